@@ -1,0 +1,50 @@
+#ifndef LINALG_GEMM_H
+#define LINALG_GEMM_H
+
+#include <linalg/context.h>
+
+#include <stdbool.h>
+
+/* How float products may be computed. Other dtypes ignore it. */
+typedef enum {
+    LINALG_PRECISION_DEFAULT = 0, /* by any method as accurate as SGEMM */
+    LINALG_PRECISION_STRICT = 1,  /* by IEEE multiplications and additions of the inputs as they are */
+    LINALG_PRECISION_TF32 = 2     /* inputs may be rounded to 11 significant bits */
+} linalg_precision;
+
+/* Set `size` to the struct's size. Zero in any other field means its default. */
+typedef struct {
+    size_t size;
+    const double *alpha; /* NULL is 1 */
+    const double *beta;  /* NULL is 1 if there is a c, else 0 */
+    bool transpose_a;
+    bool transpose_b;
+    linalg_precision precision;
+    const char *route; /* force this route (`linalg info` lists them); NULL lets the planner choose */
+} linalg_gemm_options;
+
+/* c = alpha * op(a) * op(b) + beta * c */
+LINALG_API linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                     const linalg_tensor *c, double alpha, double beta, bool transpose_a,
+                                     bool transpose_b);
+
+/* d = alpha * op(a) * op(b) + beta * c. `c` may be NULL, be `d`, or broadcast to d's shape. `options` may be NULL. */
+LINALG_API linalg_status linalg_gemm_ex(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                        const linalg_tensor *c, const linalg_tensor *d,
+                                        const linalg_gemm_options *options);
+
+/* The most scratch memory that the same linalg_gemm_ex call would take. Touches neither the data nor the device. */
+LINALG_API linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_tensor *a,
+                                                  const linalg_tensor *b, const linalg_tensor *c,
+                                                  const linalg_tensor *d, const linalg_gemm_options *options,
+                                                  size_t *bytes);
+
+/* y = alpha * op(a) * x + beta * y. A vector's last axis holds its elements; the others are batch axes. */
+LINALG_API linalg_status linalg_gemv(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *x,
+                                     const linalg_tensor *y, double alpha, double beta, bool transpose_a);
+
+/* a = alpha * x * y^T + a */
+LINALG_API linalg_status linalg_ger(linalg_context *ctx, const linalg_tensor *x, const linalg_tensor *y,
+                                    const linalg_tensor *a, double alpha);
+
+#endif

@@ -1,0 +1,32 @@
+/* What the core asks of a kind of device. */
+#ifndef LG_BACKEND_H
+#define LG_BACKEND_H
+
+#include "core/route.h"
+
+typedef struct {
+    const lg_route_table *gemm_routes;
+    /* In words, what a target without one of these abilities would need. */
+    const char *(*requirement)(unsigned abilities);
+
+    /* Fills in the context's target and state. `close` follows even if it fails. */
+    linalg_status (*open)(linalg_context *ctx, const linalg_context_options *options);
+    void (*close)(linalg_context *ctx);
+
+    /* Around the routes of one call; either may be NULL. `leave` follows only if `enter` succeeded. */
+    linalg_status (*enter)(linalg_context *ctx);
+    linalg_status (*leave)(linalg_context *ctx);
+
+    /* Makes the kept scratch block safe to use on the context's stream, or says that this call must have a block of
+       its own. NULL if the kept block is always safe. */
+    linalg_status (*claim_scratch)(linalg_context *ctx, bool *needs_own_block);
+} lg_backend;
+
+extern const lg_backend lg_cpu_backend;
+extern const lg_backend lg_gpu_backend;
+
+static inline const lg_backend *lg_backend_for(linalg_device_type type) {
+    return type == LINALG_CUDA ? &lg_gpu_backend : &lg_cpu_backend;
+}
+
+#endif

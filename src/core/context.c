@@ -1,0 +1,85 @@
+#include "core/context.h"
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/options.h"
+#include "core/tensor.h"
+
+#include <stdlib.h>
+
+static linalg_status check_request(linalg_device device, const linalg_context_options *options) {
+    if (device.type != LINALG_CPU && device.type != LINALG_CUDA)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "device.type is %d; expected LINALG_CPU or LINALG_CUDA",
+                       (int)device.type);
+    if (device.index < 0)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "device.index is %d; expected 0 or more", device.index);
+    if (!options->allocator.allocate != !options->allocator.release)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.allocator has one function; expected both or neither");
+    return LINALG_OK;
+}
+
+int64_t lg_scratch_cap_of(const linalg_context_options *options) {
+    if (options->scratch_cap == 0)
+        return LG_DEFAULT_SCRATCH_CAP;
+    const int64_t cap =
+        options->scratch_cap < (size_t)LG_MAX_ELEMENTS ? (int64_t)options->scratch_cap : LG_MAX_ELEMENTS;
+    return cap / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
+}
+
+linalg_status linalg_context_create_ex(linalg_device device, const linalg_context_options *options,
+                                       linalg_context **ctx) {
+    if (!ctx)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "ctx is NULL; expected a place for the new context");
+    *ctx = NULL;
+    linalg_context_options known;
+    LG_TRY(lg_read_options(options, &known, sizeof known));
+    LG_TRY(check_request(device, &known));
+
+    linalg_context *made = malloc(sizeof *made);
+    if (!made)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate a context");
+    *made = (linalg_context){.device = device,
+                             .backend = lg_backend_for(device.type),
+                             .target = {.type = device.type},
+                             .allocator = known.allocator,
+                             .scratch_cap = lg_scratch_cap_of(&known),
+                             .logger = known.logger,
+                             .recording = -1,
+                             .last_route = LG_NO_ROUTE};
+    linalg_status status = made->backend->open(made, &known);
+    if (status == LINALG_OK)
+        status = lg_start_recording(made);
+    if (status == LINALG_OK)
+        *ctx = made;
+    else
+        linalg_context_destroy(made);
+    return status;
+}
+
+linalg_status linalg_context_create(linalg_device device, linalg_context **ctx) {
+    return linalg_context_create_ex(device, NULL, ctx);
+}
+
+linalg_status lg_check_context(const linalg_context *ctx) {
+    return ctx ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "ctx is NULL; expected a context");
+}
+
+linalg_status linalg_context_set_stream(linalg_context *ctx, void *cuda_stream) {
+    LG_TRY(lg_check_context(ctx));
+    if (cuda_stream && ctx->device.type == LINALG_CPU)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "cuda_stream is %p; expected NULL for a CPU context", cuda_stream);
+    ctx->stream = cuda_stream;
+    return LINALG_OK;
+}
+
+const char *linalg_context_last_route(const linalg_context *ctx) {
+    return ctx ? ctx->last_route : LG_NO_ROUTE;
+}
+
+void linalg_context_destroy(linalg_context *ctx) {
+    if (!ctx)
+        return;
+    ctx->backend->close(ctx);
+    lg_stop_recording(ctx);
+    free(ctx);
+}

@@ -1,0 +1,27 @@
+#ifndef LG_CONTEXT_H
+#define LG_CONTEXT_H
+
+#include "core/backend.h"
+#include "core/scratch.h"
+
+#define LG_DEFAULT_SCRATCH_CAP (512 * LG_MIB)
+#define LG_NO_ROUTE "none"
+
+struct linalg_context {
+    linalg_device device;
+    const lg_backend *backend;
+    void *backend_state;
+    lg_target target;
+    void *stream;
+    linalg_allocator allocator;
+    lg_scratch scratch;
+    int64_t scratch_cap;
+    linalg_logger logger;
+    int recording; /* the file that LINALG_LOG names, or -1 */
+    const char *last_route;
+};
+
+linalg_status lg_check_context(const linalg_context *ctx);
+int64_t lg_scratch_cap_of(const linalg_context_options *options);
+
+#endif

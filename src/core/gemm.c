@@ -1,0 +1,110 @@
+/* The entry points of GEMM: describe, validate, normalize, plan, run. */
+#include "core/log.h"
+#include "core/normalize.h"
+#include "core/options.h"
+#include "core/run.h"
+#include "core/tensor.h"
+
+static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *call, lg_gemm *problem) {
+    LG_TRY(lg_check_context(ctx));
+    LG_TRY(lg_check_gemm_call(call, ctx->device));
+    lg_gemm_from_call(call, ctx->scratch_cap, problem);
+    return LINALG_OK;
+}
+
+/* The plan has no route when the output is empty. */
+static linalg_status normalize_and_plan(const linalg_context *ctx, lg_gemm *problem, const char *forced,
+                                        lg_plan *plan) {
+    *plan = (lg_plan){0};
+    if (lg_gemm_is_empty(problem))
+        return forced ? lg_find_route(ctx->device.type, forced, &plan->row) : LINALG_OK;
+    lg_gemm_normalize(problem);
+    return lg_plan_gemm(problem, &ctx->target, forced, plan);
+}
+
+static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
+    lg_gemm problem;
+    lg_plan plan;
+    LG_TRY(describe(ctx, call, &problem));
+    LG_TRY(lg_check_gemm_memory(call, &problem));
+    LG_TRY(normalize_and_plan(ctx, &problem, call->route, &plan));
+    ctx->last_route = LG_NO_ROUTE;
+    if (plan.route)
+        LG_TRY(lg_run_plan(ctx, &problem, plan, call->route != NULL));
+    if (lg_logs_calls(ctx)) {
+        lg_gemm_from_call(call, ctx->scratch_cap, &problem);
+        lg_log_call(ctx, &problem, call->route);
+    }
+    return LINALG_OK;
+}
+
+linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b, const linalg_tensor *c,
+                          double alpha, double beta, bool transpose_a, bool transpose_b) {
+    return gemm(ctx, &(lg_gemm_call){a, b, c, c, "a", "b", "c", .alpha = alpha, .beta = beta,
+                                     .transpose_a = transpose_a, .transpose_b = transpose_b});
+}
+
+static linalg_status apply_options(const linalg_gemm_options *given, lg_gemm_call *call) {
+    linalg_gemm_options options;
+    LG_TRY(lg_read_options(given, &options, sizeof options));
+    call->alpha = options.alpha ? *options.alpha : 1;
+    call->beta = options.beta ? *options.beta : call->c ? 1 : 0;
+    call->transpose_a = options.transpose_a;
+    call->transpose_b = options.transpose_b;
+    call->precision = options.precision;
+    call->route = options.route;
+    return LINALG_OK;
+}
+
+linalg_status linalg_gemm_ex(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                             const linalg_tensor *c, const linalg_tensor *d, const linalg_gemm_options *options) {
+    lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
+    LG_TRY(apply_options(options, &call));
+    return gemm(ctx, &call);
+}
+
+linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                       const linalg_tensor *c, const linalg_tensor *d,
+                                       const linalg_gemm_options *options, size_t *bytes) {
+    if (!bytes)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "bytes is NULL; expected a place for the answer");
+    lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
+    lg_gemm problem;
+    lg_plan plan;
+    LG_TRY(apply_options(options, &call));
+    LG_TRY(describe(ctx, &call, &problem));
+    LG_TRY(normalize_and_plan(ctx, &problem, call.route, &plan));
+    *bytes = (size_t)plan.estimate.scratch;
+    return LINALG_OK;
+}
+
+static linalg_status as_column(const linalg_tensor *vector, const char *name, linalg_tensor *column) {
+    LG_TRY(lg_check_descriptor(vector, name, 1));
+    if (vector->ndim == LINALG_MAX_DIMS)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s has ndim %d; expected 1 to %d for a batch of vectors", name,
+                       vector->ndim, LINALG_MAX_DIMS - 1);
+    *column = *vector;
+    column->shape[column->ndim] = 1;
+    column->strides[column->ndim++] = 1;
+    return LINALG_OK;
+}
+
+linalg_status linalg_gemv(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *x, const linalg_tensor *y,
+                          double alpha, double beta, bool transpose_a) {
+    linalg_tensor x_column;
+    linalg_tensor y_column;
+    LG_TRY(as_column(x, "x", &x_column));
+    LG_TRY(as_column(y, "y", &y_column));
+    return gemm(ctx, &(lg_gemm_call){a, &x_column, &y_column, &y_column, "a", "x", "y", .alpha = alpha, .beta = beta,
+                                     .transpose_a = transpose_a});
+}
+
+linalg_status linalg_ger(linalg_context *ctx, const linalg_tensor *x, const linalg_tensor *y, const linalg_tensor *a,
+                         double alpha) {
+    linalg_tensor x_column;
+    linalg_tensor y_column;
+    LG_TRY(as_column(x, "x", &x_column));
+    LG_TRY(as_column(y, "y", &y_column));
+    return gemm(ctx, &(lg_gemm_call){&x_column, &y_column, a, a, "x", "y", "a", .alpha = alpha, .beta = 1,
+                                     .transpose_b = true});
+}

@@ -1,0 +1,212 @@
+#include "core/normalize.h"
+
+#include <limits.h>
+
+static int64_t stride_from_end(const linalg_tensor *tensor, int from_end) {
+    return lg_size_from_end(tensor, from_end) > 1 ? tensor->strides[tensor->ndim - 1 - from_end] : 0;
+}
+
+static lg_matrix view_of(const linalg_tensor *tensor, bool transpose, int batch_axes) {
+    lg_matrix matrix = {.data = tensor->data,
+                        .row_stride = stride_from_end(tensor, !transpose),
+                        .column_stride = stride_from_end(tensor, transpose)};
+    for (int axis = 0; axis < batch_axes; axis++)
+        matrix.batch_strides[axis] = stride_from_end(tensor, axis + 2);
+    return matrix;
+}
+
+void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *problem) {
+    const int batch_axes = call->d->ndim - 2;
+    problem->input = call->a->dtype;
+    problem->output = call->d->dtype;
+    problem->m = lg_size_from_end(call->d, 1);
+    problem->n = lg_size_from_end(call->d, 0);
+    problem->k = lg_size_from_end(call->a, call->transpose_a);
+    problem->batch = (lg_batch){.axes = batch_axes};
+    for (int axis = 0; axis < batch_axes; axis++)
+        problem->batch.shape[axis] = lg_size_from_end(call->d, axis + 2);
+    problem->a = view_of(call->a, call->transpose_a, batch_axes);
+    problem->b = view_of(call->b, call->transpose_b, batch_axes);
+    problem->d = view_of(call->d, false, batch_axes);
+    problem->c = call->c ? view_of(call->c, false, batch_axes) : problem->d;
+    problem->alpha = call->alpha;
+    problem->beta = call->beta;
+    problem->precision = call->precision;
+    problem->scratch_cap = scratch_cap;
+}
+
+/* D^T = B^T A^T */
+static void transpose(lg_gemm *p) {
+    const lg_matrix a = p->a;
+    const int64_t m = p->m;
+    p->a = lg_transposed(p->b);
+    p->b = lg_transposed(a);
+    p->c = lg_transposed(p->c);
+    p->d = lg_transposed(p->d);
+    p->m = p->n;
+    p->n = m;
+}
+
+static void drop_unread_operands(lg_gemm *p) {
+    if (p->input != LINALG_F64) {
+        p->alpha = (float)p->alpha;
+        p->beta = (float)p->beta;
+    }
+    if (p->alpha == 0 || p->k == 0) {
+        p->alpha = 0;
+        p->k = 0;
+        p->a = p->b = (lg_matrix){.data = p->d.data};
+    }
+    if (p->beta == 0)
+        p->c = p->d;
+    if (p->input != LINALG_F32)
+        p->precision = LINALG_PRECISION_DEFAULT;
+}
+
+static void reverse(lg_matrix *matrix, int64_t *stride, int64_t size, linalg_dtype dtype) {
+    matrix->data += (size - 1) * *stride * lg_size_of(dtype);
+    *stride = -*stride;
+}
+
+static void make_output_strides_positive(lg_gemm *p) {
+    if (p->d.row_stride < 0) {
+        reverse(&p->a, &p->a.row_stride, p->m, p->input);
+        reverse(&p->c, &p->c.row_stride, p->m, p->output);
+        reverse(&p->d, &p->d.row_stride, p->m, p->output);
+    }
+    if (p->d.column_stride < 0) {
+        reverse(&p->b, &p->b.column_stride, p->n, p->input);
+        reverse(&p->c, &p->c.column_stride, p->n, p->output);
+        reverse(&p->d, &p->d.column_stride, p->n, p->output);
+    }
+    for (int axis = 0; axis < p->batch.axes; axis++)
+        if (p->d.batch_strides[axis] < 0)
+            for (int i = 0; i < LG_OPERANDS; i++)
+                reverse(lg_matrix_of(p, i), &lg_matrix_of(p, i)->batch_strides[axis], p->batch.shape[axis],
+                        i < LG_C ? p->input : p->output);
+}
+
+static void swap(int64_t *x, int64_t *y) {
+    const int64_t old_x = *x;
+    *x = *y;
+    *y = old_x;
+}
+
+static void swap_batch_axes(lg_gemm *p, int x, int y) {
+    swap(&p->batch.shape[x], &p->batch.shape[y]);
+    for (int i = 0; i < LG_OPERANDS; i++)
+        swap(&lg_matrix_of(p, i)->batch_strides[x], &lg_matrix_of(p, i)->batch_strides[y]);
+}
+
+/* Whether batch axis `axis` of `matrix` carries on where an axis of this size and stride ends. */
+static bool continues(const lg_matrix *matrix, int axis, int64_t size, int64_t stride) {
+    return size == 1 || matrix->batch_strides[axis] == size * stride;
+}
+
+static bool merge_into_batch_axis(lg_gemm *p, int axis) {
+    for (int inner = 0; inner < p->batch.axes; inner++) {
+        bool mergeable = inner != axis && p->batch.shape[inner] > 1;
+        for (int i = 0; mergeable && i < LG_OPERANDS; i++)
+            mergeable =
+                continues(lg_matrix_of(p, i), axis, p->batch.shape[inner], lg_matrix_of(p, i)->batch_strides[inner]);
+        if (mergeable) {
+            p->batch.shape[inner] *= p->batch.shape[axis];
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Products that share A are one product with more columns. */
+static bool fold_into_columns(lg_gemm *p, int axis) {
+    for (int i = LG_B; i < LG_OPERANDS; i++)
+        if (!continues(lg_matrix_of(p, i), axis, p->n, lg_matrix_of(p, i)->column_stride))
+            return false;
+    for (int i = LG_B; p->n == 1 && i < LG_OPERANDS; i++)
+        lg_matrix_of(p, i)->column_stride = lg_matrix_of(p, i)->batch_strides[axis];
+    p->n *= p->batch.shape[axis];
+    return true;
+}
+
+static bool fold_into_rows(lg_gemm *p, int axis) {
+    transpose(p);
+    const bool folded = fold_into_columns(p, axis);
+    transpose(p);
+    return folded;
+}
+
+static bool absorb_batch_axis(lg_gemm *p, int axis) {
+    return p->batch.shape[axis] == 1 || merge_into_batch_axis(p, axis) ||
+           (p->a.batch_strides[axis] == 0 && fold_into_columns(p, axis)) ||
+           (p->b.batch_strides[axis] == 0 && fold_into_rows(p, axis));
+}
+
+static void simplify_batch(lg_gemm *p) {
+    for (int axis = p->batch.axes - 1; axis >= 0; axis--)
+        if (absorb_batch_axis(p, axis)) {
+            swap_batch_axes(p, axis, --p->batch.axes);
+            axis = p->batch.axes; /* a longer axis may now absorb one that was passed over */
+        }
+    for (int axis = 1; axis < p->batch.axes; axis++)
+        if (p->batch.shape[axis] > p->batch.shape[0])
+            swap_batch_axes(p, 0, axis);
+    if (p->batch.axes == 0) {
+        p->batch = (lg_batch){.axes = 1, .shape = {1}};
+        for (int i = 0; i < LG_OPERANDS; i++)
+            lg_matrix_of(p, i)->batch_strides[0] = 0;
+    }
+}
+
+/* BLAS takes a contiguous vector as a column, and a strided one only as a row. */
+static bool output_is_row_major(const lg_gemm *p) {
+    if (p->m == 1)
+        return p->n > 1 && p->d.column_stride == 1;
+    if (p->n == 1)
+        return p->d.row_stride != 1;
+    return p->d.column_stride < p->d.row_stride;
+}
+
+static void settle_unit_axes(lg_matrix *matrix, int64_t rows, int64_t columns) {
+    if (rows == 1)
+        matrix->row_stride = columns > 1 && matrix->column_stride == 1 ? columns : 1;
+    if (columns == 1)
+        matrix->column_stride = matrix->row_stride == 1 ? rows : 1;
+}
+
+void lg_gemm_normalize(lg_gemm *problem) {
+    drop_unread_operands(problem);
+    make_output_strides_positive(problem);
+    simplify_batch(problem);
+    if (output_is_row_major(problem))
+        transpose(problem);
+    settle_unit_axes(&problem->a, problem->m, problem->k);
+    settle_unit_axes(&problem->b, problem->k, problem->n);
+    settle_unit_axes(&problem->c, problem->m, problem->n);
+    settle_unit_axes(&problem->d, problem->m, problem->n);
+}
+
+lg_blas_matrix lg_as_blas_matrix(const lg_matrix *matrix, int64_t rows, int64_t columns) {
+    if (matrix->row_stride == 1 && matrix->column_stride >= rows)
+        return (lg_blas_matrix){.valid = matrix->column_stride <= INT_MAX, .leading = matrix->column_stride};
+    return (lg_blas_matrix){.valid = matrix->column_stride == 1 && matrix->row_stride >= columns &&
+                                     matrix->row_stride <= INT_MAX,
+                            .transposed = true,
+                            .leading = matrix->row_stride};
+}
+
+lg_blas_form lg_as_blas(const lg_gemm *problem) {
+    lg_blas_form form = {lg_as_blas_matrix(&problem->a, problem->m, problem->k),
+                         lg_as_blas_matrix(&problem->b, problem->k, problem->n),
+                         lg_as_blas_matrix(&problem->d, problem->m, problem->n)};
+    form.d.valid = form.d.valid && !form.d.transposed;
+    return form;
+}
+
+const char *lg_blas_refusal(const lg_gemm *problem) {
+    if (problem->k == 0)
+        return "there is no product, only beta * C";
+    const lg_blas_form form = lg_as_blas(problem);
+    if (!form.a.valid || !form.b.valid || !form.d.valid)
+        return "BLAS needs one stride of 1 and one leading dimension below 2^31 in each matrix";
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* The only code that knows about transposes, broadcasting, axes of size 1 and the row-major/column-major swap. */
+#ifndef LG_NORMALIZE_H
+#define LG_NORMALIZE_H
+
+#include "core/validate.h"
+
+/* A valid call in the caller's own orientation, with transposes and broadcasts turned into strides. */
+void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *problem);
+
+/* Rewrites a non-empty problem into the canonical form, which computes the same:
+   - D's strides are positive, and its row stride is the smaller: column-major, as BLAS has it;
+   - batch axes that can be merged, or folded into m or n, are; axis 0 is the longest; there is at least one;
+   - an axis of size 1 has the stride that a dense matrix would have, or 0 if it is a batch axis;
+   - alpha and beta are rounded to the compute dtype; k is 0 when alpha is; C is D when beta is 0. */
+void lg_gemm_normalize(lg_gemm *problem);
+
+/* One operand of a canonical problem in the terms of column-major BLAS. */
+typedef struct {
+    bool valid; /* false if the strides have no BLAS form */
+    bool transposed;
+    int64_t leading;
+} lg_blas_matrix;
+
+typedef struct {
+    lg_blas_matrix a, b, d;
+} lg_blas_form;
+
+lg_blas_matrix lg_as_blas_matrix(const lg_matrix *matrix, int64_t rows, int64_t columns);
+lg_blas_form lg_as_blas(const lg_gemm *problem);
+
+/* NULL if a BLAS with 32-bit sizes can take the operands where they are, else the reason. */
+const char *lg_blas_refusal(const lg_gemm *problem);
+
+#endif

@@ -1,0 +1,32 @@
+/* Cuts a canonical problem into pieces that a vendor call, or a scratch buffer, can take. */
+#ifndef LG_PIECES_H
+#define LG_PIECES_H
+
+#include "core/problem.h"
+
+typedef struct {
+    int64_t m, n, k, batch;
+} lg_piece_size;
+
+/* Everything but the outer batch axes. */
+static inline lg_piece_size lg_whole_piece(const lg_gemm *problem) {
+    return (lg_piece_size){problem->m, problem->n, problem->k, problem->batch.shape[0]};
+}
+
+/* A piece is canonical, with one batch axis. Pieces after the first along k have beta = 1 and C = D. */
+typedef linalg_status (*lg_piece_function)(void *state, const lg_gemm *piece);
+
+/* Visits the pieces with k running fastest, then m, n and the batch. Only a failure of the first piece keeps its
+   status: after that the output is partly written, so no other route may take over. */
+linalg_status lg_for_each_piece(const lg_gemm *problem, lg_piece_size limit, lg_piece_function visit, void *state);
+
+double lg_piece_count(const lg_gemm *problem, lg_piece_size limit);
+
+/* The bytes of scratch that a piece of this size needs. A double, since a trial size can be absurd. */
+typedef double (*lg_piece_bytes)(const void *state, lg_piece_size size);
+
+/* Shrinks `size` into equal parts until it fits `cap`: the batch first, then whichever of m and n frees more, in
+   multiples of `granule`. k stays whole. False if nothing fits. */
+bool lg_fit_pieces(lg_piece_size *size, int64_t granule, int64_t cap, lg_piece_bytes bytes, const void *state);
+
+#endif

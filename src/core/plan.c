@@ -1,0 +1,61 @@
+#include "core/plan.h"
+
+#include "core/backend.h"
+#include "core/text.h"
+
+#include <string.h>
+
+lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, const lg_target *target) {
+    if (!(route->dtypes & LG_DTYPE(problem->input)))
+        return lg_refuse("it is for other dtypes");
+    const unsigned lacking = route->needs & ~target->abilities;
+    if (lacking)
+        return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
+    return route->estimate(problem, target);
+}
+
+lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_rows ruled_out) {
+    const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
+    lg_plan best = {0};
+    for (int row = 0; row < table->count; row++) {
+        if (ruled_out >> row & 1)
+            continue;
+        const lg_estimate estimate = lg_estimate_route(table->rows[row], problem, target);
+        if (!estimate.refusal && (!best.route || estimate.seconds < best.estimate.seconds))
+            best = (lg_plan){table->rows[row], row, estimate};
+    }
+    return best;
+}
+
+lg_plan lg_plan_vendor(const lg_gemm *problem, const lg_target *target) {
+    const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
+    lg_rows ours = 0;
+    for (int row = 0; row < table->count; row++)
+        ours |= (lg_rows)!table->rows[row]->vendor << row;
+    return lg_plan_cheapest(problem, target, ours);
+}
+
+linalg_status lg_find_route(linalg_device_type device, const char *name, int *row) {
+    const lg_route_table *table = lg_backend_for(device)->gemm_routes;
+    for (*row = 0; *row < table->count; ++*row)
+        if (strcmp(table->rows[*row]->name, name) == 0)
+            return LINALG_OK;
+    lg_text names = {0};
+    for (int i = 0; i < table->count; i++)
+        lg_text_add(&names, "%s%s", i > 0 ? ", " : "", table->rows[i]->name);
+    return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected one of this device's: %s", name, names.chars);
+}
+
+linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan) {
+    if (!forced) {
+        *plan = lg_plan_cheapest(problem, target, 0);
+        return plan->route ? LINALG_OK : LG_FAIL(LINALG_UNSUPPORTED, "no route can serve this problem");
+    }
+    LG_TRY(lg_find_route(target->type, forced, &plan->row));
+    plan->route = lg_backend_for(target->type)->gemm_routes->rows[plan->row];
+    plan->estimate = lg_estimate_route(plan->route, problem, target);
+    if (plan->estimate.refusal)
+        return LG_FAIL(LINALG_UNSUPPORTED, "route \"%s\" cannot serve this problem: %s", forced,
+                       plan->estimate.refusal);
+    return LINALG_OK;
+}

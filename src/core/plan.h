@@ -1,0 +1,29 @@
+/* Chooses a route. Pure functions of the problem and the target: they touch no device. */
+#ifndef LG_PLAN_H
+#define LG_PLAN_H
+
+#include "core/route.h"
+
+typedef struct {
+    const lg_route *route; /* NULL if there is none */
+    int row;
+    lg_estimate estimate;
+} lg_plan;
+
+/* A set of rows of a route table. */
+typedef uint64_t lg_rows;
+
+lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, const lg_target *target);
+
+/* The cheapest route that can serve the problem and is not ruled out. */
+lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_rows ruled_out);
+
+/* The same among the vendor's routes, for a route that prepares the operands and leaves the product to them. */
+lg_plan lg_plan_vendor(const lg_gemm *problem, const lg_target *target);
+
+linalg_status lg_find_route(linalg_device_type device, const char *name, int *row);
+
+/* The route called `forced`, or the cheapest when that is NULL. */
+linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan);
+
+#endif

@@ -1,0 +1,44 @@
+/* A route is one way to compute a canonical problem. docs/architecture.md says how to add one. */
+#ifndef LG_ROUTE_H
+#define LG_ROUTE_H
+
+#include "core/problem.h"
+#include "core/target.h"
+
+typedef struct {
+    const char *refusal; /* why the route cannot serve the problem; NULL if it can */
+    double seconds;
+    int64_t scratch; /* at most the problem's scratch_cap */
+} lg_estimate;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    unsigned dtypes; /* of the inputs */
+    unsigned needs;  /* abilities of the target */
+    bool vendor;     /* it only calls a vendor library */
+    /* A pure function. */
+    lg_estimate (*estimate)(const lg_gemm *problem, const lg_target *target);
+    /* LINALG_OUT_OF_MEMORY and LINALG_UNSUPPORTED promise that no input has changed: another route may take over. */
+    linalg_status (*run)(linalg_context *ctx, const lg_gemm *problem);
+} lg_route;
+
+/* Among equal estimates the earlier row wins. */
+typedef struct {
+    const lg_route *const *rows;
+    int count;
+} lg_route_table;
+
+/* Makes a table from a list of the routes' names in C, so that a route is one row. */
+#define LG_DECLARE_ROUTE(route) extern const lg_route route;
+#define LG_ROUTE_ROW(route) &(route),
+#define LG_DEFINE_ROUTE_TABLE(table, LIST)                                                                             \
+    LIST(LG_DECLARE_ROUTE)                                                                                             \
+    static const lg_route *const table##_rows[] = {LIST(LG_ROUTE_ROW)};                                                \
+    static const lg_route_table table = {table##_rows, LG_COUNT(table##_rows)}
+
+static inline lg_estimate lg_refuse(const char *reason) {
+    return (lg_estimate){.refusal = reason};
+}
+
+#endif

@@ -1,0 +1,63 @@
+#include "core/scratch.h"
+
+#include "core/context.h"
+#include "core/error.h"
+
+#include <inttypes.h>
+
+static void release(linalg_context *ctx, lg_block *block) {
+    if (block->memory)
+        ctx->allocator.release(ctx->allocator.user, block->memory, (size_t)block->bytes, ctx->stream);
+    *block = (lg_block){0};
+}
+
+static linalg_status allocate(linalg_context *ctx, int64_t bytes, lg_block *block) {
+    char *memory = ctx->allocator.allocate(ctx->allocator.user, (size_t)bytes, ctx->stream);
+    if (!memory)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate %" PRId64 " bytes of scratch memory", bytes);
+    *block = (lg_block){memory, bytes};
+    if ((uintptr_t)memory % LG_SCRATCH_ALIGNMENT == 0)
+        return LINALG_OK;
+    lg_set_error("options.allocator returned %p; expected an address aligned to %d bytes", (void *)memory,
+                 LG_SCRATCH_ALIGNMENT);
+    release(ctx, block);
+    return LINALG_INVALID_ARGUMENT;
+}
+
+linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes) {
+    lg_scratch *scratch = &ctx->scratch;
+    bytes = lg_scratch_size(bytes);
+    if (scratch->used + bytes <= scratch->active.bytes)
+        return LINALG_OK;
+    if (scratch->active.memory)
+        return LG_FAIL(LINALG_DEVICE_ERROR, "a route took more scratch memory than it had reserved");
+
+    bool needs_own_block = false;
+    if (ctx->backend->claim_scratch)
+        LG_TRY(ctx->backend->claim_scratch(ctx, &needs_own_block));
+    if (needs_own_block)
+        return allocate(ctx, bytes, &scratch->active);
+    if (scratch->kept.bytes < bytes) {
+        release(ctx, &scratch->kept);
+        LG_TRY(allocate(ctx, bytes, &scratch->kept));
+    }
+    scratch->active = scratch->kept;
+    return LINALG_OK;
+}
+
+linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory) {
+    LG_TRY(lg_scratch_reserve(ctx, bytes));
+    *memory = bytes > 0 ? ctx->scratch.active.memory + ctx->scratch.used : NULL;
+    ctx->scratch.used += lg_scratch_size(bytes);
+    return LINALG_OK;
+}
+
+void lg_scratch_end_call(linalg_context *ctx) {
+    if (ctx->scratch.active.memory != ctx->scratch.kept.memory)
+        release(ctx, &ctx->scratch.active);
+    ctx->scratch.active = (lg_block){0};
+}
+
+void lg_scratch_release(linalg_context *ctx) {
+    release(ctx, &ctx->scratch.kept);
+}

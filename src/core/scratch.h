@@ -1,0 +1,37 @@
+/* Scratch memory: one block that a context keeps from call to call, handed out like a stack within a call. */
+#ifndef LG_SCRATCH_H
+#define LG_SCRATCH_H
+
+#include "core/arithmetic.h"
+
+#include <linalg/context.h>
+
+enum { LG_SCRATCH_ALIGNMENT = 256 };
+
+typedef struct {
+    char *memory;
+    int64_t bytes;
+} lg_block;
+
+typedef struct {
+    lg_block kept;
+    lg_block active; /* this call's: the kept block, one of its own, or none yet */
+    int64_t used;
+} lg_scratch;
+
+/* What `bytes` take up in a block. */
+static inline int64_t lg_scratch_size(int64_t bytes) {
+    return lg_round_up(bytes, LG_SCRATCH_ALIGNMENT);
+}
+
+/* Secures all that the call will take, so that it cannot run out after it has begun to write. A route that takes
+   only once need not reserve. */
+linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes);
+
+/* Valid until the route that took it returns. */
+linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory);
+
+void lg_scratch_end_call(linalg_context *ctx);
+void lg_scratch_release(linalg_context *ctx);
+
+#endif

@@ -1,0 +1,23 @@
+/* Checks of tensor descriptors that every operator shares. `name` is the argument's, for messages. */
+#ifndef LG_TENSOR_H
+#define LG_TENSOR_H
+
+#include "core/text.h"
+
+#include <linalg/tensor.h>
+
+#include <stdbool.h>
+
+/* No tensor has more elements or spans more of them, so sums of a few byte offsets cannot overflow. */
+#define LG_MAX_ELEMENTS ((int64_t)1 << 56)
+
+/* Everything but the data pointer. */
+linalg_status lg_check_descriptor(const linalg_tensor *tensor, const char *name, int min_ndim);
+linalg_status lg_check_device(const linalg_tensor *tensor, const char *name, linalg_device device);
+/* For a tensor that will be read or written. */
+linalg_status lg_check_data(const linalg_tensor *tensor, const char *name);
+
+/* "(2, 3, 4)" */
+lg_text lg_shape_text(const linalg_tensor *tensor);
+
+#endif

@@ -1,0 +1,27 @@
+#ifndef LG_VALIDATE_H
+#define LG_VALIDATE_H
+
+#include "core/problem.h"
+
+/* A GEMM as the caller described it, with the defaults filled in. */
+typedef struct {
+    const linalg_tensor *a, *b, *c, *d;   /* c may be NULL */
+    const char *a_name, *b_name, *d_name; /* as the entry point calls them */
+    double alpha, beta;
+    bool transpose_a, transpose_b;
+    linalg_precision precision;
+    const char *route;
+} lg_gemm_call;
+
+/* Descriptors, dtypes and shapes. */
+linalg_status lg_check_gemm_call(const lg_gemm_call *call, linalg_device device);
+
+/* Pointers and overlap, of the operands that `problem` reads or writes. */
+linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_gemm *problem);
+
+/* The size of the axis that is `from_end` places before the last; 1 if there is none. */
+static inline int64_t lg_size_from_end(const linalg_tensor *tensor, int from_end) {
+    return from_end < tensor->ndim ? tensor->shape[tensor->ndim - 1 - from_end] : 1;
+}
+
+#endif

@@ -1,0 +1,108 @@
+#include "core/workload.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1] = {"default", "strict", "tf32"};
+
+lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which) {
+    const lg_gemm *p = &line->problem;
+    switch (which) {
+    case LG_A: return (lg_line_operand){&p->a, p->m, p->k, p->input, line->transpose_a};
+    case LG_B: return (lg_line_operand){&p->b, p->k, p->n, p->input, line->transpose_b};
+    default: return (lg_line_operand){which == LG_C ? &p->c : &p->d, p->m, p->n, p->output, false};
+    }
+}
+
+lg_matrix lg_default_strides(const lg_batch *batch, lg_line_operand operand) {
+    lg_matrix dense = {.row_stride = operand.transposed ? 1 : operand.columns,
+                       .column_stride = operand.transposed ? operand.rows : 1};
+    uint64_t stride = (uint64_t)operand.rows * (uint64_t)operand.columns; /* wraps only for shapes that are refused */
+    for (int axis = 0; axis < batch->axes; axis++) {
+        dense.batch_strides[axis] = (int64_t)stride;
+        stride *= (uint64_t)batch->shape[axis];
+    }
+    return dense;
+}
+
+static bool stored_transposed(const lg_matrix *matrix) {
+    return matrix->row_stride == 1 && lg_abs(matrix->column_stride) > 1;
+}
+
+lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_route) {
+    lg_workload_line line = {.problem = *problem,
+                             .transpose_a = stored_transposed(&problem->a),
+                             .transpose_b = stored_transposed(&problem->b),
+                             .separate_c = problem->beta != 0 && !lg_gemm_in_place(problem),
+                             .calls = 1};
+    for (lg_operand which = LG_A; which < LG_OPERANDS; which++) {
+        const lg_line_operand operand = lg_operand_of(&line, which);
+        line.offsets[which] =
+            (int64_t)((uintptr_t)operand.matrix->data % LG_OFFSET_BOUNDARY) / lg_size_of(operand.dtype);
+        lg_matrix_of(&line.problem, which)->data = NULL;
+    }
+    snprintf(line.route, sizeof line.route, "%s", forced_route ? forced_route : "");
+    return line;
+}
+
+static bool has_default_strides(const lg_batch *batch, lg_line_operand operand) {
+    const lg_matrix dense = lg_default_strides(batch, operand);
+    bool same = (operand.rows <= 1 || operand.matrix->row_stride == dense.row_stride) &&
+                (operand.columns <= 1 || operand.matrix->column_stride == dense.column_stride);
+    for (int axis = 0; axis < batch->axes; axis++)
+        same = same && (batch->shape[axis] <= 1 || operand.matrix->batch_strides[axis] == dense.batch_strides[axis]);
+    return same;
+}
+
+static void add_operand(lg_text *text, const lg_workload_line *line, lg_operand which) {
+    const lg_batch *batch = &line->problem.batch;
+    const lg_line_operand operand = lg_operand_of(line, which);
+    const char name = "abcd"[which];
+    if (which == LG_C || !has_default_strides(batch, operand)) {
+        lg_text_add(text, " %c_strides=", name);
+        for (int axis = batch->axes - 1; axis >= 0; axis--)
+            lg_text_add(text, "%" PRId64 ",", operand.matrix->batch_strides[axis]);
+        lg_text_add(text, "%" PRId64 ",%" PRId64, operand.matrix->row_stride, operand.matrix->column_stride);
+    }
+    if (line->offsets[which] != 0)
+        lg_text_add(text, " %c_offset=%" PRId64, name, line->offsets[which]);
+}
+
+/* As short as reads back exactly, and with a point even if the host's locale writes a comma. */
+static void add_scalar(lg_text *text, const char *key, double value) {
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", value);
+    if (strtod(digits, NULL) != value)
+        snprintf(digits, sizeof digits, "%.17g", value);
+    char *comma = strchr(digits, ',');
+    if (comma)
+        *comma = '.';
+    lg_text_add(text, " %s=%s", key, digits);
+}
+
+lg_text lg_format_workload_line(const lg_workload_line *line) {
+    const lg_gemm *p = &line->problem;
+    lg_text text = {0};
+    lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " layout=%c%c", linalg_dtype_name(p->input),
+                p->m, p->n, p->k, line->transpose_a ? 't' : 'n', line->transpose_b ? 't' : 'n');
+    for (int axis = p->batch.axes - 1; axis >= 0; axis--)
+        lg_text_add(&text, "%s%" PRId64, axis == p->batch.axes - 1 ? " batch=" : "x", p->batch.shape[axis]);
+    if (p->output != p->input)
+        lg_text_add(&text, " out=%s", linalg_dtype_name(p->output));
+    if (p->alpha != 1)
+        add_scalar(&text, "alpha", p->alpha);
+    if (p->beta != 0)
+        add_scalar(&text, "beta", p->beta);
+    for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
+        if (which != LG_C || line->separate_c)
+            add_operand(&text, line, which);
+    if (p->precision != LINALG_PRECISION_DEFAULT)
+        lg_text_add(&text, " precision=%s", lg_precision_names[p->precision]);
+    if (line->route[0])
+        lg_text_add(&text, " route=%s", line->route);
+    if (line->calls != 1)
+        lg_text_add(&text, " calls=%" PRId64, line->calls);
+    return text;
+}

@@ -1,0 +1,42 @@
+/* One line of a workload file, in the format that docs/workloads.md describes. */
+#ifndef LG_WORKLOAD_H
+#define LG_WORKLOAD_H
+
+#include "core/problem.h"
+#include "core/text.h"
+
+enum { LG_WORKLOAD_VERSION = 1, LG_ROUTE_NAME_SIZE = 48, LG_OFFSET_BOUNDARY = 256 };
+
+typedef struct {
+    lg_gemm problem;              /* in the caller's orientation, without data */
+    int64_t offsets[LG_OPERANDS]; /* elements past a boundary of LG_OFFSET_BOUNDARY bytes */
+    bool transpose_a, transpose_b;
+    bool separate_c;
+    char route[LG_ROUTE_NAME_SIZE]; /* forced, unless empty */
+    int64_t calls;
+} lg_workload_line;
+
+typedef struct {
+    const lg_matrix *matrix;
+    int64_t rows, columns;
+    linalg_dtype dtype;
+    bool transposed; /* in storage */
+} lg_line_operand;
+
+extern const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1];
+
+lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which);
+
+static inline const char *lg_forced_route(const lg_workload_line *line) {
+    return line->route[0] ? line->route : NULL;
+}
+
+/* The strides that an operand has when its line gives none: dense, in the line's layout. */
+lg_matrix lg_default_strides(const lg_batch *batch, lg_line_operand operand);
+
+lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_route);
+
+/* Leaves out the keys that have their default values. */
+lg_text lg_format_workload_line(const lg_workload_line *line);
+
+#endif

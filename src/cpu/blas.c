@@ -1,0 +1,56 @@
+/* Float and double through the linked CBLAS, where the operands lie. */
+#include "cpu/blas.h"
+
+#include "core/normalize.h"
+#include "core/pieces.h"
+#include "core/route.h"
+#include "half/convert.h"
+
+#include <cblas.h>
+#include <limits.h>
+
+void lg_cblas_gemm(const lg_gemm *problem) {
+    const lg_gemm *p = problem;
+    const lg_blas_form form = lg_as_blas(p);
+    if (p->input == LINALG_F64)
+        cblas_dgemm(CblasColMajor, form.a.transposed ? CblasTrans : CblasNoTrans,
+                    form.b.transposed ? CblasTrans : CblasNoTrans, (int)p->m, (int)p->n, (int)p->k, p->alpha,
+                    (const double *)p->a.data, (int)form.a.leading, (const double *)p->b.data, (int)form.b.leading,
+                    p->beta, (double *)p->d.data, (int)form.d.leading);
+    else
+        cblas_sgemm(CblasColMajor, form.a.transposed ? CblasTrans : CblasNoTrans,
+                    form.b.transposed ? CblasTrans : CblasNoTrans, (int)p->m, (int)p->n, (int)p->k, (float)p->alpha,
+                    (const float *)p->a.data, (int)form.a.leading, (const float *)p->b.data, (int)form.b.leading,
+                    (float)p->beta, (float *)p->d.data, (int)form.d.leading);
+}
+
+double lg_cblas_seconds(const lg_gemm *problem) {
+    return 60e-9 * (double)lg_batch_count(&problem->batch) + lg_gemm_flops(problem) / 50e9;
+}
+
+static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+    (void)target;
+    return (lg_estimate){.refusal = lg_blas_refusal(problem), .seconds = lg_cblas_seconds(problem)};
+}
+
+static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
+    (void)state;
+    const int64_t size = lg_size_of(piece->output);
+    if (!lg_gemm_in_place(piece))
+        for (int64_t column = 0; column < piece->n; column++)
+            lg_widen(piece->output, piece->c.data + column * piece->c.column_stride * size, piece->c.row_stride,
+                     piece->m, piece->d.data + column * piece->d.column_stride * size);
+    lg_cblas_gemm(piece);
+    return LINALG_OK;
+}
+
+static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+    return lg_for_each_piece(problem, (lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1}, multiply_piece, ctx);
+}
+
+const lg_route lg_cpu_blas = {.name = "cblas",
+                              .summary = "cblas_sgemm or cblas_dgemm on the operands where they lie",
+                              .dtypes = LG_DTYPE(LINALG_F32) | LG_DTYPE(LINALG_F64),
+                              .vendor = true,
+                              .estimate = estimate,
+                              .run = run};

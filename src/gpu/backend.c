@@ -1,0 +1,21 @@
+#include "gpu/device.h"
+
+#define GEMM_ROUTES(ROUTE)                                                                                             \
+    ROUTE(lg_gpu_sgemm_ex)                                                                                             \
+    ROUTE(lg_gpu_sgemm)                                                                                                \
+    ROUTE(lg_gpu_dgemm)                                                                                                \
+    ROUTE(lg_gpu_strided_batched)                                                                                      \
+    ROUTE(lg_gpu_cublaslt)                                                                                             \
+    ROUTE(lg_gpu_restage)                                                                                              \
+    ROUTE(lg_gpu_tiny)                                                                                                 \
+    ROUTE(lg_gpu_general)
+
+LG_DEFINE_ROUTE_TABLE(gemm_routes, GEMM_ROUTES);
+
+const lg_backend lg_gpu_backend = {.gemm_routes = &gemm_routes,
+                                   .requirement = lg_ability_requirement,
+                                   .open = lg_gpu_open,
+                                   .close = lg_gpu_close,
+                                   .enter = lg_gpu_enter,
+                                   .leave = lg_gpu_leave,
+                                   .claim_scratch = lg_gpu_claim_scratch};

@@ -1,0 +1,34 @@
+/* What the routes' cost models share. The constants were fitted on an H100 and scale with the target. */
+#ifndef LG_COST_H
+#define LG_COST_H
+
+#include "core/problem.h"
+#include "core/target.h"
+
+/* From a launch to its first useful work, with a cold cache. */
+#define LG_LAUNCH_SECONDS 2.5e-6
+
+static inline double lg_slower(double x, double y) {
+    return x > y ? x : y;
+}
+
+static inline double lg_memory_seconds(const lg_target *target, double bytes) {
+    return bytes / (0.87 * target->gpu.bandwidth);
+}
+
+/* Clock cycles of all the multiprocessors together. */
+static inline double lg_cycles_per_second(const lg_target *target) {
+    return target->gpu.multiprocessors * target->gpu.clock;
+}
+
+/* Sustained floating-point operations a second, without and with tensor cores. */
+double lg_scalar_rate(const lg_target *target, linalg_dtype dtype);
+double lg_tensor_rate(const lg_target *target, linalg_dtype dtype);
+
+/* On a GPU that has not been measured, our routes count double: they are chosen only where they win by a margin
+   that no tuning error can close. */
+static inline double lg_with_margin(const lg_target *target, double seconds) {
+    return target->gpu.architecture == 90 ? seconds : 2 * seconds;
+}
+
+#endif

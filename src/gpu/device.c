@@ -1,0 +1,166 @@
+#include "gpu/device.h"
+
+#include "core/error.h"
+#include "gpu/kernels/probe.h"
+#include "gpu/models.h"
+
+#include <cuda_runtime_api.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    lg_cublas cublas;
+    int hosts_device;
+    bool has_memory_pools;
+    /* The kept scratch block is free once this event has passed. Waiting for an event, and not for the stream that
+       used the block, lets the host destroy that stream. */
+    cudaEvent_t scratch_free;
+    unsigned long long scratch_stream_id;
+    bool scratch_claimed;
+} gpu_state;
+
+#define CUDA_TRY(call) LG_TRY(lg_cuda_status(call, #call))
+
+linalg_status lg_cuda_status(int error, const char *what) {
+    if (error == cudaSuccess)
+        return LINALG_OK;
+    cudaGetLastError(); /* or the host's next check would report it again */
+    return LG_FAIL(error == cudaErrorMemoryAllocation ? LINALG_OUT_OF_MEMORY : LINALG_DEVICE_ERROR, "%s failed: %s",
+                   what, cudaGetErrorString((cudaError_t)error));
+}
+
+static void *allocate(void *state, size_t bytes, void *stream) {
+    void *memory = NULL;
+    const bool pools = ((const gpu_state *)state)->has_memory_pools;
+    const cudaError_t error = pools ? cudaMallocAsync(&memory, bytes, stream) : cudaMalloc(&memory, bytes);
+    return lg_cuda_status(error, "allocating scratch memory") == LINALG_OK ? memory : NULL;
+}
+
+static void release(void *state, void *memory, size_t bytes, void *stream) {
+    (void)bytes;
+    const bool pools = ((const gpu_state *)state)->has_memory_pools;
+    lg_cuda_status(pools ? cudaFreeAsync(memory, stream) : cudaFree(memory), "freeing scratch memory");
+}
+
+static linalg_status check_device_exists(int index) {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return LG_FAIL(LINALG_NO_DRIVER, "no NVIDIA driver is installed: libcuda.so.1 could not be loaded");
+    int count = 0;
+    const cudaError_t error = cudaGetDeviceCount(&count);
+    if (error == cudaErrorInsufficientDriver)
+        return LG_FAIL(LINALG_NO_DRIVER, "the NVIDIA driver is for CUDA %d.%d; expected one for CUDA %d or later",
+                       driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    if (error != cudaSuccess && error != cudaErrorNoDevice)
+        return LG_FAIL(LINALG_NO_DRIVER, "the NVIDIA driver could not be started: %s", cudaGetErrorString(error));
+    if (index >= count)
+        return LG_FAIL(LINALG_NO_DEVICE, "device.index is %d, but %d CUDA devices are visible", index, count);
+    return LINALG_OK;
+}
+
+static linalg_status describe_gpu(int index, lg_gpu_model *model, bool *has_memory_pools) {
+    struct cudaDeviceProp properties;
+    int kilohertz = 0;
+    int memory_kilohertz = 0;
+    CUDA_TRY(cudaGetDeviceProperties(&properties, index));
+    CUDA_TRY(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, index));
+    CUDA_TRY(cudaDeviceGetAttribute(&memory_kilohertz, cudaDevAttrMemoryClockRate, index));
+    *has_memory_pools = properties.memoryPoolsSupported;
+    *model = (lg_gpu_model){.architecture = properties.major * 10 + properties.minor,
+                            .multiprocessors = properties.multiProcessorCount,
+                            .shared_bytes = (int)properties.sharedMemPerBlockOptin,
+                            .bandwidth = 2e3 * memory_kilohertz * properties.memoryBusWidth / CHAR_BIT,
+                            .clock = 1e3 * kilohertz};
+    snprintf(model->name, sizeof model->name, "%.*s", (int)sizeof model->name - 1, properties.name);
+
+    const int error = lg_probe_kernels(&model->kernel_architecture, &model->hopper_kernels);
+    if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction) {
+        cudaGetLastError();
+        return LG_FAIL(LINALG_UNSUPPORTED, "this linalg has no kernels for the %s; expected %d in %s", model->name,
+                       model->architecture, "CMAKE_CUDA_ARCHITECTURES");
+    }
+    return lg_cuda_status(error, "loading the kernels");
+}
+
+static linalg_status open_current_device(linalg_context *ctx, const lg_cublas_library *library, int version_cap) {
+    gpu_state *state = ctx->backend_state;
+    lg_gpu_model model;
+    LG_TRY(describe_gpu(ctx->device.index, &model, &state->has_memory_pools));
+    ctx->target = lg_gpu_target(&model, (int)lg_min(library->version, version_cap ? version_cap : INT_MAX));
+    CUDA_TRY(cudaEventCreateWithFlags(&state->scratch_free, cudaEventDisableTiming));
+    return lg_cublas_open(&state->cublas, library);
+}
+
+linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *options) {
+    if (options->max_cuda_version != 0 && options->max_cuda_version < LG_OLDEST_CUDA)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT,
+                       "options.max_cuda_version is %d; expected 0, or LINALG_CUDA_VERSION(7, 0) or later",
+                       options->max_cuda_version);
+    const lg_cublas_library *library = NULL;
+    LG_TRY(check_device_exists(ctx->device.index));
+    LG_TRY(lg_process_cublas(&library));
+    ctx->backend_state = calloc(1, sizeof(gpu_state));
+    if (!ctx->backend_state)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate a context");
+    if (!options->allocator.allocate)
+        ctx->allocator = (linalg_allocator){allocate, release, ctx->backend_state};
+
+    LG_TRY(lg_gpu_enter(ctx));
+    const linalg_status status = open_current_device(ctx, library, options->max_cuda_version);
+    const linalg_status left = lg_gpu_leave(ctx);
+    return status != LINALG_OK ? status : left;
+}
+
+void lg_gpu_close(linalg_context *ctx) {
+    gpu_state *state = ctx->backend_state;
+    if (state && lg_gpu_enter(ctx) == LINALG_OK) {
+        if (state->scratch_free) {
+            cudaEventSynchronize(state->scratch_free);
+            cudaEventDestroy(state->scratch_free);
+        }
+        ctx->stream = NULL; /* the host may have destroyed its stream already */
+        lg_scratch_release(ctx);
+        lg_cublas_close(&state->cublas);
+        lg_gpu_leave(ctx);
+    }
+    free(state);
+}
+
+linalg_status lg_gpu_enter(linalg_context *ctx) {
+    gpu_state *state = ctx->backend_state;
+    CUDA_TRY(cudaGetDevice(&state->hosts_device));
+    if (state->hosts_device != ctx->device.index)
+        CUDA_TRY(cudaSetDevice(ctx->device.index));
+    return LINALG_OK;
+}
+
+linalg_status lg_gpu_leave(linalg_context *ctx) {
+    gpu_state *state = ctx->backend_state;
+    const cudaError_t recorded =
+        state->scratch_claimed ? cudaEventRecord(state->scratch_free, ctx->stream) : cudaSuccess;
+    state->scratch_claimed = false;
+    if (state->hosts_device != ctx->device.index)
+        CUDA_TRY(cudaSetDevice(state->hosts_device));
+    return lg_cuda_status(recorded, "cudaEventRecord");
+}
+
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block) {
+    gpu_state *state = ctx->backend_state;
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    CUDA_TRY(cudaStreamIsCapturing(ctx->stream, &capture));
+    /* A graph outlives the call, and the kept block may move. */
+    *needs_own_block = capture != cudaStreamCaptureStatusNone;
+    if (*needs_own_block && ctx->allocator.allocate == allocate && !state->has_memory_pools)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "this device cannot allocate scratch memory during a graph capture");
+    if (*needs_own_block)
+        return LINALG_OK;
+
+    unsigned long long stream_id = 0; /* handles are reused, and one of them means a different stream in each thread */
+    CUDA_TRY(cudaStreamGetId(ctx->stream, &stream_id));
+    if (ctx->scratch.kept.memory && stream_id != state->scratch_stream_id)
+        CUDA_TRY(cudaStreamWaitEvent(ctx->stream, state->scratch_free, 0));
+    state->scratch_stream_id = stream_id;
+    state->scratch_claimed = true;
+    return LINALG_OK;
+}

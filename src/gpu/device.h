@@ -1,0 +1,30 @@
+/* A context's life on a GPU. device.c has the only calls of the CUDA runtime outside the kernels' launchers, and
+   no_cuda.c stands in for it, so that routes can be planned in any build. */
+#ifndef LG_DEVICE_H
+#define LG_DEVICE_H
+
+#include "core/context.h"
+#include "gpu/vendor/cublas.h"
+
+linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *options);
+void lg_gpu_close(linalg_context *ctx);
+linalg_status lg_gpu_enter(linalg_context *ctx);
+linalg_status lg_gpu_leave(linalg_context *ctx);
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block);
+
+/* A GPU context's state begins with its cuBLAS session. */
+static inline lg_cublas *lg_cublas_of(const linalg_context *ctx) {
+    return ctx->backend_state;
+}
+
+/* A cudaError_t as a status. */
+linalg_status lg_cuda_status(int error, const char *what);
+
+/* Calls a kernel's launcher. A build without CUDA has none to link, and no context that could get here. */
+#ifdef LINALG_WITH_CUDA
+#define LG_LAUNCH(launcher, ...) lg_cuda_status(launcher(__VA_ARGS__), #launcher)
+#else
+#define LG_LAUNCH(launcher, ...) lg_cuda_status((int)sizeof(launcher(__VA_ARGS__)), #launcher)
+#endif
+
+#endif

@@ -1,0 +1,23 @@
+/* The route of last resort: one kernel for any strides and sizes, on any GPU, without scratch memory. */
+#include "gpu/kernels/general.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+
+static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+    const double tiles = (double)lg_general_tiles(p);
+    const double tile_flops = 2.0 * LG_GENERAL_TILE * LG_GENERAL_TILE * (double)lg_round_up(p->k + 1, LG_GENERAL_DEPTH);
+    const double compute =
+        lg_slower(tiles, 2.0 * target->gpu.multiprocessors) * tile_flops / (0.3 * lg_scalar_rate(target, p->input));
+    const double memory = 2 * lg_memory_seconds(target, lg_gemm_bytes(p));
+    return (lg_estimate){.seconds = lg_with_margin(target, 1.5 * LG_LAUNCH_SECONDS + lg_slower(compute, memory))};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+    return LG_LAUNCH(lg_launch_general, problem, ctx->stream);
+}
+
+const lg_route lg_gpu_general = {.name = "general",
+                                 .summary = "our kernel for any strides and sizes; needs no scratch memory",
+                                 .dtypes = LG_REALS,
+                                 .estimate = estimate,
+                                 .run = run};

@@ -1,0 +1,119 @@
+// Moves the boxes that box.h describes. All the threads of a block take part.
+#pragma once
+
+#include "gpu/kernels/box.h"
+#include "gpu/kernels/common.cuh"
+
+namespace lg {
+
+extern __shared__ __align__(LG_CHUNK) char shared_memory[];
+
+LG_DEVICE unsigned shared_address(const void *pointer) {
+    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+template <int Bytes>
+LG_DEVICE void copy_now(char *to, const char *from) {
+    using word =
+        std::conditional_t<Bytes == 2, uint16_t,
+                           std::conditional_t<Bytes == 4, uint32_t, std::conditional_t<Bytes == 8, uint2, uint4>>>;
+    *reinterpret_cast<word *>(to) = *reinterpret_cast<const word *>(from);
+}
+
+// Global to shared. Complete after commit_copies() and await_copies().
+template <int Bytes>
+LG_DEVICE void copy_soon(char *to, const char *from) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (Bytes == LG_CHUNK)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
+    else if constexpr (Bytes >= 4)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from), "n"(Bytes)
+                     : "memory");
+    else
+#endif
+        copy_now<Bytes>(to, from);
+}
+
+LG_DEVICE void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Until at most `Pending` of this thread's committed groups are still under way.
+template <int Pending = 0>
+LG_DEVICE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// One box, which may be smaller than planned.
+struct staged_box {
+    const lg_box &box;
+    char *global;
+    int origin; // of its first element in shared memory
+    int rows, columns, matrices;
+
+    LG_DEVICE staged_box(const lg_box &box, char *global, int rows, int columns, int matrices, int region = 0)
+        : box(box), global(global),
+          origin(region + box.offset + (box.by_chunks ? reinterpret_cast<uintptr_t>(global) % LG_CHUNK : 0)),
+          rows(rows), columns(columns), matrices(matrices) {}
+
+    LG_DEVICE int at(int row, int column, int matrix) const {
+        return origin + row * box.axis_pitch[0] + column * box.axis_pitch[1] + matrix * box.axis_pitch[2];
+    }
+
+    template <int ElementBytes>
+    LG_DEVICE void fetch() const {
+        for_each_unit<ElementBytes>(
+            [](char *global, char *shared, auto bytes) { copy_soon<decltype(bytes)::value>(shared, global); });
+    }
+
+    template <int ElementBytes>
+    LG_DEVICE void write_back() const {
+        for_each_unit<ElementBytes>(
+            [](char *global, char *shared, auto bytes) { copy_now<decltype(bytes)::value>(global, shared); });
+    }
+
+private:
+    LG_DEVICE int count(int level) const {
+        const unsigned axes = box.axes[level];
+        return (axes & LG_ROWS ? rows : 1) * (axes & LG_COLUMNS ? columns : 1) * (axes & LG_MATRICES ? matrices : 1);
+    }
+
+    template <int ElementBytes, class Move>
+    LG_DEVICE void for_each_unit(Move move) const {
+        constexpr std::integral_constant<int, ElementBytes> element;
+        constexpr std::integral_constant<int, LG_CHUNK> chunk;
+        const int run_bytes = count(0) * ElementBytes;
+        const int lines = count(1);
+        const unsigned total = box.units.value * (box.axes[2] ? box.lines.value * count(2) : lines);
+#pragma unroll 1
+        for (unsigned index = threadIdx.x; index < total; index += blockDim.x) {
+            unsigned slab = index;
+            const int unit = take_remainder(slab, box.units);
+            const int line = take_remainder(slab, box.lines);
+            if (line >= lines)
+                continue;
+            char *run = global + line * box.stride[1] + slab * box.stride[2];
+            const int place = origin + line * box.pitch[1] + static_cast<int>(slab) * box.pitch[2];
+            if (!box.by_chunks) {
+                if (unit * ElementBytes < run_bytes)
+                    move(run + unit * box.stride[0], shared_memory + place + unit * ElementBytes, element);
+                continue;
+            }
+            const int start = unit * LG_CHUNK - (place & (LG_CHUNK - 1));
+            if (start >= 0 && start + LG_CHUNK <= run_bytes) {
+                move(run + start, shared_memory + place + start, chunk);
+                continue;
+            }
+#pragma unroll
+            for (int byte = 0; byte < LG_CHUNK; byte += ElementBytes)
+                if (start + byte >= 0 && start + byte < run_bytes)
+                    move(run + start + byte, shared_memory + place + start + byte, element);
+        }
+    }
+};
+
+} // namespace lg

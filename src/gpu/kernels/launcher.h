@@ -1,0 +1,37 @@
+/* For the headers that C routes and CUDA kernels share. A launcher returns a cudaError_t and never waits. */
+#ifndef LG_LAUNCHER_H
+#define LG_LAUNCHER_H
+
+#include "core/problem.h"
+#include "core/target.h"
+
+#ifdef __cplusplus
+#define LG_LAUNCHER extern "C" int
+#else
+#define LG_LAUNCHER int
+#endif
+
+/* The widest access to memory, in bytes. */
+enum { LG_CHUNK = 16 };
+
+/* Divides numbers below 2^31 with one multiplication. */
+typedef struct {
+    uint32_t value, multiplier, shift;
+} lg_divisor;
+
+static inline lg_divisor lg_divisor_of(int64_t value) {
+    lg_divisor divisor = {(uint32_t)value, 0, 0};
+    while ((int64_t)1 << divisor.shift < value)
+        divisor.shift++;
+    if (value & (value - 1))
+        divisor.multiplier = (uint32_t)(((((int64_t)1 << divisor.shift) - value) << 32) / value + 1);
+    return divisor;
+}
+
+/* Whether warp_product works for this dtype. It takes float and double to the double-precision tensor cores. */
+static inline bool lg_has_warp_products(const lg_gpu_model *gpu, linalg_dtype dtype) {
+    return lg_is_half(dtype) ? gpu->kernel_architecture >= 80
+                             : gpu->architecture == 90 && gpu->kernel_architecture == 90;
+}
+
+#endif

@@ -1,0 +1,192 @@
+// One tile of a product whose operands are in shared memory, in any layout. Rows and columns past the edge repeat the
+// last one and are dropped at the end, so the loops over k test nothing.
+#pragma once
+
+#include "gpu/kernels/box.cuh"
+
+namespace lg {
+
+// A, or the transpose of B.
+struct shared_operand {
+    int origin, side_pitch, depth_pitch;
+    int sides;
+
+    LG_DEVICE int line(int side) const {
+        return origin + min(side, sides - 1) * side_pitch;
+    }
+};
+
+LG_DEVICE shared_operand left_operand(const staged_box &a, int matrix) {
+    return {a.at(0, 0, matrix), a.box.axis_pitch[0], a.box.axis_pitch[1], a.rows};
+}
+
+LG_DEVICE shared_operand right_operand(const staged_box &b, int matrix) {
+    return {b.at(0, 0, matrix), b.box.axis_pitch[1], b.box.axis_pitch[0], b.columns};
+}
+
+// Which tile of how many, along one side.
+struct tile_position {
+    int index, count;
+};
+
+// A thread's tile. Its rows and columns interleave with its neighbours', so that they read neighbouring banks.
+template <class T, int Rows, int Columns>
+struct thread_product {
+    using sum_type = compute_type<T>;
+    static constexpr int threads = 1;
+    tile_position row, column;
+    sum_type sum[Rows][Columns] = {};
+
+    LG_DEVICE void accumulate(const shared_operand &a, const shared_operand &b, int first, int last) {
+        int a_line[Rows];
+        int b_line[Columns];
+#pragma unroll
+        for (int i = 0; i < Rows; i++)
+            a_line[i] = a.line(row.index + i * row.count);
+#pragma unroll
+        for (int j = 0; j < Columns; j++)
+            b_line[j] = b.line(column.index + j * column.count);
+#pragma unroll 2
+        for (int depth = first; depth < last; depth++) {
+            sum_type a_value[Rows];
+#pragma unroll
+            for (int i = 0; i < Rows; i++)
+                a_value[i] = load<T>(shared_memory + a_line[i] + depth * a.depth_pitch);
+#pragma unroll
+            for (int j = 0; j < Columns; j++) {
+                const sum_type b_value = load<T>(shared_memory + b_line[j] + depth * b.depth_pitch);
+#pragma unroll
+                for (int i = 0; i < Rows; i++)
+                    sum[i][j] += a_value[i] * b_value;
+            }
+        }
+    }
+
+    template <class Visit>
+    LG_DEVICE void for_each_sum(Visit visit) {
+#pragma unroll
+        for (int j = 0; j < Columns; j++)
+#pragma unroll
+            for (int i = 0; i < Rows; i++)
+                visit(row.index + i * row.count, column.index + j * column.count, sum[i][j]);
+    }
+};
+
+// A 16 x 8 product on the tensor cores. A lane holds two parts of each of its lines: `Part` is two neighbouring halves,
+// or one double. Float is widened to double, which makes its products exact.
+template <class T>
+struct tensor_step {
+    using sum_type = std::conditional_t<is_half<T>, float, double>;
+    using part = std::conditional_t<is_half<T>, uint32_t, double>;
+    static constexpr int per_part = is_half<T> ? 2 : 1;
+    static constexpr int depth = 8 * per_part;
+
+    // `left` elements remain along k; the rest count as zero. `paired` halves are one aligned word.
+    template <bool Paired>
+    static LG_DEVICE part load_part(int place, int depth_pitch, int left) {
+        const char *address = shared_memory + place;
+        if constexpr (!is_half<T>)
+            return left > 0 ? load<T>(address) : 0;
+        else if constexpr (Paired)
+            return *reinterpret_cast<const uint32_t *>(address);
+        else
+            return __byte_perm(left > 0 ? *reinterpret_cast<const uint16_t *>(address) : 0,
+                               left > 1 ? *reinterpret_cast<const uint16_t *>(address + depth_pitch) : 0, 0x5410);
+    }
+
+    static LG_DEVICE void multiply_add(sum_type (&sum)[4], const part (&top)[2], const part (&bottom)[2],
+                                       const part (&b)[2]) {
+#define LG_MMA(shape_and_types, sum_kind, part_kind)                                                                   \
+    asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"         \
+        : sum_kind(sum[0]), sum_kind(sum[1]), sum_kind(sum[2]), sum_kind(sum[3])                                       \
+        : part_kind(top[0]), part_kind(bottom[0]), part_kind(top[1]), part_kind(bottom[1]), part_kind(b[0]),           \
+          part_kind(b[1]))
+#if __CUDA_ARCH__ >= 800
+        if constexpr (std::is_same_v<T, __half>)
+            LG_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f", "r");
+        if constexpr (std::is_same_v<T, __nv_bfloat16>)
+            LG_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", "r");
+#endif
+#if __CUDA_ARCH__ == 900
+        if constexpr (!is_half<T>)
+            LG_MMA("m16n8k8.row.col.f64.f64.f64.f64", "+d", "d");
+#endif
+#undef LG_MMA
+    }
+};
+
+// A warp's tile, on the tensor cores. lg_has_warp_products() says where it may run.
+template <class T, int Rows, int Columns>
+struct warp_product {
+    using step = tensor_step<T>;
+    using sum_type = typename step::sum_type;
+    using part = typename step::part;
+    static constexpr int threads = warp_size;
+    tile_position row, column;
+    sum_type sum[Rows / 16][Columns / 8][4] = {};
+
+    LG_DEVICE void accumulate(const shared_operand &a, const shared_operand &b, int first, int last) {
+        for (; first + step::depth <= last; first += step::depth)
+            accumulate_step<true>(a, b, first, last);
+        if (first < last)
+            accumulate_step<false>(a, b, first, last);
+    }
+
+    template <class Visit>
+    LG_DEVICE void for_each_sum(Visit visit) {
+#pragma unroll
+        for (int j = 0; j < Columns / 8; j++)
+#pragma unroll
+            for (int i = 0; i < Rows / 16; i++)
+#pragma unroll
+                for (int part = 0; part < 4; part++)
+                    visit(row.index * Rows + i * 16 + part / 2 * 8 + lane_side(),
+                          column.index * Columns + j * 8 + lane_depth() * 2 + part % 2, sum[i][j][part]);
+    }
+
+private:
+    static LG_DEVICE int lane_side() {
+        return static_cast<int>(threadIdx.x) % warp_size / 4;
+    }
+
+    static LG_DEVICE int lane_depth() {
+        return static_cast<int>(threadIdx.x) % 4;
+    }
+
+    template <bool Whole, bool Paired, int Lines>
+    static LG_DEVICE void load_lines(const shared_operand &x, int side, int first, int last, part (&parts)[Lines][2]) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            const int depth = first + (lane_depth() + 4 * half) * step::per_part;
+#pragma unroll
+            for (int line = 0; line < Lines; line++)
+                parts[line][half] =
+                    step::template load_part<Paired>(x.line(side + line * 8 + lane_side()) + depth * x.depth_pitch,
+                                                     x.depth_pitch, Whole ? 2 : last - depth);
+        }
+    }
+
+    template <bool Whole, int Lines>
+    static LG_DEVICE void load_operand(const shared_operand &x, int side, int first, int last,
+                                       part (&parts)[Lines][2]) {
+        if (is_half<T> && Whole && x.depth_pitch == 2 && (x.origin | x.side_pitch) % 4 == 0)
+            load_lines<Whole, true>(x, side, first, last, parts);
+        else
+            load_lines<Whole, false>(x, side, first, last, parts);
+    }
+
+    template <bool Whole>
+    LG_DEVICE void accumulate_step(const shared_operand &a, const shared_operand &b, int first, int last) {
+        part a_parts[Rows / 8][2];
+        part b_parts[Columns / 8][2];
+        load_operand<Whole>(a, row.index * Rows, first, last, a_parts);
+        load_operand<Whole>(b, column.index * Columns, first, last, b_parts);
+#pragma unroll
+        for (int i = 0; i < Rows / 16; i++)
+#pragma unroll
+            for (int j = 0; j < Columns / 8; j++)
+                step::multiply_add(sum[i][j], a_parts[2 * i], a_parts[2 * i + 1], b_parts[j]);
+    }
+};
+
+} // namespace lg

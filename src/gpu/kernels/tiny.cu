@@ -1,0 +1,75 @@
+// A block fetches one box of each input, multiplies, and writes one box back. Many blocks share a multiprocessor,
+// so some are always waiting for memory while others compute.
+#include "gpu/kernels/tile_product.cuh"
+#include "gpu/kernels/tiny.h"
+
+namespace lg {
+namespace {
+
+template <class T, class Product>
+__global__ void __launch_bounds__(256) tiny_products(LG_PARAMETER lg_tiny work) {
+    const lg_gemm &p = work.problem;
+    unsigned group = blockIdx.x;
+    const int64_t row = static_cast<int64_t>(take_remainder(group, work.row_blocks)) * work.rows;
+    const int64_t column = static_cast<int64_t>(take_remainder(group, work.column_blocks)) * work.columns;
+    const int64_t outer = take_remainder(group, work.outer_matrices);
+    const int64_t inner = static_cast<int64_t>(group) * work.matrices;
+    const int64_t first = outer * p.batch.shape[0] + inner;
+    const int rows = static_cast<int>(lg_min(work.rows, p.m - row));
+    const int columns = static_cast<int>(lg_min(work.columns, p.n - column));
+    const int matrices = static_cast<int>(lg_min(work.matrices, p.batch.shape[0] - inner));
+    const int k = static_cast<int>(p.k);
+
+    const staged_box a(work.a, element_address<T>(p, p.a, first, row, 0), rows, k, matrices);
+    const staged_box b(work.b, element_address<T>(p, p.b, first, 0, column), k, columns, matrices);
+    if (k > 0) {
+        a.fetch<sizeof(T)>();
+        b.fetch<sizeof(T)>();
+    }
+    const epilogue<T, typename Product::sum_type> finish(p);
+    const int size = finish.output_bytes();
+    const staged_box c(work.c, element_address<T>(p, p.c, first, row, column, size), rows, columns, matrices);
+    const staged_box d(work.d, element_address<T>(p, p.d, first, row, column, size), rows, columns, matrices);
+    if (finish.beta != 0)
+        finish.widened ? c.fetch<sizeof(float)>() : c.fetch<sizeof(T)>();
+    commit_copies();
+    await_copies();
+    __syncthreads();
+
+    const int row_tiles = static_cast<int>(work.row_tiles.value);
+    const int column_tiles = static_cast<int>(work.column_tiles.value);
+    const unsigned tiles = row_tiles * column_tiles * matrices;
+    for (unsigned index = threadIdx.x / Product::threads; index < tiles; index += blockDim.x / Product::threads) {
+        unsigned matrix = index;
+        Product product{{take_remainder(matrix, work.row_tiles), row_tiles},
+                        {take_remainder(matrix, work.column_tiles), column_tiles}};
+        product.accumulate(left_operand(a, matrix), right_operand(b, matrix), 0, k);
+        if (finish.beta == 0 && !finish.widened)
+            product.for_each_sum([&](int i, int j, auto sum) {
+                if (i < rows && j < columns)
+                    *reinterpret_cast<T *>(shared_memory + d.at(i, j, matrix)) = static_cast<T>(finish.alpha * sum);
+            });
+        else
+            product.for_each_sum([&](int i, int j, auto sum) {
+                if (i < rows && j < columns)
+                    finish.store(sum, shared_memory + c.at(i, j, matrix), shared_memory + d.at(i, j, matrix));
+            });
+    }
+    __syncthreads();
+    finish.widened ? d.write_back<sizeof(float)>() : d.write_back<sizeof(T)>();
+}
+
+template <class T, int Rows, int Columns, bool TensorCores>
+using product = std::conditional_t<TensorCores, warp_product<T, Rows, Columns>, thread_product<T, Rows, Columns>>;
+
+} // namespace
+} // namespace lg
+
+int lg_launch_tiny(const lg_tiny *work, void *stream) {
+    return lg::with_element_type(work->problem.input, [&](auto element) {
+        using T = decltype(element);
+#define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, rows, columns, tensor_cores>>,
+        void (*const kernels[])(lg_tiny) = {LG_TINY_TILES(KERNEL)};
+        return lg::launch(kernels[work->tile], work->blocks, work->threads, work->shared_bytes, stream, *work);
+    });
+}

@@ -1,0 +1,30 @@
+#include "gpu/models.h"
+
+#include "core/arithmetic.h"
+#include "gpu/versions.h"
+
+enum { KIB = 1024 };
+
+const lg_gpu_model *lg_gpu_model_at(int index) {
+    static const lg_gpu_model models[] = {
+        {"m40", 52, 24, 48 * KIB, 288e9, 1.11e9, 52, false},
+        {"p100", 60, 56, 48 * KIB, 732e9, 1.48e9, 60, false},
+        {"v100", 70, 80, 96 * KIB, 900e9, 1.53e9, 70, false},
+        {"t4", 75, 40, 64 * KIB, 320e9, 1.59e9, 75, false},
+        {"a100", 80, 108, 163 * KIB, 2039e9, 1.41e9, 80, false},
+        {"rtx3090", 86, 82, 99 * KIB, 936e9, 1.70e9, 86, false},
+        {"rtx4090", 89, 128, 99 * KIB, 1008e9, 2.52e9, 89, false},
+        {"h100", 90, 132, 227 * KIB, 3352e9, 1.98e9, 90, true},
+        {"h200", 90, 132, 227 * KIB, 4800e9, 1.98e9, 90, true},
+        {"b200", 100, 148, 227 * KIB, 7700e9, 1.96e9, 100, false},
+        {"rtx5090", 120, 170, 99 * KIB, 1792e9, 2.41e9, 120, false},
+    };
+    return index < LG_COUNT(models) ? &models[index] : NULL;
+}
+
+lg_target lg_gpu_target(const lg_gpu_model *model, int cuda_version) {
+    return (lg_target){.type = LINALG_CUDA,
+                       .gpu = *model,
+                       .cuda_version = cuda_version,
+                       .abilities = lg_abilities(cuda_version, model->architecture)};
+}

@@ -1,0 +1,12 @@
+/* GPUs by name, so that they can be planned for without being present. */
+#ifndef LG_MODELS_H
+#define LG_MODELS_H
+
+#include "core/target.h"
+
+/* NULL past the end. Our kernels are taken to be compiled for the model's own architecture. */
+const lg_gpu_model *lg_gpu_model_at(int index);
+
+lg_target lg_gpu_target(const lg_gpu_model *model, int cuda_version);
+
+#endif

@@ -1,0 +1,37 @@
+#include "gpu/device.h"
+
+#include "core/error.h"
+
+static linalg_status absent(void) {
+    return LG_FAIL(LINALG_UNSUPPORTED, "this linalg was built without CUDA; expected a CPU device");
+}
+
+linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *options) {
+    (void)ctx, (void)options;
+    return absent();
+}
+
+void lg_gpu_close(linalg_context *ctx) {
+    (void)ctx;
+}
+
+linalg_status lg_gpu_enter(linalg_context *ctx) {
+    (void)ctx;
+    return absent();
+}
+
+linalg_status lg_gpu_leave(linalg_context *ctx) {
+    (void)ctx;
+    return absent();
+}
+
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block) {
+    (void)ctx;
+    *needs_own_block = false;
+    return absent();
+}
+
+linalg_status lg_cuda_status(int error, const char *what) {
+    (void)error, (void)what;
+    return absent();
+}

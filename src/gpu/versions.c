@@ -1,0 +1,74 @@
+#include "gpu/versions.h"
+
+#include "core/arithmetic.h"
+#include "gpu/vendor/cublas_abi.h"
+
+/* cuBLAS's own version stands in for the toolkit's. The two agree at each threshold here. */
+static const struct {
+    lg_ability ability;
+    int cuda_version, architecture;
+    const char *name, *requirement;
+} known[] = {
+    {LG_SGEMM_EX, 7050, 50, "sgemm-ex", "it needs CUDA 7.5 or later"},
+    {LG_CUDA_DATA_TYPES, 8000, 0, "cuda-data-types", "it needs CUDA 8.0 or later"},
+    {LG_STRIDED_BATCHED, 8000, 0, "strided-batched", "it needs CUDA 8.0 or later"},
+    {LG_MATH_MODE, 9000, 0, "math-mode", "it needs CUDA 9.0 or later"},
+    {LG_STRIDED_BATCHED_EX, 9010, 50, "strided-batched-ex", "half needs CUDA 9.1 or later"},
+    {LG_HALF_TENSOR_CORES, 11000, 70, "half-tensor-cores", "it needs CUDA 11.0 or later, on Volta or later"},
+    {LG_COMPUTE_TYPES, 11000, 0, "compute-types", "it needs CUDA 11.0 or later"},
+    /* cuBLASLt came with 10.1, but its descriptors changed in 11.0. Only the later interface is used. */
+    {LG_CUBLASLT, 11000, 0, "cublaslt", "it needs CUDA 11.0 or later"},
+    /* cublasSetWorkspace came with cuBLAS 11.2, in an update of CUDA 11.0. */
+    {LG_WORKSPACE, 11020, 0, "workspace", "it needs CUDA 11.2 or later"},
+    {LG_BFLOAT16, 11000, 80, "bfloat16", "bfloat16 needs CUDA 11.0 or later, on Ampere or later"},
+    {LG_TF32, 11000, 80, "tf32", "TF32 needs CUDA 11.0 or later, on Ampere or later"},
+};
+
+unsigned lg_abilities(int cuda_version, int architecture) {
+    unsigned abilities = 0;
+    for (int i = 0; i < LG_COUNT(known); i++)
+        if (cuda_version >= known[i].cuda_version && architecture >= known[i].architecture)
+            abilities |= known[i].ability;
+    return abilities;
+}
+
+static int first_of(unsigned abilities) {
+    int i = 0;
+    while (i + 1 < LG_COUNT(known) && !(abilities & known[i].ability))
+        i++;
+    return i;
+}
+
+const char *lg_ability_name(lg_ability ability) {
+    return known[first_of(ability)].name;
+}
+
+const char *lg_ability_requirement(unsigned abilities) {
+    return known[first_of(abilities)].requirement;
+}
+
+int lg_version_of_old_cublas(bool has_sgemm_ex) {
+    return has_sgemm_ex ? 7050 : 7000;
+}
+
+const char *lg_cublas_file_name(int index) {
+    static const char *const names[] = {"libcublas.so.13",   "libcublas.so.12",  "libcublas.so.11",  "libcublas.so.10",
+                                        "libcublas.so.10.0", "libcublas.so.9.2", "libcublas.so.9.1", "libcublas.so.9.0",
+                                        "libcublas.so.8.0",  "libcublas.so.7.5", "libcublas.so.7.0", "libcublas.so"};
+    return index < LG_COUNT(names) ? names[index] : NULL;
+}
+
+int lg_cublas_data_type(linalg_dtype dtype, unsigned library_abilities) {
+    if (!(library_abilities & LG_CUDA_DATA_TYPES))
+        return dtype == LINALG_F16 ? LG_CUBLAS_DATA_HALF : LG_CUBLAS_DATA_FLOAT;
+    switch (dtype) {
+    case LINALG_F64: return LG_CUDA_R_64F;
+    case LINALG_F16: return LG_CUDA_R_16F;
+    case LINALG_BF16: return LG_CUDA_R_16BF;
+    default: return LG_CUDA_R_32F;
+    }
+}
+
+int64_t lg_cublas_workspace_bytes(int architecture) {
+    return (architecture >= 90 ? 32 : 4) * LG_MIB;
+}

@@ -1,0 +1,16 @@
+add_library(linalg_harness STATIC
+  harness/memory.c harness/parse_file.c harness/parse_line.c harness/trial.c harness/verify.c)
+linalg_apply_settings(linalg_harness)
+target_include_directories(linalg_harness PUBLIC .)
+target_link_libraries(linalg_harness PUBLIC linalg_objects)
+
+add_executable(linalg_command main.c command.c json.c info.c explain.c check.c
+  bench/ceilings.c bench/measure.c bench/peer.c bench/report.c bench/stopwatch.c)
+linalg_apply_settings(linalg_command)
+set_target_properties(linalg_command PROPERTIES OUTPUT_NAME linalg RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(linalg_command PRIVATE linalg_harness)
+if(linalg_with_cuda)
+  target_sources(linalg_command PRIVATE bench/evict.cu)
+  target_compile_definitions(linalg_command PRIVATE
+    LINALG_TOOLKIT_VERSION="${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
+endif()

@@ -1,0 +1,70 @@
+#include "bench/ceilings.h"
+
+#include "harness/memory.h"
+#include "harness/parse.h"
+#include "harness/trial.h"
+
+typedef struct {
+    linalg_device device;
+    char *memory;
+    int64_t half;
+} copier;
+
+static linalg_status copy(void *state) {
+    const copier *c = state;
+    return memory_copy(c->device, c->memory + c->half, c->memory, c->half);
+}
+
+static linalg_status measure_bandwidth(const stopwatch *watch, double *bandwidth) {
+    copier c = {.device = watch->device, .half = 2 * watch->evictor_bytes};
+    LG_TRY(memory_allocate(c.device, 2 * c.half, &c.memory));
+    contestant timed = {copy, &c, 0};
+    linalg_status status = LINALG_OK;
+    for (int64_t at = 0; status == LINALG_OK && at < c.half; at += watch->evictor_bytes)
+        status = memory_copy(c.device, c.memory + at, watch->evictor, watch->evictor_bytes); /* maps its pages */
+    if (status == LINALG_OK)
+        status = race(watch, &timed, 1, 3, 0.01);
+    memory_free(c.device, c.memory);
+    *bandwidth = 2.0 * (double)c.half / timed.seconds;
+    return status;
+}
+
+static linalg_status time_vendor(peer *vendor, const stopwatch *watch, const trial *t, double *rate) {
+    const lg_gemm problem = trial_problem(t);
+    contestant timed = {peer_run, vendor, NAN};
+    LG_TRY(peer_choose(vendor, &problem, watch));
+    if (vendor->name)
+        LG_TRY(race(watch, &timed, 1, 3, 0.01));
+    *rate = lg_gemm_flops(&problem) / timed.seconds;
+    return LINALG_OK;
+}
+
+static linalg_status measure_rate(peer *vendor, const stopwatch *watch, linalg_dtype dtype, bool tf32, double *rate) {
+    const int side = watch->device.type == LINALG_CUDA ? 4096 : 1024;
+    lg_text text = {0};
+    lg_text_add(&text, "gemm %s m=%d n=%d k=%d layout=nt precision=%s", linalg_dtype_name(dtype), side, side, side,
+                tf32 ? "tf32" : "default");
+    lg_workload_line line;
+    LG_TRY(parse_line(text.chars, &line));
+    trial t;
+    linalg_status status = trial_open(&t, &line, watch->device, 1, TRIAL_PERIOD);
+    if (status == LINALG_OK)
+        status = time_vendor(vendor, watch, &t, rate);
+    trial_close(&t);
+    return status;
+}
+
+linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_gemm *problem,
+                            double *seconds) {
+    stopwatch cold = *watch;
+    cold.repeated = false;
+    const linalg_dtype dtype = watch->device.type == LINALG_CPU ? lg_compute_dtype(problem->input) : problem->input;
+    const bool tf32 = problem->precision == LINALG_PRECISION_TF32;
+    double *rate = &known->flop_rate[dtype][tf32];
+    if (known->bandwidth == 0)
+        LG_TRY(measure_bandwidth(&cold, &known->bandwidth));
+    if (*rate == 0)
+        LG_TRY(measure_rate(vendor, &cold, dtype, tf32, rate));
+    *seconds = fmax(lg_gemm_bytes(problem) / known->bandwidth, lg_gemm_flops(problem) / *rate);
+    return LINALG_OK;
+}

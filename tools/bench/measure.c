@@ -1,0 +1,73 @@
+#include "bench/measure.h"
+
+enum { CHECK_EFFORT = 2000000, FEWEST_ROUNDS = 9 };
+#define RACE_SECONDS 0.1
+
+typedef struct {
+    const trial *operands;
+    linalg_context *ctx;
+    const char *route;
+} our_call;
+
+static linalg_status run_ours(void *state) {
+    const our_call *call = state;
+    return trial_run(call->operands, call->ctx, call->route);
+}
+
+static linalg_status enter(const trial *t, contestant timed, entry *result, contestant *field, int *count) {
+    LG_TRY(trial_restore_output(t));
+    LG_TRY(timed.run(timed.state));
+    field[(*count)++] = timed;
+    return trial_verify(t, CHECK_EFFORT, false, &result->checked);
+}
+
+static linalg_status measure_routes(bench *b, const trial *t, measurement *result) {
+    const lg_route_table *table = b->ctx->backend->gemm_routes;
+    const lg_gemm problem = trial_problem(t);
+    for (int row = 0; row < table->count && result->route_count < MAX_CONTESTANTS; row++) {
+        const lg_route *route = table->rows[row];
+        /* A loop over a million tiny products would take minutes. */
+        if (!trial_takes_route(t, b->ctx, route->name) ||
+            route->estimate(&problem, &b->ctx->target).seconds > 100 * result->ours.seconds)
+            continue;
+        our_call call = {t, b->ctx, route->name};
+        entry *added = &result->routes[result->route_count++];
+        contestant timed;
+        LG_TRY(enter(t, (contestant){run_ours, &call, 0}, added, &timed, &(int){0}));
+        LG_TRY(race(&b->watch, &timed, 1, 3, RACE_SECONDS / 10));
+        added->name = route->name;
+        added->seconds = timed.seconds;
+    }
+    return LINALG_OK;
+}
+
+static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
+    const lg_gemm problem = trial_problem(t);
+    result->flops = lg_gemm_flops(&problem);
+    result->bytes = lg_gemm_bytes(&problem);
+    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
+    LG_TRY(peer_choose(&b->vendor, &problem, &b->watch));
+
+    our_call call = {t, b->ctx, NULL};
+    contestant field[2];
+    int count = 0;
+    LG_TRY(enter(t, (contestant){run_ours, &call, 0}, &result->ours, field, &count));
+    result->ours.name = linalg_context_last_route(b->ctx);
+    result->vendor.name = b->vendor.name;
+    if (b->vendor.name)
+        LG_TRY(enter(t, (contestant){peer_run, &b->vendor, 0}, &result->vendor, field, &count));
+    LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, RACE_SECONDS));
+    result->ours.seconds = field[0].seconds;
+    result->vendor.seconds = count > 1 ? field[1].seconds : NAN;
+    return b->all_routes && !lg_gemm_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
+}
+
+linalg_status measure(bench *b, const lg_workload_line *line, measurement *result) {
+    *result = (measurement){0};
+    trial t;
+    linalg_status status = trial_open(&t, line, b->ctx->device, b->seed, TRIAL_PERIOD);
+    if (status == LINALG_OK)
+        status = measure_trial(b, &t, result);
+    trial_close(&t);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* One line of a benchmark: ours and the vendor's, checked and then timed together. */
+#ifndef BENCH_MEASURE_H
+#define BENCH_MEASURE_H
+
+#include "bench/ceilings.h"
+#include "harness/verify.h"
+
+typedef struct {
+    linalg_context *ctx;
+    stopwatch watch;
+    peer vendor;
+    ceilings known;
+    bool all_routes;
+    uint64_t seed;
+} bench;
+
+typedef struct {
+    const char *name; /* of the route, or of the vendor's call; NULL if there is none */
+    double seconds;
+    verdict checked;
+} entry;
+
+typedef struct {
+    entry ours, vendor;
+    entry routes[MAX_CONTESTANTS];
+    int route_count;
+    double flops, bytes, floor_seconds;
+} measurement;
+
+linalg_status measure(bench *b, const lg_workload_line *line, measurement *result);
+
+#endif

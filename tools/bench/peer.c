@@ -1,0 +1,115 @@
+#include "bench/peer.h"
+
+#include "core/error.h"
+#include "cpu/blas.h"
+#include "gpu/device.h"
+#include "gpu/models.h"
+#include "harness/memory.h"
+
+#include <limits.h>
+
+enum { HEURISTICS = 8 };
+
+linalg_status peer_open(peer *vendor, const linalg_context *ctx) {
+    *vendor = (peer){.device = ctx->device, .target = ctx->target};
+    if (ctx->device.type == LINALG_CPU)
+        return LINALG_OK;
+    const lg_cublas_library *library = lg_cublas_of(ctx)->library;
+    vendor->target = lg_gpu_target(&ctx->target.gpu, library->version);
+    vendor->workspace.bytes = lg_cublas_workspace_bytes(ctx->target.gpu.architecture);
+    LG_TRY(memory_allocate(ctx->device, vendor->workspace.bytes, &vendor->workspace.memory));
+    return lg_cublas_open(&vendor->cublas, library);
+}
+
+void peer_close(peer *vendor) {
+    if (vendor->device.type == LINALG_CPU)
+        return;
+    lg_lt_plan_destroy(&vendor->cublas, &vendor->plan);
+    lg_cublas_close(&vendor->cublas);
+    memory_free(vendor->device, vendor->workspace.memory);
+}
+
+static linalg_status call_cblas(void *state, const lg_gemm *piece) {
+    (void)state;
+    lg_cblas_gemm(piece);
+    return LINALG_OK;
+}
+
+static linalg_status call_lt(void *state, const lg_gemm *piece) {
+    const peer *vendor = state;
+    return lg_lt_multiply(&vendor->cublas, &vendor->plan, piece, vendor->workspace.memory, NULL);
+}
+
+linalg_status peer_run(void *state) {
+    peer *vendor = state;
+    const lg_gemm *p = &vendor->problem;
+    lg_piece_size limit = lg_whole_piece(p);
+    if (vendor->device.type == LINALG_CPU) {
+        limit.batch = 1;
+        return lg_for_each_piece(p, limit, call_cblas, NULL);
+    }
+    if (vendor->uses_lt)
+        return lg_for_each_piece(p, limit, call_lt, vendor);
+    const lg_piece_function single = lg_is_half(p->input) ? lg_call_sgemm_ex : lg_call_gemm;
+    return lg_for_each_piece(p, limit, limit.batch > 1 ? lg_call_strided_batched : single, &vendor->cublas);
+}
+
+static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
+    if (lg_gemm_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) ||
+        lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
+        return false;
+    if (vendor->device.type == LINALG_CPU)
+        return !lg_is_half(p->input);
+    const unsigned needs = LG_COMPUTE_TYPES | LG_CUBLASLT | (p->input == LINALG_BF16 ? LG_BFLOAT16 : 0);
+    return !(needs & ~vendor->target.abilities) && p->a.batch_strides[0] >= 0 && p->b.batch_strides[0] >= 0;
+}
+
+static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
+    const lg_gemm *p = &vendor->problem;
+    int compute_type = lg_cublas_compute_type(p, &vendor->target);
+    if (compute_type == LG_CUBLAS_COMPUTE_32F_PEDANTIC) /* frameworks use the plain type, which may be faster */
+        compute_type = LG_CUBLAS_COMPUTE_32F;
+    const int math_mode = LG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION |
+                          (compute_type == LG_CUBLAS_COMPUTE_32F_FAST_TF32 ? LG_CUBLAS_TF32_TENSOR_OP_MATH : 0);
+    LG_TRY(lg_cublas_bind(&vendor->cublas, NULL, vendor->workspace, math_mode));
+
+    lg_lt_heuristic heuristics[HEURISTICS];
+    int found = watch->repeated ? 0 : HEURISTICS; /* the host's cost is held against the plain call */
+    const lg_lt_key key = lg_lt_key_of(&vendor->cublas, p, compute_type, vendor->workspace.bytes);
+    lg_lt_plan_destroy(&vendor->cublas, &vendor->plan);
+    if (found > 0 && lg_lt_plan_create(&vendor->cublas, &key, &vendor->plan, heuristics, &found) != LINALG_OK)
+        found = 0;
+
+    peer variants[1 + HEURISTICS];
+    contestant contestants[1 + HEURISTICS];
+    int count = 0;
+    for (int i = -1; i < found; i++) {
+        variants[count] = *vendor;
+        variants[count].uses_lt = i >= 0;
+        variants[count].name = i >= 0 ? "cublasLt" : "cublas";
+        if (i >= 0)
+            variants[count].plan.choice = heuristics[i];
+        contestants[count] = (contestant){peer_run, &variants[count], 0};
+        count += peer_run(&variants[count]) == LINALG_OK;
+    }
+    if (count == 0)
+        return LINALG_OK;
+    LG_TRY(race(watch, contestants, count, 3, 0.04));
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        if (contestants[i].seconds < contestants[best].seconds)
+            best = i;
+    *vendor = variants[best];
+    return LINALG_OK;
+}
+
+linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch) {
+    vendor->problem = *problem;
+    vendor->name = NULL;
+    if (!vendor_takes(vendor, problem))
+        return LINALG_OK;
+    if (vendor->device.type == LINALG_CUDA)
+        return choose_on_gpu(vendor, watch);
+    vendor->name = "cblas";
+    return LINALG_OK;
+}

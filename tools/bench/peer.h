@@ -1,0 +1,31 @@
+/* The vendor's library, called directly as a framework would: CBLAS on the CPU; on the GPU, the faster of cuBLAS's
+   classic call and the best of cuBLASLt's heuristics. Half sums stay in float, as ours do. */
+#ifndef BENCH_PEER_H
+#define BENCH_PEER_H
+
+#include "bench/stopwatch.h"
+#include "core/context.h"
+#include "gpu/vendor/lt_plan.h"
+
+typedef struct {
+    linalg_device device;
+    lg_target target;
+    lg_cublas cublas;
+    lg_block workspace;
+
+    lg_gemm problem;
+    const char *name; /* of the chosen call; NULL if the vendor has none for the problem */
+    lg_lt_plan plan;
+    bool uses_lt;
+} peer;
+
+linalg_status peer_open(peer *vendor, const linalg_context *ctx);
+void peer_close(peer *vendor);
+
+/* Times the vendor's calls for a canonical problem, and keeps the fastest. Spoils the output. */
+linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch);
+
+/* A contestant's `run`. */
+linalg_status peer_run(void *vendor);
+
+#endif

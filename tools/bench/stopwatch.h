@@ -1,0 +1,30 @@
+/* Times contestants in turn, so that clock speed and temperature treat them alike. */
+#ifndef BENCH_STOPWATCH_H
+#define BENCH_STOPWATCH_H
+
+#include <linalg/tensor.h>
+
+#include <stdbool.h>
+
+enum { MAX_CONTESTANTS = 20 };
+
+typedef struct {
+    linalg_status (*run)(void *state);
+    void *state;
+    double seconds; /* the median */
+} contestant;
+
+typedef struct {
+    linalg_device device;
+    bool repeated; /* back-to-back calls on the host's clock; else single calls, cold, on the device's */
+    char *evictor; /* reading it empties the cache */
+    int64_t evictor_bytes;
+} stopwatch;
+
+linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated);
+void stopwatch_close(stopwatch *watch);
+
+/* Runs for about `budget` seconds, but at least `fewest_rounds`. */
+linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double budget);
+
+#endif

@@ -1,0 +1,43 @@
+/* What the subcommands of `linalg` share. */
+#ifndef TOOLS_COMMAND_H
+#define TOOLS_COMMAND_H
+
+#include "core/context.h"
+#include "harness/parse.h"
+#include "json.h"
+
+enum { MAX_SOURCES = 32 };
+
+typedef struct {
+    const char *name; /* the file's, or "" for a problem given as arguments */
+    workload problems;
+} source;
+
+typedef struct {
+    source sources[MAX_SOURCES];
+    int source_count;
+    bool json, all_routes, repeated;
+    bool device_given;
+    linalg_device device;
+    const char *gpu_name;
+    linalg_context_options context;
+    uint64_t seed;
+} arguments;
+
+/* A subcommand sets `*wrong` when it finds a wrong result. `out` prints only with --json. */
+typedef linalg_status subcommand(const arguments *args, json *out, bool *wrong);
+subcommand info_command, explain_command, check_command, bench_command;
+
+/* On the device that was asked for; else on the first GPU if there is one, else on the CPU. */
+linalg_status open_context(const arguments *args, linalg_context **ctx);
+
+/* Prints a line of the plain report, unless --json was given. */
+void say(const arguments *args, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+lg_text target_text(const lg_target *target);
+lg_text version_text(int cuda_version);
+
+/* Shows progress on standard error once the run has become long. */
+void report_progress(int done, int total);
+
+#endif

@@ -1,0 +1,93 @@
+#include "harness/parse.h"
+
+#include "core/tensor.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static bool same_problem(lg_workload_line x, const lg_workload_line *y) {
+    const lg_gemm *p = &x.problem;
+    x.calls = y->calls;
+    return p->m == y->problem.m && p->n == y->problem.n && p->k == y->problem.k &&
+           strcmp(lg_format_workload_line(&x).chars, lg_format_workload_line(y).chars) == 0;
+}
+
+static linalg_status add_line(workload *result, const lg_workload_line *line) {
+    for (int i = 0; i < result->count; i++)
+        if (same_problem(result->lines[i], line)) {
+            result->lines[i].calls = lg_min(result->lines[i].calls + line->calls, LG_MAX_ELEMENTS);
+            return LINALG_OK;
+        }
+    lg_workload_line *grown = realloc(result->lines, (size_t)(result->count + 1) * sizeof *grown);
+    if (!grown)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
+    result->lines = grown;
+    result->lines[result->count++] = *line;
+    return LINALG_OK;
+}
+
+static linalg_status parse_statement(char *text, workload *result) {
+    static const char version[] = "version";
+    text[strcspn(text, "#")] = '\0';
+    const char *start = text + strspn(text, " \t");
+    if (!*start)
+        return LINALG_OK;
+    if (strncasecmp(start, version, strlen(version)) == 0) {
+        const char *number = start + strlen(version) + strspn(start + strlen(version), " \t=");
+        char *end = NULL;
+        if (strtol(number, &end, 10) != LG_WORKLOAD_VERSION || end[strspn(end, " \t")])
+            return LG_FAIL(LINALG_UNSUPPORTED, "the format's version is \"%s\"; this linalg reads version %d", number,
+                           LG_WORKLOAD_VERSION);
+        return LINALG_OK;
+    }
+    lg_workload_line line;
+    LG_TRY(parse_line(text, &line));
+    return add_line(result, &line);
+}
+
+static linalg_status parse_statements(char *text, const char *name, workload *result) {
+    for (int number = 1; *text; number++) {
+        const size_t length = strcspn(text, "\r\n");
+        char *next = text + length + (strncmp(text + length, "\r\n", 2) == 0 ? 2 : text[length] != '\0');
+        text[length] = '\0';
+        const linalg_status status = parse_statement(text, result);
+        if (status != LINALG_OK)
+            return LG_FAIL(status, "%s:%d: %s", name, number, linalg_last_error());
+        text = next;
+    }
+    return result->count > 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s holds no problem", name);
+}
+
+linalg_status parse_workload(const char *text, size_t length, const char *name, workload *result) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    *result = (workload){0};
+    if (memchr(text, '\0', length))
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s has zero bytes, as UTF-16 does; expected text saved as UTF-8",
+                       name);
+    char *copy = strndup(text, length);
+    if (!copy)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
+    const size_t skipped = strncmp(copy, byte_order_mark, 3) == 0 ? 3 : 0;
+    const linalg_status status = parse_statements(copy + skipped, name, result);
+    free(copy);
+    return status;
+}
+
+linalg_status read_workload(const char *path, workload *result) {
+    *result = (workload){0};
+    FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
+    if (!file)
+        return LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno));
+    char *text = NULL;
+    size_t capacity = 0;
+    const ssize_t length = getdelim(&text, &capacity, '\0', file);
+    const linalg_status status = ferror(file)
+                                     ? LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno))
+                                     : parse_workload(length > 0 ? text : "", (size_t)lg_max(length, 0), path, result);
+    free(text);
+    fclose(file);
+    return status;
+}

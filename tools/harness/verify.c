@@ -1,0 +1,151 @@
+#include "harness/verify.h"
+
+#include "half/convert.h"
+#include "harness/memory.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FEWEST_SAMPLES = 16, MOST_SEPARATE_READS = 1024 };
+
+static const struct {
+    long double roundoff, smallest, largest;
+} formats[] = {[LINALG_F32] = {0x1p-24, 0x1p-149, FLT_MAX},
+               [LINALG_F64] = {0x1p-53, 0x1p-1074, DBL_MAX},
+               [LINALG_F16] = {0x1p-11, 0x1p-24, 65504},
+               [LINALG_BF16] = {0x1p-8, 0x1p-133, 0x1.fep127}};
+
+static double element_of(const trial_buffer *buffer, int64_t index) {
+    return lg_load(buffer->dtype, buffer->host, index < buffer->period ? index : index % buffer->period);
+}
+
+reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t column) {
+    const lg_gemm *p = &t->line.problem;
+    const int64_t a = trial_index(t, LG_A, matrix, row, 0);
+    const int64_t b = trial_index(t, LG_B, matrix, 0, column);
+    reference sum = {0, 0};
+    for (int64_t depth = 0; p->alpha != 0 && depth < p->k; depth++) {
+        const long double term = (long double)element_of(&t->buffer[LG_A], a + depth * p->a.column_stride) *
+                                 element_of(&t->buffer[LG_B], b + depth * p->b.row_stride);
+        sum.value += term;
+        sum.magnitude += fabsl(term);
+    }
+    const long double alpha = p->k > 0 ? p->alpha : 0;
+    const long double addend = p->beta != 0 ? (long double)p->beta * trial_get(t, LG_C, matrix, row, column) : 0;
+    return (reference){alpha * sum.value + addend, fabsl(alpha) * sum.magnitude + fabsl(addend)};
+}
+
+/* A float sum of k terms is within k roundoffs. On the data of a trial its errors do not all lean one way, and the
+   square root holds; the worst case would let a long product pass with terms missing. */
+static long double tolerance(const lg_gemm *p, reference expected) {
+    const linalg_dtype compute = lg_compute_dtype(p->input);
+    const long double k = (long double)p->k;
+    long double share = fminl(k + 8, 32 + sqrtl(k)) * formats[compute].roundoff;
+    if (p->input == LINALG_F32 && p->precision == LINALG_PRECISION_TF32)
+        share += 0x1p-9;
+    const long double of_sum = share * expected.magnitude + (k + 1) * formats[compute].smallest;
+    return of_sum + (fabsl(expected.value) + of_sum) * formats[p->output].roundoff + formats[p->output].smallest / 2;
+}
+
+static bool agrees(const lg_gemm *p, reference expected, double actual, bool exact) {
+    if (isnan(expected.value))
+        return isnan(actual);
+    if (exact || isinf(expected.value)) {
+        double rounded;
+        lg_store(p->output, &rounded, 0, (double)expected.value);
+        return actual == lg_load(p->output, &rounded, 0);
+    }
+    if (isinf(actual))
+        return (actual > 0 ? expected.value : -expected.value) + tolerance(p, expected) >= formats[p->output].largest;
+    return fabsl(actual - expected.value) <= tolerance(p, expected);
+}
+
+typedef struct {
+    int64_t matrix, row, column;
+} position;
+
+static position position_of(const lg_gemm *p, int64_t output) {
+    return (position){output / p->n / p->m, output / p->n % p->m, output % p->n};
+}
+
+static linalg_status check_output(const trial *t, const char *copy, position at, bool exact, verdict *result) {
+    const lg_gemm *p = &t->line.problem;
+    const int64_t size = lg_size_of(p->output);
+    const int64_t offset = trial_index(t, LG_D, at.matrix, at.row, at.column) * size;
+    double fetched;
+    if (!copy)
+        LG_TRY(memory_copy(t->device, &fetched, t->buffer[LG_D].memory + offset, size));
+    const double actual = lg_load(p->output, copy ? copy + offset : (const char *)&fetched, 0);
+    const reference expected = reference_output(t, at.matrix, at.row, at.column);
+    const double error = (double)(fabsl(actual - expected.value) / expected.magnitude);
+    if (isfinite(error) && error > result->error)
+        result->error = error;
+    result->checked++;
+    if (result->passed && !agrees(p, expected, actual, exact)) {
+        result->passed = false;
+        lg_text_add(&result->fault, "matrix %" PRId64 ", row %" PRId64 ", column %" PRId64 " is %.17g; expected %.17Lg",
+                    at.matrix, at.row, at.column, actual, expected.value);
+    }
+    return LINALG_OK;
+}
+
+static linalg_status check_outputs(const trial *t, const char *copy, int64_t effort, bool exact, verdict *result) {
+    const lg_gemm *p = &t->line.problem;
+    const int64_t outputs = p->m * p->n * lg_batch_count(&p->batch);
+    const int64_t samples = lg_max(lg_min(effort / (p->k + 1), copy ? outputs : MOST_SEPARATE_READS), FEWEST_SAMPLES);
+    const int64_t last_matrix = outputs - p->m * p->n;
+    const int64_t corners[] = {0, p->n - 1, last_matrix, outputs - p->n, last_matrix + p->n - 1, outputs - 1};
+    generator random = t->random;
+    for (int64_t i = 0; i < lg_min(samples, outputs); i++) {
+        const int64_t output = samples >= outputs      ? i
+                               : i < LG_COUNT(corners) ? corners[i]
+                                                       : random_between(&random, 0, outputs - 1);
+        LG_TRY(check_output(t, copy, position_of(p, output), exact, result));
+    }
+    return LINALG_OK;
+}
+
+/* Puts the view's old contents back into `copy`, which must then be as it was. */
+static void check_surroundings(const trial *t, char *copy, verdict *result) {
+    const lg_gemm *p = &t->line.problem;
+    const trial_buffer *buffer = &t->buffer[LG_D];
+    const int64_t size = lg_size_of(p->output);
+    for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++)
+        for (int64_t row = 0; row < p->m; row++) {
+            int64_t index = trial_index(t, LG_D, matrix, row, 0);
+            for (int64_t column = 0; column < p->n; column++, index += p->d.column_stride)
+                memcpy(copy + index * size, buffer->host + index * size, (size_t)size);
+        }
+    if (result->passed && memcmp(copy, buffer->host, (size_t)(buffer->elements * size)) != 0) {
+        result->passed = false;
+        lg_text_add(&result->fault, "memory outside the output view was written");
+    }
+}
+
+linalg_status trial_verify(const trial *t, int64_t effort, bool exact, verdict *result) {
+    const trial_buffer *buffer = &t->buffer[LG_D];
+    const int64_t bytes = buffer->elements * lg_size_of(buffer->dtype);
+    *result = (verdict){.passed = true};
+    LG_TRY(device_wait(t->device));
+    if (buffer->period < buffer->elements)
+        return check_outputs(t, NULL, effort, exact, result);
+
+    char *copy = NULL;
+    LG_TRY(memory_allocate((linalg_device){LINALG_CPU, 0}, bytes, &copy));
+    linalg_status status = memory_copy(t->device, copy, buffer->memory, bytes);
+    if (status == LINALG_OK)
+        status = check_outputs(t, copy, effort, exact, result);
+    if (status == LINALG_OK)
+        check_surroundings(t, copy, result);
+    free(copy);
+    return status;
+}
+
+linalg_status trial_check(const trial *t, linalg_context *ctx, const char *route, int64_t effort, bool exact,
+                          verdict *result) {
+    LG_TRY(trial_restore_output(t));
+    LG_TRY(trial_run(t, ctx, route));
+    return trial_verify(t, effort, exact, result);
+}

@@ -1,0 +1,180 @@
+/* The `linalg` command's arguments. */
+#include "command.h"
+
+#include <linalg/version.h>
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_WRONG_RESULT = 1, EXIT_ERROR = 2 };
+
+#define BAD_USAGE(...) LG_FAIL(LINALG_INVALID_ARGUMENT, __VA_ARGS__)
+
+static const char help[] =
+    "Usage: linalg COMMAND [OPTIONS] [PROBLEM | -f FILE ...]\n"
+    "\n"
+    "Commands:\n"
+    "  info      list devices, versions and routes\n"
+    "  explain   show the route that a problem gets, and why the others lose\n"
+    "  check     hold each applicable route against a higher-precision reference\n"
+    "            (on a built-in set of problems if none is given)\n"
+    "  bench     time ours beside the vendor's library, and check both results\n"
+    "\n"
+    "A PROBLEM is a workload line, such as:  gemm bf16 m=8192 n=50257 k=768 layout=nt\n"
+    "  dtypes    f16, bf16, f32, f64\n"
+    "  keys      m n k layout batch calls out alpha beta precision route\n"
+    "            a_strides b_strides c_strides d_strides a_offset b_offset c_offset d_offset\n"
+    "\n"
+    "Options:\n"
+    "  -f, --file FILE     read problems from a workload file (- is standard input); may be repeated\n"
+    "  --device DEVICE     cpu, cuda or cuda:N (default: the first GPU if there is one, else the CPU)\n"
+    "  --cuda VERSION      plan for no newer CUDA than this, such as 7.5\n"
+    "  --gpu NAME          explain: plan for a GPU that need not be present, such as h100\n"
+    "  --scratch-cap MIB   cap the scratch memory (default 512)\n"
+    "  --all-routes        bench: also time each applicable route\n"
+    "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
+    "  --seed N            check, bench: seed the random data\n"
+    "  --json              print JSON\n"
+    "  -h, --help          print this\n"
+    "  --version           print the version\n"
+    "\n"
+    "LINALG_LOG=FILE makes any program that uses the library record its calls as a workload file.\n"
+    "The exit status is 1 after a wrong result and 2 after an error.\n";
+
+static linalg_status parse_whole_number(const char *option, const char *text, uint64_t most, uint64_t *number) {
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    if (*text < '0' || *text > '9' || *end || errno != 0 || *number > most)
+        return BAD_USAGE("%s is \"%s\"; expected a whole number", option, text);
+    return LINALG_OK;
+}
+
+static linalg_status parse_device(const char *text, arguments *args) {
+    uint64_t index = 0;
+    if (strncmp(text, "cuda:", strlen("cuda:")) == 0)
+        LG_TRY(parse_whole_number("the index of --device", text + strlen("cuda:"), INT_MAX, &index));
+    else if (strcmp(text, "cpu") != 0 && strcmp(text, "cuda") != 0)
+        return BAD_USAGE("--device is \"%s\"; expected cpu, cuda or cuda:N", text);
+    args->device = (linalg_device){strcmp(text, "cpu") == 0 ? LINALG_CPU : LINALG_CUDA, (int)index};
+    args->device_given = true;
+    return LINALG_OK;
+}
+
+static linalg_status parse_scratch_cap(const char *text, arguments *args) {
+    uint64_t mebibytes = 0;
+    LG_TRY(parse_whole_number("--scratch-cap", text, INT_MAX, &mebibytes));
+    args->context.scratch_cap = mebibytes > 0 ? mebibytes * LG_MIB : 1;
+    return LINALG_OK;
+}
+
+static linalg_status add_file(const char *path, arguments *args) {
+    if (args->source_count == MAX_SOURCES)
+        return BAD_USAGE("expected at most %d files", MAX_SOURCES);
+    source *added = &args->sources[args->source_count++];
+    added->name = path;
+    return read_workload(path, &added->problems);
+}
+
+static linalg_status add_problem(char **words, int count, arguments *args) {
+    if (args->source_count > 0)
+        return BAD_USAGE("\"%s\" follows -f; expected a problem or files, not both", words[0]);
+    lg_text text = {0};
+    for (int i = 0; i < count; i++)
+        lg_text_add(&text, "%s%s", i > 0 ? " " : "", words[i]);
+    text.chars[strcspn(text.chars, "#")] = '\0';
+    lg_workload_line *line = malloc(sizeof *line);
+    if (!line)
+        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
+    args->sources[args->source_count++] = (source){"", {line, 1}};
+    return parse_line(text.chars, line);
+}
+
+static linalg_status apply_option(int option, const char *word, arguments *args) {
+    switch (option) {
+    case 'f': return add_file(optarg, args);
+    case 'd': return parse_device(optarg, args);
+    case 'c': return parse_cuda_version(optarg, &args->context.max_cuda_version);
+    case 's': return parse_scratch_cap(optarg, args);
+    case 'e': return parse_whole_number("--seed", optarg, UINT64_MAX, &args->seed);
+    case 'g': args->gpu_name = optarg; return LINALG_OK;
+    case 'a': args->all_routes = true; return LINALG_OK;
+    case 'r': args->repeated = true; return LINALG_OK;
+    case 'j': args->json = true; return LINALG_OK;
+    case ':': return BAD_USAGE("%s needs a value; see linalg --help", word);
+    default: return BAD_USAGE("%s is not an option; see linalg --help", word);
+    }
+}
+
+static linalg_status choose_subcommand(const char *name, const arguments *args, subcommand **run) {
+    static const struct {
+        const char *name;
+        subcommand *run;
+    } subcommands[] = {
+        {"info", info_command}, {"explain", explain_command}, {"check", check_command}, {"bench", bench_command}};
+    for (int i = 0; i < LG_COUNT(subcommands); i++)
+        if (strcmp(name, subcommands[i].name) == 0)
+            *run = subcommands[i].run;
+    if (!*run)
+        return BAD_USAGE("the command is \"%s\"; expected info, explain, check or bench (see linalg --help)", name);
+    if (args->gpu_name && (*run != explain_command || args->device_given))
+        return BAD_USAGE("--gpu is for explain, in place of --device");
+    return LINALG_OK;
+}
+
+/* Leaves `*run` NULL when there is nothing more to do. */
+static linalg_status parse_arguments(int argc, char **argv, arguments *args, subcommand **run) {
+    static const struct option options[] = {{"file", required_argument, NULL, 'f'},
+                                            {"device", required_argument, NULL, 'd'},
+                                            {"cuda", required_argument, NULL, 'c'},
+                                            {"gpu", required_argument, NULL, 'g'},
+                                            {"scratch-cap", required_argument, NULL, 's'},
+                                            {"seed", required_argument, NULL, 'e'},
+                                            {"all-routes", no_argument, NULL, 'a'},
+                                            {"repeated", no_argument, NULL, 'r'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {NULL, 0, NULL, 0}};
+    for (int option; (option = getopt_long(argc, argv, ":f:h", options, NULL)) != -1;) {
+        if (option == 'h' || option == 'v') {
+            option == 'h' ? printf("%s", help) : printf("linalg %s\n", linalg_version());
+            return LINALG_OK;
+        }
+        LG_TRY(apply_option(option, argv[optind - 1], args));
+    }
+    LG_TRY(choose_subcommand(optind < argc ? argv[optind] : "", args, run));
+    if (optind + 1 < argc)
+        LG_TRY(add_problem(argv + optind + 1, argc - optind - 1, args));
+    if (args->source_count == 0 && (*run == explain_command || *run == bench_command))
+        return BAD_USAGE("%s needs a problem, such as \"gemm f32 m=512 n=512 k=512\", or -f FILE", argv[optind]);
+    if (args->source_count > 0 && *run == info_command)
+        return BAD_USAGE("info takes no problem");
+    return LINALG_OK;
+}
+
+int main(int argc, char **argv) {
+    arguments args = {.context = {.size = sizeof args.context}, .seed = 1};
+    subcommand *run = NULL;
+    bool wrong = false;
+    linalg_status status = parse_arguments(argc, argv, &args, &run);
+
+    json out = {.file = args.json && run ? stdout : NULL};
+    json_object(&out, NULL);
+    if (status == LINALG_OK && run)
+        status = run(&args, &out, &wrong);
+    while (out.depth > 1)
+        json_end(&out);
+    if (status != LINALG_OK)
+        json_string(&out, "error", linalg_last_error());
+    json_end(&out);
+
+    if (status != LINALG_OK)
+        fprintf(stderr, "linalg: %s\n", linalg_last_error());
+    for (int i = 0; i < args.source_count; i++)
+        free(args.sources[i].problems.lines);
+    return status != LINALG_OK ? EXIT_ERROR : wrong ? EXIT_WRONG_RESULT : EXIT_SUCCESS;
+}

@@ -1,0 +1,93 @@
+/* Inputs that expose a product computed or summed in too few bits. ctest also runs these with NVIDIA_TF32_OVERRIDE=1.
+ */
+#include "support.h"
+
+#include "gpu/device.h"
+
+#include <stdlib.h>
+
+static fixture *ready_for(void **state, linalg_dtype dtype) {
+    fixture *f = ready(state);
+    f->dtype = dtype;
+    return f;
+}
+
+static void assert_float_keeps_twelve_bits(fixture *f, const char *keys) {
+    trial t = open_trial(f, "%s", keys);
+    trial_set_all(&t, LG_A, 1024.5);
+    trial_set_all(&t, LG_B, 1);
+    assert_on_every_route(f, &t, EXACT);
+}
+
+static void float_is_not_rounded_to_tf32(void **state) {
+    fixture *f = ready_for(state, LINALG_F32);
+    assert_float_keeps_twelve_bits(f, "m=1 n=1 k=1");
+    assert_float_keeps_twelve_bits(f, "m=512 n=512 k=512");
+    assert_float_keeps_twelve_bits(f, "m=512 n=512 k=512 precision=strict");
+    assert_float_keeps_twelve_bits(f, "m=128 n=128 k=128 batch=8 layout=nt");
+}
+
+static void tf32_on_request_does_not_outlast_the_call(void **state) {
+    fixture *f = ready_for(state, LINALG_F32);
+    trial t = open_trial(f, "m=512 n=512 k=512 precision=tf32");
+    assert_on_every_route(f, &t, BOUNDED);
+    assert_float_keeps_twelve_bits(f, "m=512 n=512 k=512");
+}
+
+static void tensor_core_math_elsewhere_in_the_process_does_not_reach_us(void **state) {
+    fixture *f = ready_for(state, LINALG_F32);
+    if (f->device.type == LINALG_CPU || !(f->ctx->target.abilities & LG_TF32))
+        skip();
+    lg_cublas hosts;
+    assert_ok(lg_cublas_open(&hosts, lg_cublas_of(f->ctx)->library));
+    assert_ok(lg_cublas_bind(&hosts, NULL, (lg_block){0}, LG_CUBLAS_TF32_TENSOR_OP_MATH));
+    assert_float_keeps_twelve_bits(f, "m=512 n=512 k=512");
+    lg_cublas_close(&hosts);
+}
+
+static void half_partial_sums_do_not_overflow(void **state) {
+    fixture *f = ready_for(state, LINALG_F16);
+    static const int sides[] = {1, 16, 33, 128};
+    for (int i = 0; i < LG_COUNT(sides); i++) {
+        trial t = open_trial(f, "m=%d n=%d k=8192", sides[i], sides[i]);
+        trial_set_all(&t, LG_A, 16);
+        for (int j = 0; j < 8192 * sides[i]; j++)
+            trial_set(&t, LG_B, 0, j / sides[i], j % sides[i], j / sides[i] < 4096 ? 16 : -16);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+static void bfloat16_is_rounded_once(void **state) {
+    fixture *f = ready_for(state, LINALG_BF16);
+    lg_workload_line line;
+    trial t;
+    assert_ok(parse_line("gemm bf16 m=64 n=4096 k=14336", &line));
+    assert_ok(trial_open(&t, &line, f->device, 1, TRIAL_PERIOD));
+    assert_on_every_route(f, &t, BOUNDED);
+}
+
+static void bfloat16_sums_pass_256(void **state) {
+    fixture *f = ready_for(state, LINALG_BF16);
+    trial t = open_trial(f, "m=1024 n=1024 k=1024");
+    trial_set_all(&t, LG_A, 1);
+    trial_set_all(&t, LG_B, 1);
+    assert_on_every_route(f, &t, EXACT);
+}
+
+/* 2049 + 1 is 2050, but 2049 rounded to half first is 2048, and 2048 + 1 rounds to 2048 again. */
+static void the_addend_joins_before_rounding(void **state) {
+    fixture *f = ready_for(state, LINALG_F16);
+    static const int sides[] = {1, 8, 129, 256};
+    for (int i = 0; i < LG_COUNT(sides); i++) {
+        trial t = open_trial(f, "m=%d n=%d k=2049 beta=1", sides[i], sides[i]);
+        for (lg_operand which = LG_A; which <= LG_C; which++)
+            trial_set_all(&t, which, 1);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+SUITE(precision, PER_DEVICE, cmocka_unit_test(float_is_not_rounded_to_tf32),
+      cmocka_unit_test(tf32_on_request_does_not_outlast_the_call),
+      cmocka_unit_test(tensor_core_math_elsewhere_in_the_process_does_not_reach_us),
+      cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(bfloat16_is_rounded_once),
+      cmocka_unit_test(bfloat16_sums_pass_256), cmocka_unit_test(the_addend_joins_before_rounding));

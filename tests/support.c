@@ -1,0 +1,90 @@
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EFFORT = 3000000 };
+
+fixture *ready(void **state) {
+    fixture *f = *state;
+    const char *required = getenv("LINALG_REQUIRE_GPU");
+    if (!f->ctx && required && *required && strcmp(required, "0") != 0)
+        fail_msg("LINALG_REQUIRE_GPU is set, but %s", linalg_last_error());
+    if (!f->ctx)
+        skip();
+    return f;
+}
+
+void assert_refused(linalg_status status, linalg_status expected, const char *words) {
+    if (status != expected || !strstr(linalg_last_error(), words))
+        fail_msg("got %s, \"%s\"; expected %s, \"%s\"", linalg_status_name(status), linalg_last_error(),
+                 linalg_status_name(expected), words);
+}
+
+trial open_trial(const fixture *f, const char *keys, ...) {
+    char text[LG_MESSAGE_SIZE];
+    const int length = snprintf(text, sizeof text, "gemm %s ", linalg_dtype_name(f->dtype));
+    va_list values;
+    va_start(values, keys);
+    vsnprintf(text + length, sizeof text - (size_t)length, keys, values);
+    va_end(values);
+    lg_workload_line line;
+    trial t;
+    assert_ok(parse_line(text, &line));
+    assert_ok(trial_open(&t, &line, f->device, (uint64_t)(line.problem.m * 31 + line.problem.k), INT64_MAX));
+    return t;
+}
+
+void assert_output(const trial *t, const char *route, accuracy wanted) {
+    verdict result;
+    if (trial_verify(t, EFFORT, wanted == EXACT, &result) != LINALG_OK)
+        fail_msg("%s on %s: %s", route, lg_format_workload_line(&t->line).chars, linalg_last_error());
+    if (!result.passed)
+        fail_msg("%s on %s: %s", route, lg_format_workload_line(&t->line).chars, result.fault.chars);
+}
+
+/* `verified` holds the last output that passed. Routes often give the same bits, which need no second look. */
+static void assert_route(fixture *f, const trial *t, const char *route, accuracy wanted, char **verified) {
+    if (trial_run(t, f->ctx, route) != LINALG_OK)
+        fail_msg("%s on %s: %s", route ? route : "the planner", lg_format_workload_line(&t->line).chars,
+                 linalg_last_error());
+    size_t bytes = 0;
+    char *output = t->buffer[LG_D].period == t->buffer[LG_D].elements ? download_output(t, &bytes) : NULL;
+    if (!output || !*verified || memcmp(output, *verified, bytes) != 0)
+        assert_output(t, linalg_context_last_route(f->ctx), wanted);
+    free(*verified);
+    *verified = output;
+}
+
+void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
+    char *verified = NULL;
+    assert_ok(trial_upload(t));
+    assert_route(f, t, NULL, wanted, &verified);
+    const char *planned = linalg_context_last_route(f->ctx);
+    const lg_gemm problem = trial_problem(t);
+    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    for (int row = 0; row < table->count && !lg_gemm_is_empty(&problem); row++) {
+        const lg_route *route = table->rows[row];
+        const bool done = strcmp(route->name, planned) == 0;
+        if (!done && (!trial_takes_route(t, f->ctx, route->name) ||
+                      route->estimate(&problem, &f->ctx->target).seconds > (f->quick ? 0.002 : 0.1)))
+            continue;
+        f->runs[row]++;
+        if (!done) {
+            assert_ok(trial_restore_output(t));
+            assert_route(f, t, route->name, wanted, &verified);
+        }
+    }
+    free(verified);
+    trial_close(t);
+}
+
+char *download_output(const trial *t, size_t *bytes) {
+    *bytes = (size_t)(t->buffer[LG_D].elements * lg_size_of(t->buffer[LG_D].dtype));
+    char *copy = malloc(*bytes);
+    assert_non_null(copy);
+    assert_ok(device_wait(t->device));
+    assert_ok(memory_copy(t->device, copy, t->buffer[LG_D].memory, (int64_t)*bytes));
+    return copy;
+}

@@ -1,0 +1,120 @@
+/* Reading and recording workload files. */
+#include "support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void assert_reads_as(const char *text, const char *expected) {
+    workload read;
+    lg_text lines = {0};
+    assert_ok(parse_workload(text, strlen(text), "file", &read));
+    for (int i = 0; i < read.count; i++)
+        lg_text_add(&lines, "%s\n", lg_format_workload_line(&read.lines[i]).chars);
+    free(read.lines);
+    assert_string_equal(lines.chars, expected);
+}
+
+static void files_as_people_save_them(void **state) {
+    (void)state;
+    static const char clean[] = "gemm bf16 m=1 n=2 k=3 layout=nt\ngemm f32 m=4 n=5 k=6 layout=nn batch=7 calls=8\n";
+    assert_reads_as(clean, clean);
+    assert_reads_as("\xef\xbb\xbf# caf\xc3\xa9\r\nVersion 1\r\n\r\n  GEMM\tBF16 M=1 N=2 K=3 layout=NT # why\r\n"
+                    "gemm f32 k = 6  n= 5 m =4 calls=8 batch=7",
+                    clean);
+    assert_reads_as("# old Mac\rgemm bf16 m=1 n=2 k=3 layout=nt\rgemm f32 m=4 n=5 k=6 batch=7 calls=5\r"
+                    "gemm f32 m=4 n=5 k=6 batch=7 calls=3\r",
+                    clean);
+}
+
+static void a_bad_line_gets_its_number_and_cause(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"gemn f32 m=1 n=1 k=1", "the operator is \"gemn\""},
+        {"gemm f8 m=1 n=1 k=1", "the dtype is \"f8\"; expected f32, f64, f16 or bf16"},
+        {"gemm f32 m=1 n=1", "k is missing"},
+        {"gemm f32 m=1 n=1 k=1,024", "k is \"1,024\""},
+        {"gemm f32 m=-1 n=1 k=1", "m is \"-1\""},
+        {"gemm f32 m=1 n=1 k=1 k=2", "k is given twice"},
+        {"gemm f32 m=1 n=1 k=1 size=2", "a key is \"size\""},
+        {"gemm f32 m=1 n=1 k=1 nt", "\"nt\" has no value"},
+        {"gemm f32 m=1 n=1 k=1 layout=nx", "layout is \"nx\""},
+        {"gemm f32 m=1 n=1 k=1 alpha=0,5", "alpha is \"0,5\""},
+        {"gemm f32 m=1 n=1 k=1 batch=2 a_strides=1,1", "a_strides is \"1,1\"; expected 3"},
+        {"gemm f32 m=1 n=1 k=1 out=f16", "d has dtype f16"},
+        {"gemm f32 m=99999999999999999999 n=1 k=1", "m is \"99999999999999999999\""},
+        {"gemm f32 m=4000000000 n=4000000000 k=1", "d has stride 4000000000"},
+        {"gemm\xc2\xa0g32", "column 5 has byte 0xc2"},
+        {"version 2", "the format's version is \"2\""},
+    };
+    for (int i = 0; i < LG_COUNT(cases); i++) {
+        lg_text text = {0};
+        lg_text expected = {0};
+        lg_text_add(&text, "# comment\r\ngemm f32 m=1 n=1 k=1\n%s\n", cases[i][0]);
+        lg_text_add(&expected, "file:3: %s", cases[i][1]);
+        workload read;
+        const linalg_status status = parse_workload(text.chars, (size_t)text.length, "file", &read);
+        free(read.lines);
+        assert_int_not_equal(status, LINALG_OK);
+        assert_refused(status, status, expected.chars);
+    }
+    assert_refused(parse_workload("g\0e\0", 4, "file", &(workload){0}), LINALG_INVALID_ARGUMENT, "UTF-16");
+    assert_refused(parse_workload("# only\n", 7, "file", &(workload){0}), LINALG_INVALID_ARGUMENT, "no problem");
+}
+
+static void assert_same_problem(const lg_workload_line *x, const lg_workload_line *y) {
+    lg_gemm p;
+    lg_gemm q;
+    assert_ok(line_problem(x, 0, &p));
+    assert_ok(line_problem(y, 0, &q));
+    assert_true(p.m == q.m && p.n == q.n && p.k == q.k && p.alpha == q.alpha && p.beta == q.beta &&
+                p.output == q.output && lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
+    for (int which = 0; which < LG_OPERANDS && !lg_gemm_is_empty(&p); which++)
+        assert_memory_equal(lg_matrix_of(&p, which), lg_matrix_of(&q, which),
+                            offsetof(lg_matrix, batch_strides) + (size_t)p.batch.axes * sizeof(int64_t));
+}
+
+static void a_recording_replays_the_same_calls(void **state) {
+    (void)state;
+    enum { CALLS = 200 };
+    static lg_workload_line made[CALLS];
+    char path[] = "/tmp/linalg-recording-XXXXXX";
+    close(mkstemp(path));
+    linalg_context *ctx = NULL;
+    setenv("LINALG_LOG", path, 1);
+    assert_ok(linalg_context_create(CPU, &ctx));
+    unsetenv("LINALG_LOG");
+
+    generator g = {4};
+    for (int i = 0; i < CALLS; i++) {
+        made[i] = random_line(&g, (linalg_dtype)(i % 4), 20);
+        made[i].problem.alpha = (i + 1) / 3.0; /* no two alike, and some need all 17 digits */
+        trial t;
+        assert_ok(trial_open(&t, &made[i], CPU, 1, INT64_MAX));
+        assert_ok(trial_run(&t, ctx, NULL));
+        trial_close(&t);
+    }
+    linalg_context_destroy(ctx);
+
+    workload read;
+    assert_ok(read_workload(path, &read));
+    unlink(path);
+    assert_int_equal(read.count, CALLS);
+    for (int i = 0; i < CALLS; i++)
+        assert_same_problem(&made[i], &read.lines[i]);
+    free(read.lines);
+}
+
+static void a_recording_that_cannot_be_written_is_an_error(void **state) {
+    (void)state;
+    linalg_context *ctx = NULL;
+    setenv("LINALG_LOG", "/dev/null/calls.txt", 1);
+    const linalg_status status = linalg_context_create(CPU, &ctx);
+    unsetenv("LINALG_LOG");
+    assert_refused(status, LINALG_IO_ERROR, "LINALG_LOG is \"/dev/null/calls.txt\"");
+}
+
+SUITE(workload, ONCE, cmocka_unit_test(files_as_people_save_them),
+      cmocka_unit_test(a_bad_line_gets_its_number_and_cause), cmocka_unit_test(a_recording_replays_the_same_calls),
+      cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error));

@@ -5,15 +5,17 @@ add_library(linalg_objects OBJECT
   core/version.c core/workload.c
   half/convert.c
   cpu/backend.c cpu/blas.c cpu/panels.c cpu/reference.c
-  gpu/backend.c gpu/box.c gpu/copy.c gpu/cost.c gpu/general.c gpu/models.c gpu/restage.c gpu/tiny.c gpu/versions.c
+  gpu/backend.c gpu/box.c gpu/copy.c gpu/cost.c gpu/general.c gpu/models.c gpu/restage.c gpu/schedule.c
+  gpu/skinny.c gpu/slices.c gpu/stream.c gpu/tiny.c gpu/versions.c
   gpu/vendor/classic.c gpu/vendor/classic_calls.c gpu/vendor/cublas.c gpu/vendor/estimate.c gpu/vendor/library.c
-  gpu/vendor/lt.c gpu/vendor/lt_cache.c gpu/vendor/lt_plan.c)
+  gpu/vendor/lt.c gpu/vendor/lt_cache.c gpu/vendor/lt_plan.c gpu/vendor/scalars.c)
 linalg_apply_settings(linalg_objects)
 set(dependencies ${linalg_blas} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(linalg_with_cuda)
   target_sources(linalg_objects PRIVATE gpu/device.c
-    gpu/kernels/copy.cu gpu/kernels/general.cu gpu/kernels/probe.cu gpu/kernels/tiny.cu)
+    gpu/kernels/copy.cu gpu/kernels/general.cu gpu/kernels/probe.cu gpu/kernels/scalars.cu gpu/kernels/skinny.cu
+    gpu/kernels/slices_product.cu gpu/kernels/slices_repair.cu gpu/kernels/slices_split.cu gpu/kernels/tiny.cu)
   list(APPEND dependencies CUDA::cudart_static)
   set_property(SOURCE gpu/vendor/library.c PROPERTY COMPILE_DEFINITIONS
     LINALG_TOOLKIT_CUBLAS="${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")

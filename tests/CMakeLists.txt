@@ -7,7 +7,7 @@ endif()
 set(cpu_suites half overlap errors normalize plan workload)
 set(device_suites precision host large)
 set(dtype_suites gemm heritage)
-set(gpu_suites streams)
+set(gpu_suites streams accuracy)
 
 set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} main support random_line)
 list(TRANSFORM sources APPEND .c)

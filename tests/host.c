@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* Takes scratch memory on either device. */
-static const char hungry[] = "m=1001 n=1003 k=1005 layout=nt";
+static const char hungry[] = "m=1501 n=1503 k=1505 layout=nt";
 
 typedef struct {
     linalg_device device;

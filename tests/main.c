@@ -16,9 +16,7 @@
     SUITE_NAME(gemm)                                                                                                   \
     SUITE_NAME(heritage)                                                                                               \
     SUITE_NAME(precision)                                                                                              \
-    SUITE_NAME(host)                                                                                                   \
-    SUITE_NAME(streams)                                                                                                \
-    SUITE_NAME(large)
+    SUITE_NAME(accuracy) SUITE_NAME(host) SUITE_NAME(streams) SUITE_NAME(large)
 #define DECLARE(name) extern const suite name##_suite;
 #define ROW(name) &name##_suite,
 SUITES(DECLARE)
@@ -77,6 +75,7 @@ int main(int argc, char **argv) {
         else
             return fprintf(stderr, "Usage: linalg-tests [--quick] [--cuda VERSION] [PATTERN...]\n") > 0;
     }
+    cmocka_set_test_filter(getenv("LINALG_TEST_FILTER"));
     run.patterns = argv;
     run.pattern_count = argc;
 

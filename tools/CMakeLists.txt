@@ -1,5 +1,5 @@
 add_library(linalg_harness STATIC
-  harness/memory.c harness/parse_file.c harness/parse_line.c harness/trial.c harness/verify.c)
+  harness/families.c harness/memory.c harness/parse_file.c harness/parse_line.c harness/trial.c harness/verify.c)
 linalg_apply_settings(linalg_harness)
 target_include_directories(linalg_harness PUBLIC .)
 target_link_libraries(linalg_harness PUBLIC linalg_objects)

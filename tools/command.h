@@ -3,6 +3,7 @@
 #define TOOLS_COMMAND_H
 
 #include "core/context.h"
+#include "harness/families.h"
 #include "harness/parse.h"
 #include "json.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     const char *gpu_name;
     linalg_context_options context;
     uint64_t seed;
+    const family *data; /* NULL for uniform numbers */
 } arguments;
 
 /* A subcommand sets `*wrong` when it finds a wrong result. `out` prints only with --json. */

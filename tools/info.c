@@ -46,7 +46,7 @@ static void describe_cublas(const arguments *args, json *out) {
     json_string(out, "version", version_text(cublas->version).chars);
     json_string(out, "path", cublas->path);
     json_array(out, "abilities");
-    for (unsigned ability = 1; ability <= LG_LAST_ABILITY; ability *= 2)
+    for (unsigned ability = 1; ability <= LG_LAST_CUBLAS_ABILITY; ability *= 2)
         if (cublas->abilities & ability) {
             json_string(out, NULL, lg_ability_name((lg_ability)ability));
             lg_text_add(&abilities, " %s", lg_ability_name((lg_ability)ability));

@@ -36,6 +36,7 @@ static const char help[] =
     "  --scratch-cap MIB   cap the scratch memory (default 512)\n"
     "  --all-routes        bench: also time each applicable route\n"
     "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
+    "  --data FAMILY       bench: fill A and B from a family such as gradients or opposed-scales\n"
     "  --seed N            check, bench: seed the random data\n"
     "  --json              print JSON\n"
     "  -h, --help          print this\n"
@@ -100,6 +101,7 @@ static linalg_status apply_option(int option, const char *word, arguments *args)
     case 'c': return parse_cuda_version(optarg, &args->context.max_cuda_version);
     case 's': return parse_scratch_cap(optarg, args);
     case 'e': return parse_whole_number("--seed", optarg, UINT64_MAX, &args->seed);
+    case 't': return find_family(optarg, &args->data);
     case 'g': args->gpu_name = optarg; return LINALG_OK;
     case 'a': args->all_routes = true; return LINALG_OK;
     case 'r': args->repeated = true; return LINALG_OK;
@@ -132,6 +134,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"cuda", required_argument, NULL, 'c'},
                                             {"gpu", required_argument, NULL, 'g'},
                                             {"scratch-cap", required_argument, NULL, 's'},
+                                            {"data", required_argument, NULL, 't'},
                                             {"seed", required_argument, NULL, 'e'},
                                             {"all-routes", no_argument, NULL, 'a'},
                                             {"repeated", no_argument, NULL, 'r'},

@@ -3,6 +3,7 @@
 #define LG_BACKEND_H
 
 #include "core/route.h"
+#include "core/scratch.h"
 
 typedef struct {
     const lg_route_table *gemm_routes;
@@ -17,9 +18,10 @@ typedef struct {
     linalg_status (*enter)(linalg_context *ctx);
     linalg_status (*leave)(linalg_context *ctx);
 
-    /* Makes the kept scratch block safe to use on the context's stream, or says that this call must have a block of
-       its own. NULL if the kept block is always safe. */
-    linalg_status (*claim_scratch)(linalg_context *ctx, bool *needs_own_block);
+    /* Picks the block for a call that needs `bytes`, and makes it safe to use on the context's stream. May be NULL. */
+    linalg_status (*claim_scratch)(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
+    /* The part of a scratch cap that is set aside for the home block. May be NULL. */
+    int64_t (*home_scratch)(int64_t cap);
 } lg_backend;
 
 extern const lg_backend lg_cpu_backend;

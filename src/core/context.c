@@ -18,12 +18,11 @@ static linalg_status check_request(linalg_device device, const linalg_context_op
     return LINALG_OK;
 }
 
-int64_t lg_scratch_cap_of(const linalg_context_options *options) {
-    if (options->scratch_cap == 0)
-        return LG_DEFAULT_SCRATCH_CAP;
-    const int64_t cap =
-        options->scratch_cap < (size_t)LG_MAX_ELEMENTS ? (int64_t)options->scratch_cap : LG_MAX_ELEMENTS;
-    return cap / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
+lg_scratch_caps lg_scratch_caps_of(linalg_device_type type, const linalg_context_options *options) {
+    const size_t asked = options->scratch_cap > 0 ? options->scratch_cap : LG_DEFAULT_SCRATCH_CAP;
+    const int64_t cap = asked < (size_t)LG_MAX_ELEMENTS ? (int64_t)asked : LG_MAX_ELEMENTS;
+    const int64_t home = lg_backend_for(type)->home_scratch ? lg_backend_for(type)->home_scratch(cap) : 0;
+    return (lg_scratch_caps){.call = (cap - home) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT, .home = home};
 }
 
 linalg_status linalg_context_create_ex(linalg_device device, const linalg_context_options *options,
@@ -42,7 +41,7 @@ linalg_status linalg_context_create_ex(linalg_device device, const linalg_contex
                              .backend = lg_backend_for(device.type),
                              .target = {.type = device.type},
                              .allocator = known.allocator,
-                             .scratch_cap = lg_scratch_cap_of(&known),
+                             .scratch_caps = lg_scratch_caps_of(device.type, &known),
                              .logger = known.logger,
                              .recording = -1,
                              .last_route = LG_NO_ROUTE};

@@ -7,6 +7,11 @@
 #define LG_DEFAULT_SCRATCH_CAP (512 * LG_MIB)
 #define LG_NO_ROUTE "none"
 
+/* Together they stay within the cap that the host set. */
+typedef struct {
+    int64_t call, home;
+} lg_scratch_caps;
+
 struct linalg_context {
     linalg_device device;
     const lg_backend *backend;
@@ -15,13 +20,13 @@ struct linalg_context {
     void *stream;
     linalg_allocator allocator;
     lg_scratch scratch;
-    int64_t scratch_cap;
+    lg_scratch_caps scratch_caps;
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */
     const char *last_route;
 };
 
 linalg_status lg_check_context(const linalg_context *ctx);
-int64_t lg_scratch_cap_of(const linalg_context_options *options);
+lg_scratch_caps lg_scratch_caps_of(linalg_device_type type, const linalg_context_options *options);
 
 #endif

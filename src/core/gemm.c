@@ -8,7 +8,7 @@
 static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *call, lg_gemm *problem) {
     LG_TRY(lg_check_context(ctx));
     LG_TRY(lg_check_gemm_call(call, ctx->device));
-    lg_gemm_from_call(call, ctx->scratch_cap, problem);
+    lg_gemm_from_call(call, ctx->scratch_caps.call, problem);
     return LINALG_OK;
 }
 
@@ -32,7 +32,7 @@ static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
     if (plan.route)
         LG_TRY(lg_run_plan(ctx, &problem, plan, call->route != NULL));
     if (lg_logs_calls(ctx)) {
-        lg_gemm_from_call(call, ctx->scratch_cap, &problem);
+        lg_gemm_from_call(call, ctx->scratch_caps.call, &problem);
         lg_log_call(ctx, &problem, call->route);
     }
     return LINALG_OK;

@@ -35,8 +35,7 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
     problem->scratch_cap = scratch_cap;
 }
 
-/* D^T = B^T A^T */
-static void transpose(lg_gemm *p) {
+void lg_gemm_transpose(lg_gemm *p) {
     const lg_matrix a = p->a;
     const int64_t m = p->m;
     p->a = lg_transposed(p->b);
@@ -129,9 +128,9 @@ static bool fold_into_columns(lg_gemm *p, int axis) {
 }
 
 static bool fold_into_rows(lg_gemm *p, int axis) {
-    transpose(p);
+    lg_gemm_transpose(p);
     const bool folded = fold_into_columns(p, axis);
-    transpose(p);
+    lg_gemm_transpose(p);
     return folded;
 }
 
@@ -178,7 +177,7 @@ void lg_gemm_normalize(lg_gemm *problem) {
     make_output_strides_positive(problem);
     simplify_batch(problem);
     if (output_is_row_major(problem))
-        transpose(problem);
+        lg_gemm_transpose(problem);
     settle_unit_axes(&problem->a, problem->m, problem->k);
     settle_unit_axes(&problem->b, problem->k, problem->n);
     settle_unit_axes(&problem->c, problem->m, problem->n);

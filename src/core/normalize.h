@@ -14,6 +14,9 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
    - alpha and beta are rounded to the compute dtype; k is 0 when alpha is; C is D when beta is 0. */
 void lg_gemm_normalize(lg_gemm *problem);
 
+/* D^T = B^T A^T, for kernels that take any strides and want a certain side to be the long one. */
+void lg_gemm_transpose(lg_gemm *p);
+
 /* One operand of a canonical problem in the terms of column-major BLAS. */
 typedef struct {
     bool valid; /* false if the strides have no BLAS form */

@@ -32,16 +32,15 @@ linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes) {
     if (scratch->active.memory)
         return LG_FAIL(LINALG_DEVICE_ERROR, "a route took more scratch memory than it had reserved");
 
-    bool needs_own_block = false;
+    lg_block_kind kind = LG_SHARED_BLOCK;
     if (ctx->backend->claim_scratch)
-        LG_TRY(ctx->backend->claim_scratch(ctx, &needs_own_block));
-    if (needs_own_block)
-        return allocate(ctx, bytes, &scratch->active);
-    if (scratch->kept.bytes < bytes) {
-        release(ctx, &scratch->kept);
-        LG_TRY(allocate(ctx, bytes, &scratch->kept));
+        LG_TRY(ctx->backend->claim_scratch(ctx, bytes, &kind));
+    lg_block *block = &scratch->blocks[kind];
+    if (block->bytes < bytes) {
+        release(ctx, block);
+        LG_TRY(allocate(ctx, bytes, block));
     }
-    scratch->active = scratch->kept;
+    scratch->active = *block;
     return LINALG_OK;
 }
 
@@ -53,11 +52,11 @@ linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory)
 }
 
 void lg_scratch_end_call(linalg_context *ctx) {
-    if (ctx->scratch.active.memory != ctx->scratch.kept.memory)
-        release(ctx, &ctx->scratch.active);
+    release(ctx, &ctx->scratch.blocks[LG_OWN_BLOCK]);
     ctx->scratch.active = (lg_block){0};
 }
 
 void lg_scratch_release(linalg_context *ctx) {
-    release(ctx, &ctx->scratch.kept);
+    release(ctx, &ctx->scratch.blocks[LG_SHARED_BLOCK]);
+    release(ctx, &ctx->scratch.blocks[LG_HOME_BLOCK]);
 }

@@ -1,4 +1,4 @@
-/* Scratch memory: one block that a context keeps from call to call, handed out like a stack within a call. */
+/* Scratch memory: blocks that a context keeps from call to call, handed out like a stack within a call. */
 #ifndef LG_SCRATCH_H
 #define LG_SCRATCH_H
 
@@ -13,9 +13,15 @@ typedef struct {
     int64_t bytes;
 } lg_block;
 
+typedef enum {
+    LG_SHARED_BLOCK, /* kept, and passed from stream to stream */
+    LG_HOME_BLOCK,   /* kept for small calls on one stream, which then pay nothing for ordering */
+    LG_OWN_BLOCK     /* allocated and released within the call */
+} lg_block_kind;
+
 typedef struct {
-    lg_block kept;
-    lg_block active; /* this call's: the kept block, one of its own, or none yet */
+    lg_block blocks[LG_OWN_BLOCK + 1];
+    lg_block active; /* this call's, or none yet */
     int64_t used;
 } lg_scratch;
 

@@ -8,9 +8,14 @@
     ROUTE(lg_gpu_cublaslt)                                                                                             \
     ROUTE(lg_gpu_restage)                                                                                              \
     ROUTE(lg_gpu_tiny)                                                                                                 \
-    ROUTE(lg_gpu_general)
+    ROUTE(lg_gpu_skinny) ROUTE(lg_gpu_slices) ROUTE(lg_gpu_general)
 
 LG_DEFINE_ROUTE_TABLE(gemm_routes, GEMM_ROUTES);
+
+/* With the default cap, just enough for cuBLAS's workspace. */
+static int64_t home_scratch(int64_t cap) {
+    return lg_min(cap, LG_DEFAULT_SCRATCH_CAP) / 16;
+}
 
 const lg_backend lg_gpu_backend = {.gemm_routes = &gemm_routes,
                                    .requirement = lg_ability_requirement,
@@ -18,4 +23,5 @@ const lg_backend lg_gpu_backend = {.gemm_routes = &gemm_routes,
                                    .close = lg_gpu_close,
                                    .enter = lg_gpu_enter,
                                    .leave = lg_gpu_leave,
-                                   .claim_scratch = lg_gpu_claim_scratch};
+                                   .claim_scratch = lg_gpu_claim_scratch,
+                                   .home_scratch = home_scratch};

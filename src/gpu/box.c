@@ -16,20 +16,33 @@ static int sorted_axes(const int64_t strides[3], const int extent[3], int order[
     return count;
 }
 
-/* At least `bytes`, keeping the global stride's place within a chunk, and never an even number of chunks, which
-   would put neighbouring lines on the same banks. */
-static int pitch_for(int bytes, int64_t stride, const lg_box *box) {
-    const int pitch = box->by_chunks ? bytes + (int)((stride - bytes) & (LG_CHUNK - 1)) : bytes;
-    return pitch % BANK_CYCLE != 0 ? pitch : pitch + (box->by_chunks ? LG_CHUNK : (int)lg_max(box->pitch[0], 4));
+/* At least `bytes`, keeping the global stride's place within a chunk. An even number of chunks would put neighbouring
+   lines on the same banks. */
+static int pitch_for(int bytes, int64_t stride, const lg_box *box, bool spread) {
+    const bool by_chunks = box->method != LG_BY_ELEMENTS;
+    const int pitch = by_chunks ? bytes + (int)((stride - bytes) & (LG_CHUNK - 1)) : bytes;
+    return !spread || pitch % BANK_CYCLE != 0 ? pitch : pitch + (by_chunks ? LG_CHUNK : (int)lg_max(box->pitch[0], 4));
+}
+
+/* Whether the first `count` sorted axes leave no gap in global memory, however the box is cut short. */
+static bool contiguous(const lg_box_request *request, const int64_t strides[3], const int order[3], int count) {
+    int64_t bytes = lg_size_of(request->dtype);
+    for (int i = 0; i < count; i++) {
+        if (strides[order[i]] != bytes || (i > 0 && request->tiled_axes >> order[i - 1] & 1))
+            return false;
+        bytes *= request->extent[order[i]];
+    }
+    return true;
 }
 
 /* How many of the sorted axes form one contiguous run that is best left unpadded. */
 static int axes_in_run(const lg_box_request *request, const int64_t strides[3], const int order[3], int count,
                        int *run_bytes) {
     int merged = 0;
-    for (; merged < count && strides[order[merged]] == *run_bytes; merged++) {
-        const bool wants_padding = *run_bytes % BANK_CYCLE == 0 && *run_bytes >= request->pad_from;
-        if (merged > 0 && (wants_padding || request->tiled_axes >> order[merged - 1] & 1))
+    for (; merged < count && contiguous(request, strides, order, merged + 1); merged++) {
+        /* Padding a short run costs more in room than its bank conflicts do in time. */
+        const int pad_from = 1 << order[merged] == LG_MATRICES || lg_is_half(request->dtype) ? 64 : 128;
+        if (merged > 0 && *run_bytes % BANK_CYCLE == 0 && *run_bytes >= pad_from)
             break;
         *run_bytes *= request->extent[order[merged]];
     }
@@ -57,8 +70,10 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
     int merged = axes_in_run(request, strides, order, count, &bytes);
 
     lg_box box = {.offset = *shared_bytes, .pitch = {size}, .stride = {size}};
-    box.by_chunks = merged > 0 && (bytes >= BANK_CYCLE || merged == count);
-    if (!box.by_chunks && count > 0) {
+    const bool by_chunks = merged > 0 && (bytes >= BANK_CYCLE || merged == count);
+    const bool dense = contiguous(request, strides, order, count);
+    box.method = by_chunks ? LG_BY_CHUNKS : LG_BY_ELEMENTS;
+    if (!by_chunks && count > 0) {
         merged = 1;
         box.stride[0] = strides[order[0]];
     }
@@ -70,7 +85,7 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
         const int level = (int)lg_max(i - merged + 1, 0);
         if (level > 0) {
             box.stride[level] = strides[axis];
-            box.pitch[level] = bytes = pitch_for(bytes, strides[axis], &box);
+            box.pitch[level] = bytes = pitch_for(bytes, strides[axis], &box, level == 1 || !dense);
         }
         box.axes[level] |= 1U << axis;
         box.axis_pitch[axis] = bytes;
@@ -79,8 +94,10 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
         lines = level == 1 ? extent[axis] : lines;
     }
 
-    const int slack = runs_start_on_chunks(request, strides, box.axes[0]) ? 0 : LG_CHUNK - size;
-    box.units = lg_divisor_of(box.by_chunks ? lg_ceil_div(run_bytes + slack, LG_CHUNK) : run_bytes / size);
+    if (by_chunks && runs_start_on_chunks(request, strides, box.axes[0]))
+        box.method = dense ? LG_DENSE : LG_ALIGNED;
+    const int slack = box.method == LG_BY_CHUNKS ? LG_CHUNK - size : 0;
+    box.units = lg_divisor_of(by_chunks ? lg_ceil_div(run_bytes + slack, LG_CHUNK) : run_bytes / size);
     box.lines = lg_divisor_of(lines);
     *shared_bytes += (int)lg_round_up(bytes + LG_CHUNK, LG_CHUNK);
     return box;

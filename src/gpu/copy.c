@@ -15,29 +15,34 @@ static linalg_status launch(linalg_context *ctx, lg_copy copy) {
     lg_copy rest = copy;
     copy.extent[longest] /= 2;
     rest.extent[longest] -= copy.extent[longest];
+    copy.from_extent[longest] = lg_min(copy.from_extent[longest], copy.extent[longest]);
+    rest.from_extent[longest] -= copy.from_extent[longest];
     rest.to += copy.extent[longest] * copy.to_stride[longest];
     rest.from += copy.extent[longest] * copy.from_stride[longest];
     LG_TRY(launch(ctx, copy));
     return launch(ctx, rest);
 }
 
-linalg_status lg_copy_matrices(linalg_context *ctx, const lg_matrix *to, const lg_matrix *from, int64_t rows,
-                               int64_t columns, int64_t count, linalg_dtype dtype) {
-    const int64_t size = lg_size_of(dtype);
-    const bool along_rows = rows == 1 || (columns > 1 && to->column_stride < to->row_stride);
-    const lg_matrix x = along_rows ? lg_transposed(*to) : *to;
-    const lg_matrix y = along_rows ? lg_transposed(*from) : *from;
-    return launch(ctx,
-                  (lg_copy){.to = x.data,
-                            .from = y.data,
-                            .element_bytes = (int)size,
-                            .extent = {along_rows ? columns : rows, along_rows ? rows : columns, count},
-                            .to_stride = {x.row_stride * size, x.column_stride * size, x.batch_strides[0] * size},
-                            .from_stride = {y.row_stride * size, y.column_stride * size, y.batch_strides[0] * size}});
+linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices from) {
+    const int64_t size = lg_size_of(to.dtype);
+    const bool along_rows = to.rows == 1 || (to.columns > 1 && to.matrix->column_stride < to.matrix->row_stride);
+    lg_copy copy = {.to = to.matrix->data, .from = from.matrix->data, .element_bytes = (int)size};
+    for (int axis = 0; axis < 2; axis++) {
+        const bool is_rows = axis == along_rows;
+        copy.extent[axis] = is_rows ? to.rows : to.columns;
+        copy.from_extent[axis] = lg_min(is_rows ? from.rows : from.columns, copy.extent[axis]);
+        copy.to_stride[axis] = size * (is_rows ? to.matrix->row_stride : to.matrix->column_stride);
+        copy.from_stride[axis] = size * (is_rows ? from.matrix->row_stride : from.matrix->column_stride);
+    }
+    copy.extent[2] = copy.from_extent[2] = to.count;
+    copy.to_stride[2] = size * to.matrix->batch_strides[0];
+    copy.from_stride[2] = size * from.matrix->batch_strides[0];
+    return launch(ctx, copy);
 }
 
 static linalg_status copy_piece(void *ctx, const lg_gemm *p) {
-    return lg_copy_matrices(ctx, &p->d, &p->c, p->m, p->n, p->batch.shape[0], p->output);
+    return lg_copy_matrices(ctx, (lg_matrices){&p->d, p->m, p->n, p->batch.shape[0], p->output},
+                            (lg_matrices){&p->c, p->m, p->n, p->batch.shape[0], p->output});
 }
 
 linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_gemm *problem) {

@@ -5,8 +5,14 @@
 #include "core/problem.h"
 
 /* `count` matrices, along batch axis 0. */
-linalg_status lg_copy_matrices(linalg_context *ctx, const lg_matrix *to, const lg_matrix *from, int64_t rows,
-                               int64_t columns, int64_t count, linalg_dtype dtype);
+typedef struct {
+    const lg_matrix *matrix;
+    int64_t rows, columns, count;
+    linalg_dtype dtype;
+} lg_matrices;
+
+/* Fills `to`: with zeros where it has more rows or columns than `from`. */
+linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices from);
 
 /* For routes that can only update their output in place. Does nothing if C is D. */
 linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_gemm *problem);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "gpu/kernels/probe.h"
+#include "gpu/kernels/scalars.h"
 #include "gpu/models.h"
 
 #include <cuda_runtime_api.h>
@@ -13,10 +14,10 @@ typedef struct {
     lg_cublas cublas;
     int hosts_device;
     bool has_memory_pools;
-    /* The kept scratch block is free once this event has passed. Waiting for an event, and not for the stream that
+    /* The shared scratch block is free once this event has passed. Waiting for an event, and not for the stream that
        used the block, lets the host destroy that stream. */
     cudaEvent_t scratch_free;
-    unsigned long long scratch_stream_id;
+    unsigned long long shared_stream_id, home_stream_id;
     bool scratch_claimed;
 } gpu_state;
 
@@ -89,7 +90,8 @@ static linalg_status open_current_device(linalg_context *ctx, const lg_cublas_li
     LG_TRY(describe_gpu(ctx->device.index, &model, &state->has_memory_pools));
     ctx->target = lg_gpu_target(&model, (int)lg_min(library->version, version_cap ? version_cap : INT_MAX));
     CUDA_TRY(cudaEventCreateWithFlags(&state->scratch_free, cudaEventDisableTiming));
-    return lg_cublas_open(&state->cublas, library);
+    LG_TRY(lg_cublas_open(&state->cublas, library));
+    return LG_LAUNCH(lg_find_unit_scalars, &state->cublas.unit_scalars);
 }
 
 linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *options) {
@@ -115,10 +117,9 @@ linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *opt
 void lg_gpu_close(linalg_context *ctx) {
     gpu_state *state = ctx->backend_state;
     if (state && lg_gpu_enter(ctx) == LINALG_OK) {
-        if (state->scratch_free) {
-            cudaEventSynchronize(state->scratch_free);
+        cudaDeviceSynchronize(); /* as cublasDestroy would; no event guards the home block */
+        if (state->scratch_free)
             cudaEventDestroy(state->scratch_free);
-        }
         ctx->stream = NULL; /* the host may have destroyed its stream already */
         lg_scratch_release(ctx);
         lg_cublas_close(&state->cublas);
@@ -145,22 +146,28 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     return lg_cuda_status(recorded, "cudaEventRecord");
 }
 
-linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block) {
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind) {
     gpu_state *state = ctx->backend_state;
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     CUDA_TRY(cudaStreamIsCapturing(ctx->stream, &capture));
-    /* A graph outlives the call, and the kept block may move. */
-    *needs_own_block = capture != cudaStreamCaptureStatusNone;
-    if (*needs_own_block && ctx->allocator.allocate == allocate && !state->has_memory_pools)
-        return LG_FAIL(LINALG_OUT_OF_MEMORY, "this device cannot allocate scratch memory during a graph capture");
-    if (*needs_own_block)
+    if (capture != cudaStreamCaptureStatusNone) { /* a graph outlives the call, and kept blocks may move */
+        *kind = LG_OWN_BLOCK;
+        if (ctx->allocator.allocate == allocate && !state->has_memory_pools)
+            return LG_FAIL(LINALG_OUT_OF_MEMORY, "this device cannot allocate scratch memory during a graph capture");
         return LINALG_OK;
+    }
 
     unsigned long long stream_id = 0; /* handles are reused, and one of them means a different stream in each thread */
     CUDA_TRY(cudaStreamGetId(ctx->stream, &stream_id));
-    if (ctx->scratch.kept.memory && stream_id != state->scratch_stream_id)
+    if (!ctx->scratch.blocks[LG_HOME_BLOCK].memory)
+        state->home_stream_id = stream_id;
+    *kind = bytes <= ctx->scratch_caps.home && stream_id == state->home_stream_id ? LG_HOME_BLOCK : LG_SHARED_BLOCK;
+    if (*kind == LG_HOME_BLOCK)
+        return LINALG_OK;
+
+    if (ctx->scratch.blocks[LG_SHARED_BLOCK].memory && stream_id != state->shared_stream_id)
         CUDA_TRY(cudaStreamWaitEvent(ctx->stream, state->scratch_free, 0));
-    state->scratch_stream_id = stream_id;
+    state->shared_stream_id = stream_id;
     state->scratch_claimed = true;
     return LINALG_OK;
 }

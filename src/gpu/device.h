@@ -10,7 +10,7 @@ linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *opt
 void lg_gpu_close(linalg_context *ctx);
 linalg_status lg_gpu_enter(linalg_context *ctx);
 linalg_status lg_gpu_leave(linalg_context *ctx);
-linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block);
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
 
 /* A GPU context's state begins with its cuBLAS session. */
 static inline lg_cublas *lg_cublas_of(const linalg_context *ctx) {

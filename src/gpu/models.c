@@ -26,5 +26,6 @@ lg_target lg_gpu_target(const lg_gpu_model *model, int cuda_version) {
     return (lg_target){.type = LINALG_CUDA,
                        .gpu = *model,
                        .cuda_version = cuda_version,
-                       .abilities = lg_abilities(cuda_version, model->architecture)};
+                       .abilities = lg_abilities(cuda_version, model->architecture) &
+                                    ~(model->hopper_kernels ? 0U : LG_HOPPER_KERNELS)};
 }

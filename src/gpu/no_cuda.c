@@ -25,9 +25,9 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     return absent();
 }
 
-linalg_status lg_gpu_claim_scratch(linalg_context *ctx, bool *needs_own_block) {
-    (void)ctx;
-    *needs_own_block = false;
+linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind) {
+    (void)ctx, (void)bytes;
+    *kind = LG_SHARED_BLOCK;
     return absent();
 }
 

@@ -1,5 +1,5 @@
 /* Copies the operands that cuBLAS would refuse or be slow on into aligned panels, and leaves the product to it.
-   Its fast half kernels need every line to start on a 16-byte boundary. */
+   Its fast half kernels need every line to start and end on a 16-byte boundary, so panels are padded with zeros. */
 #include "core/error.h"
 #include "core/run.h"
 #include "gpu/copy.h"
@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const lg_gemm *problem;
     bool staged[OPERANDS];
+    int64_t m_multiple, k_multiple;
     lg_piece_size panel;
     int64_t workspace;
     lg_plan inner;
@@ -30,31 +31,35 @@ typedef struct {
     held_panel holds[OPERANDS];
 } restaging;
 
-typedef struct {
-    const lg_matrix *matrix;
-    int64_t rows, columns, count;
-    linalg_dtype dtype;
-} operand;
-
-static operand operand_of(const lg_gemm *p, int which, lg_piece_size size) {
+static lg_matrices operand_of(const lg_gemm *p, int which, lg_piece_size size) {
     const lg_matrix *matrix = which == A ? &p->a : which == B ? &p->b : &p->d;
-    return (operand){matrix, which == B ? size.k : size.m, which == A ? size.k : size.n,
-                     matrix->batch_strides[0] != 0 ? size.batch : 1, which == D ? p->output : p->input};
+    return (lg_matrices){matrix, which == B ? size.k : size.m, which == A ? size.k : size.n,
+                         matrix->batch_strides[0] != 0 ? size.batch : 1, which == D ? p->output : p->input};
 }
 
-static bool offends(const lg_gemm *p, int which, const lg_target *target) {
-    const operand x = operand_of(p, which, lg_whole_piece(p));
+static lg_piece_size padded(const restaging *r, lg_piece_size size) {
+    return (lg_piece_size){lg_round_up(size.m, r->m_multiple), size.n, lg_round_up(size.k, r->k_multiple), size.batch};
+}
+
+static bool offends(const restaging *r, int which) {
+    const lg_gemm *p = r->problem;
+    const lg_matrices x = operand_of(p, which, lg_whole_piece(p));
     const lg_blas_matrix form = lg_as_blas_matrix(x.matrix, x.rows, x.columns);
     if (!form.valid || (which == D && form.transposed) || x.matrix->batch_strides[0] < 0 ||
         form.leading * lg_size_of(p->output) > INT_MAX)
         return true;
-    return lg_is_half(p->input) && (target->abilities & LG_HALF_TENSOR_CORES) &&
-           lg_line_alignment(&p->batch, x.matrix, x.dtype) < VENDOR_ALIGNMENT;
+    return r->m_multiple > 1 &&
+           (lg_line_alignment(&p->batch, x.matrix, x.dtype) < VENDOR_ALIGNMENT ||
+            (which != B && p->m % r->m_multiple != 0) || (which != D && p->k % r->k_multiple != 0));
+}
+
+static bool lies_by_rows(const lg_matrix *matrix) {
+    return lg_abs(matrix->column_stride) < lg_abs(matrix->row_stride);
 }
 
 /* In the source's orientation, so that the copy moves whole lines. Long lines start on cache lines. */
-static lg_matrix panel_layout(operand x, int which, int64_t *bytes) {
-    const bool by_rows = which != D && lg_abs(x.matrix->column_stride) < lg_abs(x.matrix->row_stride);
+static lg_matrix panel_layout(lg_matrices x, int which, int64_t *bytes) {
+    const bool by_rows = which != D && lies_by_rows(x.matrix);
     const int64_t size = lg_size_of(x.dtype);
     const int64_t line_bytes = (by_rows ? x.columns : x.rows) * size;
     const int64_t pitch = lg_round_up(line_bytes, line_bytes > 8 * CACHE_LINE ? CACHE_LINE : VENDOR_ALIGNMENT) / size;
@@ -68,7 +73,7 @@ static lg_matrix panel_layout(operand x, int which, int64_t *bytes) {
 static int64_t buffer_bytes(const restaging *r, int which, lg_piece_size size) {
     int64_t bytes = 0;
     if (r->staged[which])
-        panel_layout(operand_of(r->problem, which, size), which, &bytes);
+        panel_layout(operand_of(r->problem, which, padded(r, size)), which, &bytes);
     return bytes;
 }
 
@@ -80,11 +85,14 @@ static double scratch_bytes(const void *state, lg_piece_size size) {
 /* `piece` as cuBLAS will see it. */
 static lg_gemm staged_problem(const restaging *r, const lg_gemm *piece) {
     lg_gemm staged = *piece;
+    const lg_piece_size size = padded(r, lg_whole_piece(piece));
+    staged.m = size.m;
+    staged.k = size.k;
     lg_matrix *matrices[OPERANDS] = {&staged.a, &staged.b, &staged.d};
     for (int which = 0; which < OPERANDS; which++)
         if (r->staged[which]) {
             int64_t bytes = 0;
-            *matrices[which] = panel_layout(operand_of(piece, which, lg_whole_piece(piece)), which, &bytes);
+            *matrices[which] = panel_layout(operand_of(piece, which, size), which, &bytes);
             matrices[which]->data = r->buffer[which];
         }
     if (r->staged[D])
@@ -96,14 +104,19 @@ static lg_gemm staged_problem(const restaging *r, const lg_gemm *piece) {
 static const char *arrange(const lg_gemm *p, const lg_target *target, restaging *r) {
     if (p->k == 0)
         return lg_blas_refusal(p);
-    const bool staged[OPERANDS] = {offends(p, A, target), offends(p, B, target), offends(p, D, target)};
-    if (!staged[A] && !staged[B] && !staged[D])
-        return "cuBLAS takes every operand well where it lies";
     const int64_t wanted = lg_cublas_workspace_bytes(target->gpu.architecture);
+    const int64_t multiple = lg_is_half(p->input) && (target->abilities & LG_HALF_TENSOR_CORES)
+                                 ? VENDOR_ALIGNMENT / lg_size_of(p->input)
+                                 : 1;
     *r = (restaging){.problem = p,
-                     .staged = {staged[A], staged[B], staged[D]},
+                     .m_multiple = multiple,
+                     .k_multiple = lies_by_rows(&p->a) || !lies_by_rows(&p->b) ? multiple : 1,
                      .panel = lg_whole_piece(p),
-                     .workspace = wanted <= p->scratch_cap / 4 ? wanted : 0};
+                     .workspace = wanted <= p->scratch_cap / 4 ? wanted : lg_cublas_scalars_bytes(p, target)};
+    for (int which = 0; which < OPERANDS; which++)
+        r->staged[which] = offends(r, which);
+    if (!r->staged[A] && !r->staged[B] && !r->staged[D])
+        return "cuBLAS takes every operand well where it lies";
     if (!lg_fit_pieces(&r->panel, PANEL_GRANULE, p->scratch_cap, scratch_bytes, r))
         return "the smallest panels exceed the scratch cap";
 
@@ -133,26 +146,26 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
 }
 
 /* Neighbouring panels often share an input. */
-static linalg_status stage_input(restaging *r, const lg_gemm *piece, int which, const lg_matrix *panel) {
-    const operand x = operand_of(piece, which, lg_whole_piece(piece));
+static linalg_status stage_input(restaging *r, const lg_gemm *piece, const lg_gemm *staged, int which) {
+    const lg_matrices x = operand_of(piece, which, lg_whole_piece(piece));
     const held_panel wanted = {x.matrix->data, x.rows, x.columns, x.count};
     if (!r->staged[which] || memcmp(&r->holds[which], &wanted, sizeof wanted) == 0)
         return LINALG_OK;
     r->holds[which] = wanted;
-    return lg_copy_matrices(r->ctx, panel, x.matrix, x.rows, x.columns, x.count, x.dtype);
+    return lg_copy_matrices(r->ctx, operand_of(staged, which, lg_whole_piece(staged)), x);
 }
 
 static linalg_status multiply_panel(void *state, const lg_gemm *piece) {
     restaging *r = state;
     const lg_gemm staged = staged_problem(r, piece);
-    const int64_t count = piece->batch.shape[0];
-    LG_TRY(stage_input(r, piece, A, &staged.a));
-    LG_TRY(stage_input(r, piece, B, &staged.b));
+    const lg_matrices panel = {&staged.d, staged.m, staged.n, piece->batch.shape[0], piece->output};
+    LG_TRY(stage_input(r, piece, &staged, A));
+    LG_TRY(stage_input(r, piece, &staged, B));
     if (r->staged[D] && piece->beta != 0)
-        LG_TRY(lg_copy_matrices(r->ctx, &staged.d, &piece->c, piece->m, piece->n, count, piece->output));
+        LG_TRY(lg_copy_matrices(r->ctx, panel, (lg_matrices){&piece->c, piece->m, piece->n, panel.count, panel.dtype}));
     LG_TRY(lg_run_route(r->ctx, r->inner.route, &staged));
     if (r->staged[D])
-        LG_TRY(lg_copy_matrices(r->ctx, &piece->d, &staged.d, piece->m, piece->n, count, piece->output));
+        LG_TRY(lg_copy_matrices(r->ctx, (lg_matrices){&piece->d, piece->m, piece->n, panel.count, panel.dtype}, panel));
     return LINALG_OK;
 }
 

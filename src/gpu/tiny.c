@@ -10,8 +10,7 @@
 enum {
     MAX_DEPTH = 64,
     MAX_SIDE = 64,
-    BOX_BYTES = 16384,
-    MAX_SHARED_BYTES = 48 * 1024,
+    BOX_BYTES = 24576,
     BLOCKS_PER_MULTIPROCESSOR = 4 /* at least, so that small problems still spread over the GPU */
 };
 
@@ -36,16 +35,20 @@ static double tile_cycles(const lg_gemm *p, tile t) {
     if (!t.tensor_cores) {
         const double per_product = p->input == LINALG_F64 ? 2 : 1;
         const double step = per_product * t.rows * t.columns + (half ? 3.0 : 2.5) * (t.rows + t.columns);
-        return count * ((double)p->k * step + 8.0 * t.rows * t.columns + 40) / 128;
+        /* With a matrix to each thread, sizes that are powers of two put the threads on the same banks. */
+        const double conflicts = count == 1 && p->m * p->k % 8 == 0 ? 2 : 1;
+        return conflicts * count * ((double)p->k * step + 8.0 * t.rows * t.columns + 40) / 128;
     }
     const double depth = (double)lg_round_up(p->k, half ? 16 : 8);
-    const double loads = depth * (t.rows + t.columns) / 32 * (p->input == LINALG_F32 ? 8 : half ? 3 : 4);
+    const double loads = depth * (t.rows + t.columns) / 32 * (half ? 3 : 4);
     const double products = half ? 0 : depth * t.rows * t.columns / 32;
-    return count * (lg_slower(loads, products) + 8.0 * t.rows * t.columns / 32 + 60) / 4;
+    /* Measured: a ragged k doubles the time, and sums in double make the larger tile cost occupancy. */
+    const double penalty = (depth > (double)p->k ? 2 : 1) * (!half && t.columns > 8 ? 1.4 : 1);
+    return penalty * count * (lg_slower(loads, products) + 8.0 * t.rows * t.columns / 32 + 60) / 4;
 }
 
 static void choose_tile(const lg_gemm *p, const lg_target *target, arrangement *a) {
-    const bool tensor_cores = lg_has_warp_products(&target->gpu, p->input) && p->precision != LINALG_PRECISION_STRICT;
+    const bool tensor_cores = lg_has_warp_products(&target->gpu, p->input);
     a->tile = -1;
     for (int i = 0; i < LG_COUNT(tiles); i++) {
         const double cycles = tile_cycles(p, tiles[i]) * (double)lg_batch_count(&p->batch);
@@ -72,7 +75,7 @@ static void choose_box(const lg_gemm *p, const lg_target *target, arrangement *a
     a->rows = lg_min(p->m, MAX_SIDE);
     a->columns = lg_min(p->n, MAX_SIDE);
     a->matrices = 1;
-    while (box_bytes(p, a->rows, a->columns) > MAX_SHARED_BYTES * 3 / 4)
+    while (box_bytes(p, a->rows, a->columns) > LG_DEFAULT_SHARED_BYTES * 3 / 4)
         *(a->rows > a->columns ? &a->rows : &a->columns) = lg_max(a->rows, a->columns) > 32 ? 32 : 16;
 
     if (a->rows == p->m && a->columns == p->n) {
@@ -104,7 +107,7 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     const double staged_bytes = blocks * (double)(a.matrices * box_bytes(p, a.rows, a.columns));
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
-        spread * (a.cycles + staged_bytes / 50 + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
+        spread * (a.cycles + staged_bytes / 120 + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
     const double memory = 1.05 * lg_memory_seconds(target, lg_gemm_bytes(p));
     return (lg_estimate){.seconds = lg_with_margin(target, LG_LAUNCH_SECONDS + lg_slower(compute, memory))};
 }
@@ -116,17 +119,15 @@ static void plan_boxes(const arrangement *a, lg_tiny *work) {
     const int matrices = work->matrices = (int)a->matrices;
     const unsigned tiled_rows = rows < p->m ? LG_ROWS : 0;
     const unsigned tiled_columns = columns < p->n ? LG_COLUMNS : 0;
-    const int pad_from = 32;
     work->shared_bytes = 0;
     work->a = lg_plan_box(
-        &(lg_box_request){&p->batch, &p->a, p->input, {rows, (int)p->k, matrices}, tiled_rows | LG_MATRICES, pad_from},
+        &(lg_box_request){&p->batch, &p->a, p->input, {rows, (int)p->k, matrices}, tiled_rows | LG_MATRICES},
         &work->shared_bytes);
     work->b = lg_plan_box(
-        &(lg_box_request){
-            &p->batch, &p->b, p->input, {(int)p->k, columns, matrices}, tiled_columns | LG_MATRICES, pad_from},
+        &(lg_box_request){&p->batch, &p->b, p->input, {(int)p->k, columns, matrices}, tiled_columns | LG_MATRICES},
         &work->shared_bytes);
     lg_box_request output = {
-        &p->batch, &p->d, p->output, {rows, columns, matrices}, tiled_rows | tiled_columns | LG_MATRICES, pad_from};
+        &p->batch, &p->d, p->output, {rows, columns, matrices}, tiled_rows | tiled_columns | LG_MATRICES};
     work->d = lg_plan_box(&output, &work->shared_bytes);
     output.matrix = &p->c;
     work->c = lg_gemm_in_place(p) ? work->d : lg_plan_box(&output, &work->shared_bytes);
@@ -138,7 +139,7 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
     choose_box(p, &ctx->target, &a);
     lg_tiny work = {.problem = *p, .tile = a.tile};
     /* Padding can take a box of awkward strides over the limit. */
-    for (plan_boxes(&a, &work); work.shared_bytes > MAX_SHARED_BYTES; plan_boxes(&a, &work)) {
+    for (plan_boxes(&a, &work); work.shared_bytes > LG_DEFAULT_SHARED_BYTES; plan_boxes(&a, &work)) {
         int64_t *largest = a.matrices > 1 ? &a.matrices : a.rows > a.columns ? &a.rows : &a.columns;
         *largest = lg_ceil_div(*largest, 2);
     }
@@ -148,7 +149,6 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
     work.column_blocks = lg_divisor_of(lg_ceil_div(p->n, a.columns));
     work.outer_matrices = lg_divisor_of(lg_batch_count(&p->batch) / p->batch.shape[0]);
     work.blocks = (unsigned)block_count(p, &a);
-    work.threads = 128;
     return LG_LAUNCH(lg_launch_tiny, &work, ctx->stream);
 }
 

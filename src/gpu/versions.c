@@ -22,6 +22,7 @@ static const struct {
     {LG_WORKSPACE, 11020, 0, "workspace", "it needs CUDA 11.2 or later"},
     {LG_BFLOAT16, 11000, 80, "bfloat16", "bfloat16 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_TF32, 11000, 80, "tf32", "TF32 needs CUDA 11.0 or later, on Ampere or later"},
+    {LG_HOPPER_KERNELS, 12000, 90, "hopper-kernels", "it needs CUDA 12.0 or later, on Hopper, and a build for sm_90a"},
 };
 
 unsigned lg_abilities(int cuda_version, int architecture) {

@@ -65,7 +65,9 @@ static linalg_status measure_trial(bench *b, const trial *t, measurement *result
 linalg_status measure(bench *b, const lg_workload_line *line, measurement *result) {
     *result = (measurement){0};
     trial t;
-    linalg_status status = trial_open(&t, line, b->ctx->device, b->seed, TRIAL_PERIOD);
+    linalg_status status = trial_open(&t, line, b->ctx->device, b->seed, b->data ? INT64_MAX : TRIAL_PERIOD);
+    if (status == LINALG_OK && b->data)
+        status = trial_fill(&t, b->data);
     if (status == LINALG_OK)
         status = measure_trial(b, &t, result);
     trial_close(&t);

@@ -3,6 +3,7 @@
 #define BENCH_MEASURE_H
 
 #include "bench/ceilings.h"
+#include "harness/families.h"
 #include "harness/verify.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     ceilings known;
     bool all_routes;
     uint64_t seed;
+    const family *data;
 } bench;
 
 typedef struct {

@@ -17,7 +17,7 @@ linalg_status peer_open(peer *vendor, const linalg_context *ctx) {
     const lg_cublas_library *library = lg_cublas_of(ctx)->library;
     vendor->target = lg_gpu_target(&ctx->target.gpu, library->version);
     vendor->workspace.bytes = lg_cublas_workspace_bytes(ctx->target.gpu.architecture);
-    LG_TRY(memory_allocate(ctx->device, vendor->workspace.bytes, &vendor->workspace.memory));
+    LG_TRY(memory_allocate(ctx->device, vendor->workspace.bytes + LG_SCRATCH_ALIGNMENT, &vendor->workspace.memory));
     return lg_cublas_open(&vendor->cublas, library);
 }
 
@@ -71,6 +71,9 @@ static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
         compute_type = LG_CUBLAS_COMPUTE_32F;
     const int math_mode = LG_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION |
                           (compute_type == LG_CUBLAS_COMPUTE_32F_FAST_TF32 ? LG_CUBLAS_TF32_TENSOR_OP_MATH : 0);
+    float *scalars = (float *)(vendor->workspace.memory + vendor->workspace.bytes);
+    LG_TRY(memory_copy(vendor->device, scalars, (float[]){(float)p->alpha, (float)p->beta}, 2 * sizeof(float)));
+    vendor->cublas.device_scalars = lg_cublas_needs_device_scalars(p, &vendor->target) ? scalars : NULL;
     LG_TRY(lg_cublas_bind(&vendor->cublas, NULL, vendor->workspace, math_mode));
 
     lg_lt_heuristic heuristics[HEURISTICS];

@@ -1,5 +1,5 @@
 /* The vendor's library, called directly as a framework would: CBLAS on the CPU; on the GPU, the faster of cuBLAS's
-   classic call and the best of cuBLASLt's heuristics. Half sums stay in float, as ours do. */
+   classic call and the best of cuBLASLt's heuristics. Half sums stay in float and are rounded once, as ours are. */
 #ifndef BENCH_PEER_H
 #define BENCH_PEER_H
 

@@ -129,7 +129,7 @@ static linalg_status bench_sources(const arguments *args, json *out, bench *b, b
 }
 
 linalg_status bench_command(const arguments *args, json *out, bool *wrong) {
-    bench b = {.all_routes = args->all_routes, .seed = args->seed};
+    bench b = {.all_routes = args->all_routes, .seed = args->seed, .data = args->data};
     LG_TRY(open_context(args, &b.ctx));
     const linalg_status status = bench_sources(args, out, &b, wrong);
     peer_close(&b.vendor);

@@ -6,12 +6,6 @@
 
 namespace lg {
 
-extern __shared__ __align__(LG_CHUNK) char shared_memory[];
-
-LG_DEVICE unsigned shared_address(const void *pointer) {
-    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
-}
-
 template <int Bytes>
 LG_DEVICE void copy_now(char *to, const char *from) {
     using word =
@@ -57,7 +51,8 @@ struct staged_box {
 
     LG_DEVICE staged_box(const lg_box &box, char *global, int rows, int columns, int matrices, int region = 0)
         : box(box), global(global),
-          origin(region + box.offset + (box.by_chunks ? reinterpret_cast<uintptr_t>(global) % LG_CHUNK : 0)),
+          origin(region + box.offset +
+                 (box.method == LG_BY_CHUNKS ? reinterpret_cast<uintptr_t>(global) % LG_CHUNK : 0)),
           rows(rows), columns(columns), matrices(matrices) {}
 
     LG_DEVICE int at(int row, int column, int matrix) const {
@@ -76,17 +71,43 @@ struct staged_box {
             [](char *global, char *shared, auto bytes) { copy_now<decltype(bytes)::value>(global, shared); });
     }
 
-private:
+    // Of elements in a run, lines in a slab, or slabs.
     LG_DEVICE int count(int level) const {
         const unsigned axes = box.axes[level];
         return (axes & LG_ROWS ? rows : 1) * (axes & LG_COLUMNS ? columns : 1) * (axes & LG_MATRICES ? matrices : 1);
     }
 
+private:
+    template <int Bytes>
+    using size = std::integral_constant<int, Bytes>;
+
     template <int ElementBytes, class Move>
     LG_DEVICE void for_each_unit(Move move) const {
-        constexpr std::integral_constant<int, ElementBytes> element;
-        constexpr std::integral_constant<int, LG_CHUNK> chunk;
         const int run_bytes = count(0) * ElementBytes;
+        if (box.method == LG_DENSE)
+            move_dense<ElementBytes>(run_bytes * count(1) * count(2), move);
+        else
+            move_anything<ElementBytes>(run_bytes, move);
+    }
+
+    template <int ElementBytes, class Move>
+    LG_DEVICE void move_dense(int bytes, Move move) const {
+        const int padding = box.axes[1] ? box.pitch[1] - static_cast<int>(box.units.value) * LG_CHUNK : 0;
+        const int chunks = bytes / LG_CHUNK;
+#pragma unroll 2
+        for (int chunk = threadIdx.x; chunk < chunks; chunk += blockDim.x) {
+            unsigned line = chunk;
+            take_remainder(line, box.units);
+            move(global + chunk * LG_CHUNK, shared_memory + origin + chunk * LG_CHUNK + line * padding,
+                 size<LG_CHUNK>{});
+        }
+        const int byte = chunks * LG_CHUNK + threadIdx.x * ElementBytes; // only an unpadded box ends within a chunk
+        if (byte < bytes)
+            move(global + byte, shared_memory + origin + byte, size<ElementBytes>{});
+    }
+
+    template <int ElementBytes, class Move>
+    LG_DEVICE void move_anything(int run_bytes, Move move) const {
         const int lines = count(1);
         const unsigned total = box.units.value * (box.axes[2] ? box.lines.value * count(2) : lines);
 #pragma unroll 1
@@ -98,20 +119,20 @@ private:
                 continue;
             char *run = global + line * box.stride[1] + slab * box.stride[2];
             const int place = origin + line * box.pitch[1] + static_cast<int>(slab) * box.pitch[2];
-            if (!box.by_chunks) {
+            if (box.method == LG_BY_ELEMENTS) {
                 if (unit * ElementBytes < run_bytes)
-                    move(run + unit * box.stride[0], shared_memory + place + unit * ElementBytes, element);
+                    move(run + unit * box.stride[0], shared_memory + place + unit * ElementBytes, size<ElementBytes>{});
                 continue;
             }
             const int start = unit * LG_CHUNK - (place & (LG_CHUNK - 1));
             if (start >= 0 && start + LG_CHUNK <= run_bytes) {
-                move(run + start, shared_memory + place + start, chunk);
+                move(run + start, shared_memory + place + start, size<LG_CHUNK>{});
                 continue;
             }
 #pragma unroll
             for (int byte = 0; byte < LG_CHUNK; byte += ElementBytes)
                 if (start + byte >= 0 && start + byte < run_bytes)
-                    move(run + start + byte, shared_memory + place + start + byte, element);
+                    move(run + start + byte, shared_memory + place + start + byte, size<ElementBytes>{});
         }
     }
 };

@@ -9,10 +9,17 @@
 /* Sets of a box's axes. */
 enum { LG_ROWS = 1, LG_COLUMNS = 2, LG_MATRICES = 4 };
 
+typedef enum {
+    LG_BY_ELEMENTS, /* where the runs are short or strided */
+    LG_BY_CHUNKS,   /* with elements at the ends of each run */
+    LG_ALIGNED,     /* every run starts on a chunk */
+    LG_DENSE        /* and the runs follow one another in global memory */
+} lg_box_method;
+
 typedef struct {
     int offset;        /* of its region of shared memory */
     int axis_pitch[3]; /* shared bytes from one row, column or matrix to the next */
-    bool by_chunks;    /* or, where the runs are short or strided, by elements */
+    lg_box_method method;
     /* It is copied as slabs (level 2) of lines (level 1), each a run (level 0). */
     uint8_t axes[3];
     int pitch[3];
@@ -27,7 +34,6 @@ typedef struct {
     linalg_dtype dtype;
     int extent[3];
     unsigned tiled_axes; /* those along which boxes follow one another, so that the last may be cut short */
-    int pad_from;        /* contiguous lines shorter than this many bytes are not padded against bank conflicts */
 } lg_box_request;
 
 /* Places the box at `*shared_bytes`, and adds its size to that. */

@@ -21,6 +21,12 @@ namespace lg {
 constexpr int warp_size = 32;
 constexpr unsigned whole_warp = 0xffffffffU;
 
+extern __shared__ __align__(1024) char shared_memory[];
+
+LG_DEVICE unsigned shared_address(const void *pointer) {
+    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
 template <class T>
 constexpr bool is_half = sizeof(T) == 2;
 
@@ -38,11 +44,37 @@ cudaError_t with_element_type(linalg_dtype dtype, Function function) {
     }
 }
 
+struct launch_shape {
+    int64_t blocks;
+    int threads;
+    int shared_bytes = 0;
+    int cluster = 1;
+    bool early = false; // may start before the previous kernel ends, and calls await_previous_kernel()
+};
+
 template <class Parameters>
-cudaError_t launch(void (*kernel)(Parameters), dim3 grid, dim3 block, int shared_bytes, void *stream,
-                   const Parameters &parameters) {
+cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream, const Parameters &parameters) {
+    if (shape.shared_bytes > LG_DEFAULT_SHARED_BYTES) {
+        // Always the same value, since another thread may be launching this kernel too.
+        const cudaError_t error =
+            cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, LG_HOPPER_SHARED_BYTES);
+        if (error != cudaSuccess)
+            return error;
+    }
+    cudaLaunchAttribute attributes[2] = {};
+    cudaLaunchConfig_t config{
+        dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads), static_cast<size_t>(shape.shared_bytes),
+        static_cast<cudaStream_t>(stream),         attributes,          0};
+    if (shape.cluster > 1) {
+        attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+        attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
+    }
+    if (shape.early) {
+        attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+    }
     void *arguments[] = {const_cast<Parameters *>(&parameters)};
-    return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, static_cast<cudaStream_t>(stream));
+    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments);
 }
 
 // Returns `index` modulo the divisor, and leaves the quotient in it.
@@ -51,6 +83,24 @@ LG_DEVICE int take_remainder(unsigned &index, const lg_divisor &divisor) {
     const unsigned remainder = index - quotient * divisor.value;
     index = quotient;
     return static_cast<int>(remainder);
+}
+
+// Stops the compiler from lifting a tile's worth of multiples of `value` out of a loop, and spilling them.
+LG_DEVICE int64_t unhoisted(int64_t value) {
+    asm volatile("" : "+l"(value));
+    return value;
+}
+
+LG_DEVICE int over(int value, int power_of_two) {
+    return value >> (31 - __clz(power_of_two));
+}
+
+template <class T>
+LG_DEVICE T warp_sum(T value) {
+#pragma unroll
+    for (int distance = warp_size / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(whole_warp, value, distance);
+    return value;
 }
 
 template <class T>

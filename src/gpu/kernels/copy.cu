@@ -20,6 +20,7 @@ struct place {
     char *to;
     const char *from;
     int unit;
+    int filled; // how many of the line's elements the source has
 };
 
 LG_DEVICE unsigned unit_index(int step) {
@@ -30,7 +31,8 @@ LG_DEVICE place line_of(const copy_work &work, unsigned index) {
     const int unit = take_remainder(index, work.units);
     const int line = take_remainder(index, work.lines);
     return {work.copy.to + line * work.copy.to_stride[1] + index * work.copy.to_stride[2],
-            work.copy.from + line * work.copy.from_stride[1] + index * work.copy.from_stride[2], unit};
+            work.copy.from + line * work.copy.from_stride[1] + index * work.copy.from_stride[2], unit,
+            line < work.copy.from_extent[1] ? static_cast<int>(work.copy.from_extent[0]) : 0};
 }
 
 LG_DEVICE int misalignment(const char *address) {
@@ -49,6 +51,11 @@ LG_DEVICE uint4 shifted(uint4 low, uint4 high, int shift) {
     return {word[0], word[1], word[2], word[3]};
 }
 
+LG_DEVICE uint4 zeroed_from(uint4 chunk, int byte) {
+    const auto keep = [&](int word) { return __funnelshift_lc(~0U, 0, 8 * max(byte - 4 * word, 0)); };
+    return {chunk.x & keep(0), chunk.y & keep(1), chunk.z & keep(2), chunk.w & keep(3)};
+}
+
 // Bytes `first` to `last` of a chunk, in pairs: no element is smaller.
 LG_DEVICE void store_part(char *to, uint4 chunk, int first, int last) {
     const unsigned word[] = {chunk.x, chunk.y, chunk.z, chunk.w};
@@ -65,6 +72,7 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
     char *to[units_per_thread];
     int start[units_per_thread]; // of the chunk within its line; past the end if nothing is left to store
     int shift[units_per_thread];
+    int filled[units_per_thread]; // bytes of the chunk
 #pragma unroll
     for (int step = 0; step < units_per_thread; step++) {
         const place line = line_of(work, unit_index(step));
@@ -73,7 +81,8 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
         shift[step] = misalignment(line.from + start[step]);
         const char *from = line.from + start[step] - shift[step];
         low[step] = high[step] = {};
-        if (start[step] >= line_bytes)
+        filled[step] = min(line.filled * work.copy.element_bytes - start[step], LG_CHUNK);
+        if (start[step] >= line_bytes || line.filled == 0 || filled[step] <= 0)
             continue;
         if (from >= work.lowest && from + 2 * LG_CHUNK <= work.end) {
             low[step] = __ldg(reinterpret_cast<const uint4 *>(from));
@@ -83,12 +92,15 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
         }
 #pragma unroll 1
         for (int byte = max(start[step], 0); byte < min(start[step] + LG_CHUNK, line_bytes); byte += 2)
-            *reinterpret_cast<uint16_t *>(line.to + byte) = *reinterpret_cast<const uint16_t *>(line.from + byte);
+            *reinterpret_cast<uint16_t *>(line.to + byte) =
+                byte - start[step] < filled[step] ? *reinterpret_cast<const uint16_t *>(line.from + byte) : 0;
         start[step] = line_bytes;
     }
 #pragma unroll
     for (int step = 0; step < units_per_thread; step++) {
-        const uint4 chunk = shifted(low[step], high[step], shift[step]);
+        uint4 chunk = shifted(low[step], high[step], shift[step]);
+        if (filled[step] < LG_CHUNK)
+            chunk = zeroed_from(chunk, filled[step]);
         if (start[step] >= 0 && start[step] + LG_CHUNK <= line_bytes)
             *reinterpret_cast<uint4 *>(to[step]) = chunk;
         else if (start[step] < line_bytes)
@@ -104,7 +116,9 @@ __global__ void __launch_bounds__(threads) copy_elements(LG_PARAMETER copy_work 
     for (int step = 0; step < units_per_thread; step++) {
         const place line = line_of(work, min(unit_index(step), work.total - 1));
         to[step] = line.to + line.unit * work.copy.to_stride[0];
-        value[step] = *reinterpret_cast<const Element *>(line.from + line.unit * work.copy.from_stride[0]);
+        value[step] = line.unit < line.filled
+                          ? *reinterpret_cast<const Element *>(line.from + line.unit * work.copy.from_stride[0])
+                          : 0;
     }
 #pragma unroll
     for (int step = 0; step < units_per_thread; step++)
@@ -133,12 +147,12 @@ int lg_launch_copy(const lg_copy *copy, void *stream) {
                    copy->from,
                    copy->from + size};
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t reach = (copy->extent[axis] - 1) * copy->from_stride[axis];
+        const int64_t reach = (copy->from_extent[axis] - 1) * copy->from_stride[axis];
         (reach < 0 ? work.lowest : work.end) += reach;
     }
     const auto kernel = by_chunks   ? copy_lines
                         : size == 2 ? copy_elements<uint16_t>
                         : size == 4 ? copy_elements<uint32_t>
                                     : copy_elements<uint64_t>;
-    return launch(kernel, lg_ceil_div(work.total, threads * units_per_thread), threads, 0, stream, work);
+    return launch(kernel, {lg_ceil_div(work.total, threads * units_per_thread), threads}, stream, work);
 }

@@ -85,8 +85,8 @@ __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_gemm 
 } // namespace lg
 
 int lg_launch_general(const lg_gemm *problem, void *stream) {
-    const auto blocks = static_cast<unsigned>(lg_min(lg_general_tiles(problem), 1 << 20));
+    const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
     return lg::with_element_type(problem->input, [&](auto element) {
-        return lg::launch(lg::general_product<decltype(element)>, blocks, lg::threads, 0, stream, *problem);
+        return lg::launch(lg::general_product<decltype(element)>, {blocks, lg::threads}, stream, *problem);
     });
 }

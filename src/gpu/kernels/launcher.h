@@ -14,6 +14,9 @@
 /* The widest access to memory, in bytes. */
 enum { LG_CHUNK = 16 };
 
+/* The most shared memory that a block has on any GPU, and on Hopper. */
+enum { LG_DEFAULT_SHARED_BYTES = 48 * 1024, LG_HOPPER_SHARED_BYTES = 227 * 1024 };
+
 /* Divides numbers below 2^31 with one multiplication. */
 typedef struct {
     uint32_t value, multiplier, shift;

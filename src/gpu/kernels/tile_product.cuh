@@ -14,6 +14,10 @@ struct shared_operand {
     LG_DEVICE int line(int side) const {
         return origin + min(side, sides - 1) * side_pitch;
     }
+
+    LG_DEVICE shared_operand moved(int bytes) const {
+        return {origin + bytes, side_pitch, depth_pitch, sides};
+    }
 };
 
 LG_DEVICE shared_operand left_operand(const staged_box &a, int matrix) {
@@ -126,6 +130,7 @@ struct warp_product {
     sum_type sum[Rows / 16][Columns / 8][4] = {};
 
     LG_DEVICE void accumulate(const shared_operand &a, const shared_operand &b, int first, int last) {
+#pragma unroll 1
         for (; first + step::depth <= last; first += step::depth)
             accumulate_step<true>(a, b, first, last);
         if (first < last)

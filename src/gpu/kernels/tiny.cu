@@ -6,8 +6,10 @@
 namespace lg {
 namespace {
 
+constexpr int threads = 128;
+
 template <class T, class Product>
-__global__ void __launch_bounds__(256) tiny_products(LG_PARAMETER lg_tiny work) {
+__global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny work) {
     const lg_gemm &p = work.problem;
     unsigned group = blockIdx.x;
     const int64_t row = static_cast<int64_t>(take_remainder(group, work.row_blocks)) * work.rows;
@@ -39,7 +41,7 @@ __global__ void __launch_bounds__(256) tiny_products(LG_PARAMETER lg_tiny work) 
     const int row_tiles = static_cast<int>(work.row_tiles.value);
     const int column_tiles = static_cast<int>(work.column_tiles.value);
     const unsigned tiles = row_tiles * column_tiles * matrices;
-    for (unsigned index = threadIdx.x / Product::threads; index < tiles; index += blockDim.x / Product::threads) {
+    for (unsigned index = threadIdx.x / Product::threads; index < tiles; index += threads / Product::threads) {
         unsigned matrix = index;
         Product product{{take_remainder(matrix, work.row_tiles), row_tiles},
                         {take_remainder(matrix, work.column_tiles), column_tiles}};
@@ -70,6 +72,6 @@ int lg_launch_tiny(const lg_tiny *work, void *stream) {
         using T = decltype(element);
 #define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, rows, columns, tensor_cores>>,
         void (*const kernels[])(lg_tiny) = {LG_TINY_TILES(KERNEL)};
-        return lg::launch(kernels[work->tile], work->blocks, work->threads, work->shared_bytes, stream, *work);
+        return lg::launch(kernels[work->tile], {work->blocks, lg::threads, work->shared_bytes}, stream, *work);
     });
 }

@@ -6,14 +6,7 @@
 /* Rows, columns, and whether a warp computes the tile on the tensor cores or a thread does alone. */
 #define LG_TINY_TILES(TILE)                                                                                            \
     TILE(1, 1, false)                                                                                                  \
-    TILE(2, 2, false)                                                                                                  \
-    TILE(3, 3, false)                                                                                                  \
-    TILE(4, 1, false)                                                                                                  \
-    TILE(4, 2, false)                                                                                                  \
-    TILE(4, 4, false)                                                                                                  \
-    TILE(16, 8, true)                                                                                                  \
-    TILE(16, 16, true)                                                                                                 \
-    TILE(32, 16, true)
+    TILE(2, 2, false) TILE(3, 3, false) TILE(4, 1, false) TILE(4, 4, false) TILE(16, 8, true) TILE(16, 16, true)
 
 typedef struct {
     lg_gemm problem;
@@ -23,7 +16,7 @@ typedef struct {
     lg_divisor row_tiles, column_tiles;                   /* in a box */
     lg_divisor row_blocks, column_blocks, outer_matrices; /* a block's index holds these, then its place on axis 0 */
     unsigned blocks;
-    int threads, shared_bytes;
+    int shared_bytes;
 } lg_tiny;
 
 LG_LAUNCHER lg_launch_tiny(const lg_tiny *work, void *stream);

@@ -1,0 +1,138 @@
+// Thin, named wrappers of Hopper's instructions. Kernels that use them have empty bodies on other architectures.
+#pragma once
+
+#include "gpu/kernels/common.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define LG_HOPPER
+
+namespace lg {
+
+constexpr int warpgroup_size = 128;
+
+LG_DEVICE void await_previous_kernel() {
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+LG_DEVICE void let_next_kernel_start() {
+    asm volatile("griddepcontrol.launch_dependents;");
+}
+
+LG_DEVICE void cluster_arrive() {
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+}
+
+LG_DEVICE void cluster_wait() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+LG_DEVICE void cluster_sync() {
+    cluster_arrive();
+    cluster_wait();
+}
+
+// The same place in the shared memory of another block of the cluster.
+template <class T>
+LG_DEVICE const T *in_block(const T *shared, int rank) {
+    return static_cast<const T *>(__cluster_map_shared_rank(shared, rank));
+}
+
+// True in one lane of a converged warp.
+LG_DEVICE bool elect_one() {
+    int elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.s32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
+// The shuffle tells the compiler that the whole warp agrees.
+LG_DEVICE int warpgroup_index() {
+    return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warpgroup_size, 0);
+}
+
+// A barrier for one warpgroup, which tells whether `vote` held in any of its threads.
+LG_DEVICE bool any_in_warpgroup(int warpgroup, bool vote) {
+    int any;
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %2, 0; bar.red.or.pred p, %1, 128, p; selp.s32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"(warpgroup + 1), "r"(static_cast<int>(vote))
+                 : "memory");
+    return any;
+}
+
+// Which output of a warpgroup's tile a thread's sum number `i` is.
+LG_DEVICE int sum_row(int thread, int i) {
+    return thread % warpgroup_size / warp_size * 16 + thread % warp_size / 4 + i / 2 % 2 * 8;
+}
+
+LG_DEVICE int sum_column(int thread, int i) {
+    return thread % 4 * 2 + i / 4 * 8 + i % 2;
+}
+
+// Returns how many have arrived now. Each sees what the earlier ones had written.
+LG_DEVICE int count_arrival(unsigned *counter) {
+    int earlier;
+    asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"(counter) : "memory");
+    return earlier + 1;
+}
+
+LG_DEVICE void prefetch(const void *address) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
+template <int Registers>
+LG_DEVICE void shrink_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+template <int Registers>
+LG_DEVICE void grow_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+// An mbarrier, by its address in shared memory.
+struct barrier {
+    unsigned address;
+
+    LG_DEVICE void initialize(int arrivals) const {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
+    }
+
+    LG_DEVICE void arrive_expecting(int bytes) const {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+    }
+
+    LG_DEVICE void arrive_in_block(int rank) const {
+        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
+                     "mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(address),
+                     "r"(rank)
+                     : "memory");
+    }
+
+    LG_DEVICE void wait(int parity) const {
+        asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+                     "@!done bra again; }" ::"r"(address),
+                     "r"(parity)
+                     : "memory");
+    }
+};
+
+LG_DEVICE void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Contiguous bytes through the copy engine, to the same address in each of the first `blocks` of the cluster.
+LG_DEVICE void bulk_copy(unsigned to, const void *from, int bytes, barrier done, int blocks = 1) {
+    if (blocks == 1)
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+            "l"(from), "r"(bytes), "r"(done.address)
+            : "memory");
+    else
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                     " [%0], [%1], %2, [%3], %4;" ::"r"(to),
+                     "l"(from), "r"(bytes), "r"(done.address), "h"(static_cast<uint16_t>((1 << blocks) - 1))
+                     : "memory");
+}
+
+} // namespace lg
+#endif

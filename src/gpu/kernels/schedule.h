@@ -1,0 +1,28 @@
+/* The order in which a persistent grid takes output tiles. Tiles go in whole waves; those left over for a last,
+   partial wave are each cut along k, so that the wave is full. A cluster takes neighbouring rows of tiles. */
+#ifndef LG_SCHEDULE_H
+#define LG_SCHEDULE_H
+
+#include "gpu/kernels/launcher.h"
+
+typedef struct {
+    int cluster;  /* blocks that work on one tile of this schedule, one above the other */
+    int clusters; /* in the grid */
+    int row_tiles, column_tiles;
+    int band; /* rows of tiles that go across the columns together, to share operands in L2 */
+    int whole_tiles, cut_tiles, cuts;
+    int steps; /* along k */
+} lg_schedule;
+
+typedef struct {
+    int64_t row_tiles, column_tiles, matrices, steps; /* a row of tiles is one block's */
+    int cluster, multiprocessors;
+    double step_seconds, tile_seconds; /* of one block; the latter is what a tile costs beside its steps */
+    double part_seconds;               /* for passing on and adding one part of a cut tile */
+    int64_t most_parts;                /* that there is scratch memory for */
+} lg_schedule_request;
+
+/* Returns the estimated time. The tiles must number less than 2^30. */
+double lg_plan_schedule(const lg_schedule_request *request, lg_schedule *schedule);
+
+#endif

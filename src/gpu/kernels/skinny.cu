@@ -1,0 +1,126 @@
+// Products with few output tiles. k is cut until the GPU is full, and the parts are added in a fixed order.
+#include "gpu/kernels/hopper.cuh"
+#include "gpu/kernels/skinny.h"
+#include "gpu/kernels/stream.cuh"
+
+namespace lg {
+namespace {
+
+constexpr int threads = LG_SKINNY_WARPS * warp_size;
+
+#ifdef LG_HOPPER
+template <class T, class Sum>
+LG_DEVICE void store_output(const lg_gemm &p, int64_t matrix, int64_t row, int64_t column, Sum sum) {
+    const epilogue<T, Sum> finish(p);
+    finish.store(sum, element_address<T>(p, p.c, matrix, row, column, finish.output_bytes()),
+                 element_address<T>(p, p.d, matrix, row, column, finish.output_bytes()));
+}
+
+// `sums` holds each part's tile. The blocks of the cluster share the outputs.
+template <class T, class Sum>
+LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group, Sum *sums, int parts) {
+    const lg_gemm &p = work.problem;
+    const int outputs = work.stream.rows * work.stream.columns;
+#pragma unroll 1
+    for (int output = threadIdx.x; parts > 1 && output < outputs; output += threads) {
+        Sum sum = sums[output];
+#pragma unroll
+        for (int part = 1; part < LG_SKINNY_WARPS; part++)
+            sum += part < parts ? sums[part * outputs + output] : 0;
+        sums[output] = sum;
+    }
+    if (work.cluster > 1)
+        cluster_sync();
+
+    const int share = over(outputs, work.cluster);
+#pragma unroll 1
+    for (int i = threadIdx.x; i < share; i += threads) {
+        const int output = (blockIdx.x & (work.cluster - 1)) * share + i;
+        const int64_t row = span.row + (output & (work.stream.rows - 1));
+        const int64_t column = span.column + over(output, work.stream.rows);
+        if (row >= p.m || column >= p.n)
+            continue;
+        Sum sum = 0;
+#pragma unroll 4
+        for (int rank = 0; rank < work.cluster; rank++)
+            sum += in_block(sums, rank)[output];
+        if (work.groups == 1)
+            store_output<T>(p, span.matrix, row, column, sum);
+        else
+            reinterpret_cast<Sum *>(
+                work.partial_sums)[((span.matrix * p.n + column) * p.m + row) * work.groups + group] = sum;
+    }
+    if (work.cluster > 1)
+        cluster_sync();
+}
+#endif
+
+template <class T, int Rows, int Columns>
+__global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG_PARAMETER lg_skinny work) {
+#ifdef LG_HOPPER
+    let_next_kernel_start();
+    unsigned tile = blockIdx.x;
+    const int cut = take_remainder(tile, work.cuts);
+    tile_span span;
+    span.column = static_cast<int64_t>(take_remainder(tile, work.column_tiles)) * work.stream.columns;
+    span.row = static_cast<int64_t>(take_remainder(tile, work.row_tiles)) * work.stream.rows;
+    span.matrix = tile;
+    span.first_depth = lg_min(cut * work.depth_per_block, work.problem.k);
+    span.last_depth = lg_min(span.first_depth + work.depth_per_block, work.problem.k);
+
+    const int warp = threadIdx.x / warp_size;
+    const int tile_warps = work.row_warps * work.column_warps;
+    const int part = over(warp, tile_warps);
+    const int parts = over(LG_SKINNY_WARPS, tile_warps);
+    warp_product<T, Rows, Columns> product{{warp & (work.row_warps - 1), work.row_warps},
+                                           {over(warp & (tile_warps - 1), work.row_warps), work.column_warps}};
+    stream_product<T>(work.problem, work.stream, span, part, parts, product);
+
+    auto *sums = reinterpret_cast<typename tensor_step<T>::sum_type *>(shared_memory);
+    product.for_each_sum([&](int row, int column, auto sum) {
+        sums[(part * work.stream.columns + column) * work.stream.rows + row] = sum;
+    });
+    __syncthreads();
+    add_parts<T>(work, span, over(cut, work.cluster), sums, parts);
+#endif
+}
+
+// A warp for each output.
+template <class T>
+__global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAMETER lg_skinny work) {
+#ifdef LG_HOPPER
+    using Sum = typename tensor_step<T>::sum_type;
+    const lg_gemm &p = work.problem;
+    const int64_t output = static_cast<int64_t>(blockIdx.x) * LG_SKINNY_WARPS + threadIdx.x / warp_size;
+    await_previous_kernel();
+    if (output >= p.m * p.n * lg_batch_count(&p.batch))
+        return;
+    Sum sum = 0;
+#pragma unroll 4
+    for (int group = threadIdx.x % warp_size; group < work.groups; group += warp_size)
+        sum += reinterpret_cast<const Sum *>(work.partial_sums)[output * work.groups + group];
+    sum = warp_sum(sum);
+    if (threadIdx.x % warp_size == 0)
+        store_output<T>(p, output / p.m / p.n, output % p.m, output / p.m % p.n, sum);
+#endif
+}
+
+} // namespace
+} // namespace lg
+
+int lg_launch_skinny(const lg_skinny *work, void *stream) {
+    using namespace lg;
+    const lg_gemm &p = work->problem;
+    return with_element_type(p.input, [&](auto element) {
+        using T = decltype(element);
+#define KERNEL(rows, columns) skinny_product<T, rows, columns>,
+        void (*const kernels[])(lg_skinny) = {LG_SKINNY_TILES(KERNEL)};
+        const int64_t blocks = work->tiles * work->cluster * work->groups;
+        const cudaError_t error =
+            launch(kernels[work->tile], {blocks, threads, work->shared_bytes, work->cluster}, stream, *work);
+        if (error != cudaSuccess || work->groups == 1)
+            return error;
+        const int64_t outputs = p.m * p.n * lg_batch_count(&p.batch);
+        return launch(add_groups<T>, {lg_ceil_div(outputs, LG_SKINNY_WARPS), threads, 0, 1, true}, stream, *work);
+    });
+}

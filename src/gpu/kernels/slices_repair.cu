@@ -1,0 +1,128 @@
+// Computes the outputs that the slices could not vouch for, in double, where products of floats are exact and nothing
+// overflows. Ordinary data leaves none, and the kernel ends at once.
+#include "gpu/kernels/hopper.cuh"
+#include "gpu/kernels/slices.h"
+#include "gpu/kernels/stream.cuh"
+
+namespace lg {
+namespace {
+
+constexpr int threads = LG_REPAIR_THREADS;
+
+#ifdef LG_HOPPER
+// Up to this many outputs of a tile are quicker one by one than the whole tile is on the tensor cores.
+constexpr int few_outputs = 12;
+
+struct repair_tile {
+    const lg_slices &work;
+    int matrix;
+    int64_t first_row, first_column;
+
+    // The inverse of sum_row() and sum_column().
+    static LG_DEVICE bool holds(const uint32_t *masks, int row, int column) {
+        return masks[row / 16 * warp_size + row % 8 * 4 + column % 8 / 2] >>
+                   (column / 8 * 4 + row / 8 % 2 * 2 + column % 2) &
+               1;
+    }
+
+    LG_DEVICE double term(int row, int column, int64_t depth) const {
+        const auto element = [&](const lg_sliced_operand &x, int64_t line) -> double {
+            return __ldg(reinterpret_cast<const float *>(x.data) + matrix * x.matrix_stride + line * x.line_stride +
+                         depth * x.depth_stride);
+        };
+        return element(work.a, first_row + row) * element(work.b, first_column + column);
+    }
+
+    LG_DEVICE void store(int row, int column, double sum) const {
+        const lg_gemm &p = work.problem;
+        const auto address = [&](const lg_matrix &x) {
+            return x.data +
+                   (matrix * x.batch_strides[0] + lg_element_offset(&x, first_row + row, first_column + column)) * 4;
+        };
+        epilogue<float, double>(p).store(sum, address(p.c), address(p.d));
+    }
+
+    // A line with a single nonzero gives one term, unless its zeros meet an Inf or a NaN. Returns the outputs left.
+    LG_DEVICE uint32_t store_single_terms(uint32_t mask) const {
+        const auto only_term = [&](const lg_sliced_operand &x, int64_t line) {
+            return x.only_term[(x.matrices > 1 ? matrix * x.tiles * LG_SLICES_TILE : 0) + line];
+        };
+        for (uint32_t left = mask; left != 0; left &= left - 1) {
+            const int bit = __ffs(left) - 1;
+            const int row = sum_row(threadIdx.x, bit);
+            const int column = sum_column(threadIdx.x, bit);
+            const int in_a = only_term(work.a, first_row + row);
+            const int in_b = only_term(work.b, first_column + column);
+            if (max(in_a, in_b) >= 0 && min(in_a, in_b) != LG_NOT_FINITE) {
+                store(row, column, 0.0 + term(row, column, max(in_a, in_b))); // as a sum, which is never -0
+                mask &= ~(1U << bit);
+            }
+        }
+        return mask;
+    }
+
+    LG_DEVICE void store_one_by_one(const uint32_t *masks) const {
+        __shared__ double of_warp[threads / warp_size];
+        for (int thread = 0; thread < threads; thread++)
+            for (uint32_t left = masks[thread]; left != 0; left &= left - 1) {
+                const int row = sum_row(thread, __ffs(left) - 1);
+                const int column = sum_column(thread, __ffs(left) - 1);
+                double sum = 0;
+#pragma unroll 16
+                for (int depth = threadIdx.x; depth < work.problem.k; depth += threads)
+                    sum += term(row, column, depth);
+                sum = warp_sum(sum);
+                if (threadIdx.x % warp_size == 0)
+                    of_warp[threadIdx.x / warp_size] = sum;
+                __syncthreads();
+                if (threadIdx.x == 0)
+                    store(row, column, of_warp[0] + of_warp[1] + of_warp[2] + of_warp[3]);
+                __syncthreads();
+            }
+    }
+
+    LG_DEVICE void store_from_whole_tile(const uint32_t *masks) const {
+        const int warp = threadIdx.x / warp_size;
+        warp_product<float, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2> product{{warp % 2, 2}, {warp / 2, 2}};
+        stream_product<float>(work.problem, work.repair_stream, {matrix, first_row, first_column, 0, work.problem.k}, 0,
+                              1, product);
+        product.for_each_sum([&](int row, int column, double sum) {
+            if (holds(masks, row, column))
+                store(row, column, sum);
+        });
+    }
+};
+#endif
+
+__global__ void __launch_bounds__(threads, 4) repair_outputs([[maybe_unused]] LG_PARAMETER lg_slices work) {
+#ifdef LG_HOPPER
+    __shared__ uint32_t masks[threads];
+    await_previous_kernel();
+    const unsigned repairs = work.counters[0];
+    for (unsigned index = blockIdx.x; index < repairs; index += gridDim.x) {
+        const lg_repair &repair = work.repairs[index];
+        const repair_tile tile{work, repair.matrix, static_cast<int64_t>(repair.row_tile) * LG_REPAIR_TILE,
+                               static_cast<int64_t>(repair.column_tile) * LG_REPAIR_TILE};
+        masks[threadIdx.x] = tile.store_single_terms(repair.mask[threadIdx.x]);
+        __syncthreads();
+        int outputs = 0;
+        for (int thread = threadIdx.x % warp_size; thread < threads; thread += warp_size)
+            outputs += __popc(masks[thread]);
+        outputs = warp_sum(outputs);
+        if (outputs > few_outputs)
+            tile.store_from_whole_tile(masks);
+        else if (outputs > 0)
+            tile.store_one_by_one(masks);
+        __syncthreads();
+    }
+#endif
+}
+
+} // namespace
+} // namespace lg
+
+int lg_launch_slices_repair(const lg_slices *work, void *stream) {
+    using namespace lg;
+    const int shared_bytes = LG_STREAM_STAGES * work->repair_stream.stage_bytes;
+    return launch(repair_outputs, {work->repair_blocks, threads, shared_bytes, 1, true}, stream, *work);
+}

@@ -1,0 +1,223 @@
+// A cluster takes 32 lines and shares their length among its blocks. It reads them once to learn their range, and
+// then cuts them, going backwards: the last values are still in registers and the others in L2.
+#include "gpu/kernels/hopper.cuh"
+#include "gpu/kernels/slices.h"
+
+namespace lg {
+namespace {
+
+constexpr int threads = 256;
+
+#ifdef LG_HOPPER
+constexpr int chunk_length = LG_CHUNK / sizeof(__half);
+constexpr int chunks_across = threads / LG_SLICES_GROUP;
+constexpr int steps_held = 4;
+constexpr unsigned infinity_bits = 0x7f800000;
+
+// Below this many nonzeros SGEMM's own error is small, so the product takes its more careful path.
+constexpr unsigned few_terms = 512;
+
+struct line_range {
+    unsigned largest = 0;    // magnitudes as bits, so that NaN is largest
+    unsigned smallest = ~0U; // less one, so that zero is ignored
+    unsigned nonzeros = 0;
+    unsigned last_nonzero = 0;
+
+    LG_DEVICE void add(float value, unsigned depth) {
+        const unsigned magnitude = __float_as_uint(value) & 0x7fffffff;
+        largest = max(largest, magnitude);
+        smallest = min(smallest, magnitude - 1);
+        nonzeros += magnitude != 0;
+        last_nonzero = magnitude != 0 ? depth : last_nonzero;
+    }
+
+    LG_DEVICE void add(uint4 other) {
+        largest = max(largest, other.x);
+        smallest = min(smallest, other.y);
+        nonzeros += other.z;
+        last_nonzero = max(last_nonzero, other.w);
+    }
+
+    LG_DEVICE uint4 packed() const {
+        return {largest, smallest, nonzeros, last_nonzero};
+    }
+};
+
+// A thread's part of a line: one chunk in every step.
+struct line_reader {
+    const float *data; // null for the lines that only pad a tile
+    int64_t stride;
+    int k, chunk;
+    float values[steps_held][chunk_length];
+
+    LG_DEVICE int depth(int step) const {
+        return step * LG_SLICES_STEP + chunk * chunk_length;
+    }
+
+    LG_DEVICE void read(int first_step, int last_step) {
+        const bool vectors = stride == 1 && reinterpret_cast<uintptr_t>(data) % LG_CHUNK == 0;
+#pragma unroll
+        for (int i = 0; i < steps_held; i++) {
+            const int left = data && first_step + i < last_step ? k - depth(first_step + i) : 0;
+            const float *from = data + depth(first_step + i) * stride;
+            if (vectors && left >= chunk_length) {
+                const float4 x = __ldg(reinterpret_cast<const float4 *>(from));
+                const float4 y = __ldg(reinterpret_cast<const float4 *>(from) + 1);
+                const float both[] = {x.x, x.y, x.z, x.w, y.x, y.y, y.z, y.w};
+#pragma unroll
+                for (int j = 0; j < chunk_length; j++)
+                    values[i][j] = both[j];
+            } else {
+#pragma unroll
+                for (int j = 0; j < chunk_length; j++)
+                    values[i][j] = j < left ? __ldg(from + j * stride) : 0;
+            }
+        }
+    }
+};
+
+LG_DEVICE line_range range_over_cluster(line_range range, int line, int chunk, int cluster) {
+    __shared__ uint4 of_thread[chunks_across][LG_SLICES_GROUP];
+    __shared__ uint4 of_block[LG_SLICES_GROUP];
+    __shared__ uint4 of_cluster[LG_SLICES_GROUP];
+    of_thread[chunk][line] = range.packed();
+    __syncthreads();
+    line_range total;
+    if (threadIdx.x < LG_SLICES_GROUP) {
+#pragma unroll
+        for (int i = 0; i < chunks_across; i++)
+            total.add(of_thread[i][threadIdx.x]);
+        of_block[threadIdx.x] = total.packed();
+    }
+    cluster_sync();
+    if (threadIdx.x < LG_SLICES_GROUP) {
+        total = {};
+#pragma unroll 8
+        for (int rank = 0; rank < cluster; rank++)
+            total.add(in_block(of_block, rank)[threadIdx.x]);
+        of_cluster[threadIdx.x] = total.packed();
+    }
+    cluster_arrive(); // the block waits for this before it ends
+    __syncthreads();
+    total = {};
+    total.add(of_cluster[line]);
+    return total;
+}
+
+LG_DEVICE float power_of_two(int exponent) {
+    return __int_as_float((exponent + 127) << 23);
+}
+
+// Half of the even exponent that takes the largest magnitude into [2^13, 2^15).
+LG_DEVICE int half_exponent_of(const line_range &range) {
+    if (range.largest == 0 || range.largest >= infinity_bits)
+        return 0;
+    const int exponent =
+        range.largest >> 23 != 0 ? static_cast<int>(range.largest >> 23) - 127 : -118 - __clz(range.largest);
+    return (exponent - 13) >> 1;
+}
+
+// A scaled element under 2^-12 loses up to 2^-35, and the other operand's are under 2^15. That stays within one
+// roundoff (2^-24) of |A||B| if |A||B| is at least 16 for each such element.
+LG_DEVICE float doubt_of(const line_range &range, float root_of_gain, int k) {
+    if (range.largest >= infinity_bits || range.nonzeros == 1 || k < LG_SLICES_SHORTEST_K)
+        return nanf("");
+    if (range.nonzeros == 0)
+        return -INFINITY; // its products are exact, whatever the other line lost
+    const bool loses = __uint_as_float(range.smallest + 1) * root_of_gain * root_of_gain < 0x1p-12F;
+    return loses ? 16 * static_cast<float>(range.nonzeros) : 0;
+}
+
+LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_gain, char *high_chunk) {
+    __align__(LG_CHUNK) __half2 high[chunk_length / 2];
+    __align__(LG_CHUNK) __half2 low[chunk_length / 2];
+#pragma unroll
+    for (int i = 0; i < chunk_length / 2; i++) {
+        const float x = __fmul_rn(values[2 * i] * root_of_gain, root_of_gain);
+        const float y = __fmul_rn(values[2 * i + 1] * root_of_gain, root_of_gain);
+        high[i] = __floats2half2_rn(x, y);
+        low[i] = __floats2half2_rn((x - __low2float(high[i])) * 0x1p11F, (y - __high2float(high[i])) * 0x1p11F);
+    }
+    *reinterpret_cast<uint4 *>(high_chunk) = *reinterpret_cast<const uint4 *>(high);
+    *reinterpret_cast<uint4 *>(high_chunk + LG_SLICE_BYTES) = *reinterpret_cast<const uint4 *>(low);
+}
+
+LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, int group) {
+    // Neighbouring lanes follow the smaller stride, and still store whole runs of lines.
+    const int lane = threadIdx.x % warp_size;
+    const int warp = threadIdx.x / warp_size;
+    const bool along_depth = lg_abs(x.depth_stride) < lg_abs(x.line_stride);
+    const int line_in_group = along_depth ? warp / 2 * 8 + lane / 4 : lane;
+    const int chunk = along_depth ? warp % 2 * 4 + lane % 4 : warp;
+    const int index = group * LG_SLICES_GROUP + line_in_group;
+    const int matrix = index / (x.tiles * LG_SLICES_TILE);
+    const int line = index % (x.tiles * LG_SLICES_TILE);
+    const int k = static_cast<int>(work.problem.k);
+    const auto *data = reinterpret_cast<const float *>(x.data) + matrix * x.matrix_stride + line * x.line_stride;
+    line_reader reader{line < x.lines ? data : nullptr, x.depth_stride, k, chunk};
+
+    const int rank = blockIdx.x % work.split_cluster;
+    const int steps = work.schedule.steps;
+    const int first_step = rank * steps / work.split_cluster;
+    const int last_step = (rank + 1) * steps / work.split_cluster;
+    line_range range;
+    int step = first_step;
+    for (; step < last_step; step += steps_held) {
+        reader.read(step, last_step);
+#pragma unroll
+        for (int i = 0; i < steps_held * chunk_length; i++)
+            range.add(reader.values[i / chunk_length][i % chunk_length],
+                      reader.depth(step + i / chunk_length) + i % chunk_length);
+    }
+    range = range_over_cluster(range, line_in_group, chunk, work.split_cluster);
+
+    const int half_exponent = half_exponent_of(range);
+    const float root_of_gain = power_of_two(-half_exponent);
+    char *slices = x.slices + static_cast<int64_t>(index / LG_SLICES_TILE) * steps * 2 * LG_SLAB_BYTES +
+                   chunk / 4 * LG_SLAB_BYTES + chunk % 4 * LG_CHUNK_PLANE_BYTES + index % LG_SLICES_TILE * LG_CHUNK;
+    for (step -= steps_held; step >= first_step; step -= steps_held) {
+        if (step + steps_held < last_step)
+            reader.read(step, last_step);
+#pragma unroll
+        for (int i = 0; i < steps_held; i++)
+            if (step + i < last_step)
+                store_slices(reader.values[i], root_of_gain,
+                             slices + static_cast<int64_t>(step + i) * 2 * LG_SLAB_BYTES);
+    }
+
+    const bool sparse = __syncthreads_or(range.nonzeros > 1 && range.nonzeros < few_terms);
+    if (rank == 0 && chunk == 0) {
+        x.line[index] = {power_of_two(half_exponent), doubt_of(range, root_of_gain, k)};
+        x.only_term[index] = range.largest >= infinity_bits ? LG_NOT_FINITE
+                             : range.nonzeros == 1          ? static_cast<int>(range.last_nonzero)
+                                                            : LG_MANY_TERMS;
+        if (line_in_group == 0)
+            x.sparse[group] = sparse;
+    }
+    cluster_wait();
+}
+#endif
+
+__host__ __device__ int groups_of(const lg_sliced_operand &x) {
+    return x.matrices * x.tiles * (LG_SLICES_TILE / LG_SLICES_GROUP);
+}
+
+__global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PARAMETER lg_slices work) {
+#ifdef LG_HOPPER
+    let_next_kernel_start();
+    for (int i = threadIdx.x; blockIdx.x == 0 && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
+        work.counters[i] = 0;
+    const int group = blockIdx.x / work.split_cluster;
+    const bool in_a = group < groups_of(work.a);
+    split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work.a));
+#endif
+}
+
+} // namespace
+} // namespace lg
+
+int lg_launch_slices_split(const lg_slices *work, void *stream) {
+    using namespace lg;
+    const int64_t groups = groups_of(work->a) + (work->b_is_split ? 0 : groups_of(work->b));
+    return launch(split_lines, {groups * work->split_cluster, threads, 0, work->split_cluster}, stream, *work);
+}

@@ -1,0 +1,113 @@
+#pragma once
+
+#include "gpu/kernels/stream.h"
+#include "gpu/kernels/tile_product.cuh"
+
+namespace lg {
+
+// Where a block's tile is, and which part of k it sums.
+struct tile_span {
+    int64_t matrix, row, column;
+    int64_t first_depth, last_depth;
+};
+
+// Out of line, so that the common path stays short: a cold call pays for every instruction that it fetches.
+template <int ElementBytes>
+__device__ __noinline__ void fetch_any_box(const lg_box &box, char *global, int rows, int columns, int region) {
+    staged_box(box, global, rows, columns, 1, region).fetch<ElementBytes>();
+}
+
+// One operand's boxes along k. Where they are whole chunks, each thread's share is a simple progression.
+template <class T, bool IsA>
+struct box_stream {
+    const lg_box &box;
+    char *global; // of the next box
+    int64_t step_bytes;
+    int sides, depth;
+
+    int chunks = -1; // of this thread in a box of full depth; -1 if there is no simple way
+    int shared_start, shared_step;
+    int64_t global_start, global_step;
+
+    LG_DEVICE box_stream(const lg_box &box, char *global, int64_t depth_stride, int sides, int depth)
+        : box(box), global(global), step_bytes(depth_stride * depth * static_cast<int64_t>(sizeof(T))), sides(sides),
+          depth(depth) {
+        const staged_box full(box, global, IsA ? sides : depth, IsA ? depth : sides, 1);
+        const int run_bytes = full.count(0) * sizeof(T);
+        const bool one_run = !box.axes[1];
+        if (box.method < LG_ALIGNED || run_bytes % LG_CHUNK != 0 || (!one_run && box.units.value > blockDim.x))
+            return;
+        unsigned line = threadIdx.x;
+        unsigned lines_at_once = blockDim.x;
+        int start = 0;
+        if (!one_run) {
+            start = take_remainder(line, box.units) * LG_CHUNK;
+            take_remainder(lines_at_once, box.units);
+        }
+        const unsigned lines = one_run ? run_bytes / LG_CHUNK : full.count(1);
+        const int pitch = one_run ? LG_CHUNK : box.pitch[1];
+        const int64_t stride = one_run ? LG_CHUNK : box.stride[1];
+        chunks = line < min(lines, lines_at_once) && start < run_bytes ? (lines - line - 1) / lines_at_once + 1 : 0;
+        shared_start = box.offset + line * pitch + start;
+        shared_step = lines_at_once * pitch;
+        global_start = line * stride + start;
+        global_step = lines_at_once * stride;
+    }
+
+    LG_DEVICE void fetch_next(int region, int depth_left) {
+        if (chunks >= 0 && depth_left >= depth) {
+            const char *from = global + global_start;
+            char *to = shared_memory + region + shared_start;
+#pragma unroll 1
+            for (int i = 0; i < chunks; i++, from += global_step, to += shared_step)
+                copy_soon<LG_CHUNK>(to, from);
+        } else {
+            const int cut = min(depth, depth_left);
+            fetch_any_box<sizeof(T)>(box, global, IsA ? sides : cut, IsA ? cut : sides, region);
+        }
+        global += step_bytes;
+    }
+
+    // A stage is a whole number of chunks deep, so every box has the first one's place within a chunk.
+    LG_DEVICE shared_operand operand() const {
+        const staged_box first(box, global, sides, sides, 1);
+        return IsA ? left_operand(first, 0) : right_operand(first, 0);
+    }
+};
+
+// Adds the span, which is under 2^31 deep, to `product`. The block's warps share each stage's depth in `parts`, of
+// which this warp takes `part`. All the block's threads call it, and shared memory is free again when it returns.
+template <class T, class Product>
+LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const tile_span &span, int part, int parts,
+                              Product &product) {
+    box_stream<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
+                          p.a.column_stride, static_cast<int>(lg_min(stream.rows, p.m - span.row)), stream.depth);
+    box_stream<T, false> b(stream.b, element_address<T>(p, p.b, span.matrix, span.first_depth, span.column),
+                           p.b.row_stride, static_cast<int>(lg_min(stream.columns, p.n - span.column)), stream.depth);
+    const shared_operand a_operand = a.operand();
+    const shared_operand b_operand = b.operand();
+    const int share = over(stream.depth, parts);
+    const int ahead = (LG_STREAM_STAGES - 1) * stream.depth;
+    const int length = static_cast<int>(span.last_depth - span.first_depth);
+    unsigned stage = 0;
+#pragma unroll 1
+    for (int left = length; left > -ahead; left -= stream.depth, stage++) {
+        const bool primed = stage >= LG_STREAM_STAGES - 1;
+        if (primed) {
+            await_copies<LG_STREAM_STAGES - 2>();
+            __syncthreads();
+        }
+        if (left > 0) {
+            a.fetch_next(stage % LG_STREAM_STAGES * stream.stage_bytes, left);
+            b.fetch_next(stage % LG_STREAM_STAGES * stream.stage_bytes, left);
+        }
+        commit_copies();
+        const int region = (stage + 1) % LG_STREAM_STAGES * stream.stage_bytes;
+        if (primed)
+            product.accumulate(a_operand.moved(region), b_operand.moved(region), part * share,
+                               min((part + 1) * share, left + ahead));
+    }
+    __syncthreads();
+}
+
+} // namespace lg

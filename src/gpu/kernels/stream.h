@@ -1,0 +1,17 @@
+/* Streams the operands of one output tile through shared memory, a box at a time along k, in any layout. */
+#ifndef LG_STREAM_H
+#define LG_STREAM_H
+
+#include "gpu/kernels/box.h"
+
+enum { LG_STREAM_STAGES = 4 };
+
+typedef struct {
+    int rows, columns, depth; /* of the tile, and of one stage */
+    int stage_bytes;
+    lg_box a, b;
+} lg_stream;
+
+lg_stream lg_plan_stream(const lg_gemm *problem, int rows, int columns, int depth);
+
+#endif

@@ -1,0 +1,132 @@
+/* Products with a short side or a small output: few rows against a large matrix, or a huge k. They are bound by
+   memory or by latency, so the kernel streams each operand once, with every multiprocessor at work. Float and double
+   run on the double-precision tensor cores. */
+#include "gpu/kernels/skinny.h"
+#include "core/error.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+
+#include <limits.h>
+
+enum { STAGE_BYTES = 24 * 1024, BLOCKS_PER_MULTIPROCESSOR = 2, MAX_CLUSTER = 8 };
+
+#define TILE_ROW(rows, columns) {rows, columns},
+static const struct { int rows, columns; } tiles[] = {LG_SKINNY_TILES(TILE_ROW)};
+
+typedef struct {
+    int tile, row_warps, column_warps;
+    int rows, columns, depth;
+    int cluster, groups;
+    int64_t tiles, depth_per_block;
+    double seconds;
+} arrangement;
+
+static int64_t sum_bytes(const lg_gemm *p) {
+    return lg_is_half(p->input) ? sizeof(float) : sizeof(double);
+}
+
+static int64_t scratch_bytes(const lg_gemm *p, int groups) {
+    return groups > 1 ? lg_scratch_size(p->m * p->n * lg_batch_count(&p->batch) * groups * sum_bytes(p)) : 0;
+}
+
+static double seconds_of(const lg_gemm *p, const lg_target *target, const arrangement *a) {
+    const double size = (double)lg_size_of(p->input);
+    const int64_t blocks = a->tiles * a->cluster * a->groups;
+    const double blocks_each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors);
+    const double waves = (double)lg_ceil_div(blocks, (int64_t)BLOCKS_PER_MULTIPROCESSOR * target->gpu.multiprocessors);
+    const double staged = (double)(lg_min(a->rows, p->m) + lg_min(a->columns, p->n)) * size;
+    const double loads = a->row_warps * a->column_warps * (tiles[a->tile].rows + tiles[a->tile].columns);
+    /* Cycles for each step along k: the tensor cores, widening, and the way from L2. */
+    const double arithmetic = lg_is_half(p->input) ? loads / 8 : lg_slower(a->rows * a->columns / 105.0, loads / 13);
+    const double cycles = lg_slower(arithmetic, staged / 26) * (double)a->depth_per_block;
+    const double busy = blocks_each * cycles / target->gpu.clock;
+    const double adding = (a->cluster > 1 ? 0.7e-6 : 0) + (a->groups > 1 ? 2e-6 : 0);
+    return LG_LAUNCH_SECONDS + (1 + waves) * 0.8e-6 + adding + 0.15 * busy +
+           lg_slower(busy, lg_memory_seconds(target, lg_gemm_bytes(p)));
+}
+
+static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement a, arrangement *best) {
+    const int parts = LG_SKINNY_WARPS / (a.row_warps * a.column_warps);
+    const int64_t granule = (int64_t)parts * (lg_is_half(p->input) ? 16 : 8);
+    const int64_t staged = (lg_min(a.rows, p->m) + lg_min(a.columns, p->n)) * lg_size_of(p->input);
+    const int64_t room = (int64_t)BLOCKS_PER_MULTIPROCESSOR * target->gpu.multiprocessors / a.tiles;
+    for (int64_t cuts = 1; cuts <= 2 * (int64_t)MAX_CLUSTER && (cuts == 1 || cuts <= 4 * room); cuts *= 2) {
+        a.cluster = cuts <= MAX_CLUSTER ? (int)cuts : 1;
+        a.groups = cuts <= MAX_CLUSTER ? 1 : (int)lg_min(room, lg_ceil_div(p->k, 4 * granule));
+        if (cuts > MAX_CLUSTER && (a.groups <= MAX_CLUSTER || scratch_bytes(p, a.groups) > p->scratch_cap))
+            return;
+        /* Whole stages take the kernel's short path, so a long share is rounded up to deep ones. */
+        const int64_t share = lg_ceil_div(p->k, (int64_t)a.cluster * a.groups);
+        int64_t multiple = granule;
+        while (16 * multiple <= share && 2 * multiple * staged <= STAGE_BYTES)
+            multiple *= 2;
+        a.depth_per_block = lg_round_up(share, multiple);
+        a.depth = (int)granule;
+        while (2 * staged * a.depth <= STAGE_BYTES && a.depth_per_block % (2 * (int64_t)a.depth) == 0)
+            a.depth *= 2;
+        a.seconds = seconds_of(p, target, &a);
+        if (a.depth_per_block <= INT_MAX / 2 && (best->tiles == 0 || a.seconds < best->seconds))
+            *best = a;
+    }
+}
+
+/* For m >= n. `tiles` is 0 if no grid is large enough. */
+static arrangement arrange(const lg_gemm *p, const lg_target *target) {
+    const int tile = p->n > 16 ? 3 : p->n > 8 ? 2 : p->m > 16 ? 1 : 0;
+    arrangement best = {0};
+    for (int column_warps = 1; column_warps <= (p->n > tiles[tile].columns ? 2 : 1); column_warps *= 2)
+        for (int row_warps = column_warps; row_warps <= 4; row_warps *= 2) {
+            arrangement a = {tile, row_warps, column_warps, .rows = row_warps * tiles[tile].rows,
+                             .columns = column_warps * tiles[tile].columns};
+            a.tiles = lg_ceil_div(p->m, a.rows) * lg_ceil_div(p->n, a.columns) * lg_batch_count(&p->batch);
+            if (a.tiles < INT_MAX && (row_warps == column_warps || a.rows / 2 < p->m))
+                consider_cuts(p, target, a, &best);
+        }
+    return best;
+}
+
+static lg_gemm with_long_side_first(const lg_gemm *problem) {
+    lg_gemm p = *problem;
+    if (p.m < p.n)
+        lg_gemm_transpose(&p);
+    return p;
+}
+
+static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+    if (problem->k == 0)
+        return lg_refuse(lg_blas_refusal(problem));
+    const lg_gemm p = with_long_side_first(problem);
+    const arrangement a = arrange(&p, target);
+    if (a.tiles == 0)
+        return lg_refuse("it would need more blocks than a grid has");
+    return (lg_estimate){.seconds = a.seconds, .scratch = scratch_bytes(&p, a.groups)};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+    const lg_gemm p = with_long_side_first(problem);
+    const arrangement a = arrange(&p, &ctx->target);
+    lg_skinny work = {.problem = p,
+                      .stream = lg_plan_stream(&p, a.rows, a.columns, a.depth),
+                      .tile = a.tile,
+                      .row_warps = a.row_warps,
+                      .column_warps = a.column_warps,
+                      .cluster = a.cluster,
+                      .groups = a.groups,
+                      .depth_per_block = a.depth_per_block,
+                      .cuts = lg_divisor_of((int64_t)a.cluster * a.groups),
+                      .row_tiles = lg_divisor_of(lg_ceil_div(p.m, a.rows)),
+                      .column_tiles = lg_divisor_of(lg_ceil_div(p.n, a.columns)),
+                      .tiles = a.tiles};
+    const int64_t stages = lg_min(lg_ceil_div(a.depth_per_block, a.depth), LG_STREAM_STAGES);
+    work.shared_bytes = (int)lg_max(stages * work.stream.stage_bytes,
+                                    sum_bytes(&p) * LG_SKINNY_WARPS * tiles[a.tile].rows * tiles[a.tile].columns);
+    LG_TRY(lg_scratch_take(ctx, scratch_bytes(&p, a.groups), &work.partial_sums));
+    return LG_LAUNCH(lg_launch_skinny, &work, ctx->stream);
+}
+
+const lg_route lg_gpu_skinny = {.name = "skinny",
+                                .summary = "our kernel for a short side or a small output; cuts k to fill the GPU",
+                                .dtypes = LG_REALS,
+                                .needs = LG_HOPPER_KERNELS,
+                                .estimate = estimate,
+                                .run = run};

@@ -1,0 +1,19 @@
+#include "gpu/kernels/stream.h"
+
+lg_stream lg_plan_stream(const lg_gemm *problem, int rows, int columns, int depth) {
+    const lg_gemm *p = problem;
+    lg_stream stream = {.rows = rows, .columns = columns, .depth = depth};
+    const lg_box_request a = {&p->batch,
+                              &p->a,
+                              p->input,
+                              {(int)lg_min(rows, p->m), depth, 1},
+                              (rows < p->m ? LG_ROWS : 0) | LG_COLUMNS | LG_MATRICES};
+    const lg_box_request b = {&p->batch,
+                              &p->b,
+                              p->input,
+                              {depth, (int)lg_min(columns, p->n), 1},
+                              LG_ROWS | (columns < p->n ? LG_COLUMNS : 0) | LG_MATRICES};
+    stream.a = lg_plan_box(&a, &stream.stage_bytes);
+    stream.b = lg_plan_box(&b, &stream.stage_bytes);
+    return stream;
+}

@@ -1,19 +1,31 @@
-# Sets linalg_blas: the host's choice if it has made one, else OpenBLAS, else any BLAS.
-
-if(LINALG_BLAS)
-  set(linalg_blas ${LINALG_BLAS})
-  return()
-endif()
-
-if(NOT TARGET BLAS::BLAS AND NOT BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
+# Makes the target linalg::blas from the host's choice if it has made one, else from OpenBLAS, else from any BLAS.
+# linalg_blas_files lists the libraries behind it.
+if(NOT LINALG_BLAS AND NOT TARGET BLAS::BLAS AND NOT BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
   set(BLA_VENDOR OpenBLAS)
   find_package(BLAS QUIET)
   unset(BLA_VENDOR)
 endif()
-if(NOT TARGET BLAS::BLAS)
+if(NOT LINALG_BLAS AND NOT TARGET BLAS::BLAS)
   find_package(BLAS)
+  if(NOT BLAS_FOUND)
+    message(FATAL_ERROR "linalg needs a CBLAS. Install OpenBLAS (libopenblas-dev), or set BLA_VENDOR or LINALG_BLAS.")
+  endif()
 endif()
-if(NOT TARGET BLAS::BLAS)
-  message(FATAL_ERROR "linalg needs a CBLAS. Install OpenBLAS (libopenblas-dev), or set BLA_VENDOR or LINALG_BLAS.")
+
+add_library(linalg::blas INTERFACE IMPORTED GLOBAL)
+if(LINALG_BLAS)
+  target_link_libraries(linalg::blas INTERFACE ${LINALG_BLAS})
+  set(linalg_blas_files ${LINALG_BLAS})
+  list(FILTER linalg_blas_files EXCLUDE REGEX "::")
+else()
+  target_link_libraries(linalg::blas INTERFACE BLAS::BLAS)
+  set(linalg_blas_files ${BLAS_LIBRARIES})
 endif()
-set(linalg_blas BLAS::BLAS)
+
+# FindBLAS finds no header. It is usually beside the library.
+set(hints ${linalg_blas_files})
+list(TRANSFORM hints REPLACE "/lib[^/]*/.*" "/include")
+find_path(linalg_cblas_headers NAMES cblas.h mkl_cblas.h HINTS ${hints} PATH_SUFFIXES openblas blis mkl NO_CACHE)
+if(linalg_cblas_headers)
+  target_include_directories(linalg::blas INTERFACE ${linalg_cblas_headers})
+endif()

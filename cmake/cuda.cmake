@@ -37,6 +37,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.0)
 endif()
 find_package(CUDAToolkit REQUIRED)
 set(linalg_with_cuda ON)
+find_path(linalg_nvtx_headers nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
 
 # CMake's own lists for these words date from its release, and lack the "a" of Hopper.
 if(linalg_architectures MATCHES "^all")

@@ -1,16 +1,17 @@
 # The command and the tests link these objects directly, since they reach past the public API.
 add_library(linalg_objects OBJECT
   core/context.c core/dtype.c core/error.c core/gemm.c core/log.c core/normalize.c core/options.c core/overlap.c
-  core/pieces.c core/plan.c core/problem.c core/run.c core/scratch.c core/tensor.c core/text.c core/validate.c
+  core/pieces.c core/plan.c core/problem.c core/run.c core/scratch.c core/tensor.c core/text.c core/trace.c
+  core/validate.c
   core/version.c core/workload.c
   half/convert.c
-  cpu/backend.c cpu/blas.c cpu/panels.c cpu/reference.c
+  cpu/backend.c cpu/blas.c cpu/blas_threads.c cpu/panels.c cpu/reference.c
   gpu/backend.c gpu/box.c gpu/copy.c gpu/cost.c gpu/general.c gpu/models.c gpu/restage.c gpu/schedule.c
   gpu/skinny.c gpu/slices.c gpu/stream.c gpu/tiny.c gpu/versions.c
   gpu/vendor/classic.c gpu/vendor/classic_calls.c gpu/vendor/cublas.c gpu/vendor/estimate.c gpu/vendor/library.c
   gpu/vendor/lt.c gpu/vendor/lt_cache.c gpu/vendor/lt_plan.c gpu/vendor/scalars.c)
 linalg_apply_settings(linalg_objects)
-set(dependencies ${linalg_blas} Threads::Threads ${CMAKE_DL_LIBS} m)
+set(dependencies linalg::blas Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(linalg_with_cuda)
   target_sources(linalg_objects PRIVATE gpu/device.c
@@ -19,6 +20,9 @@ if(linalg_with_cuda)
   list(APPEND dependencies CUDA::cudart_static)
   set_property(SOURCE gpu/vendor/library.c PROPERTY COMPILE_DEFINITIONS
     LINALG_TOOLKIT_CUBLAS="${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
+  if(linalg_nvtx_headers)
+    set_property(SOURCE core/trace.c PROPERTY COMPILE_DEFINITIONS LINALG_WITH_NVTX)
+  endif()
 else()
   target_sources(linalg_objects PRIVATE gpu/no_cuda.c)
 endif()

@@ -35,7 +35,7 @@ static void strides_past_32_bits_on_the_cpu(void **state) {
         skip();
     enum { SIDE = 40 };
     const int64_t stride = ((int64_t)1 << 31) + 5;
-    const size_t bytes = (size_t)(stride + 2 * SIDE) * sizeof(float);
+    const size_t bytes = (size_t)(stride + SIDE + SIDE) * sizeof(float);
     float *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(memory != MAP_FAILED);
     float b[SIDE][SIDE];

@@ -6,17 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SUITES(SUITE_NAME)                                                                                             \
-    SUITE_NAME(half)                                                                                                   \
-    SUITE_NAME(overlap)                                                                                                \
-    SUITE_NAME(errors)                                                                                                 \
-    SUITE_NAME(normalize)                                                                                              \
-    SUITE_NAME(plan)                                                                                                   \
-    SUITE_NAME(workload)                                                                                               \
-    SUITE_NAME(gemm)                                                                                                   \
-    SUITE_NAME(heritage)                                                                                               \
-    SUITE_NAME(precision)                                                                                              \
-    SUITE_NAME(accuracy) SUITE_NAME(host) SUITE_NAME(streams) SUITE_NAME(large)
+// clang-format off
+#define SUITES(SUITE_NAME) \
+    SUITE_NAME(half) \
+    SUITE_NAME(overlap) \
+    SUITE_NAME(errors) \
+    SUITE_NAME(normalize) \
+    SUITE_NAME(plan) \
+    SUITE_NAME(workload) \
+    SUITE_NAME(old_cublas) \
+    SUITE_NAME(hooks) \
+    SUITE_NAME(gemm) \
+    SUITE_NAME(heritage) \
+    SUITE_NAME(precision) \
+    SUITE_NAME(accuracy) \
+    SUITE_NAME(host) \
+    SUITE_NAME(streams) \
+    SUITE_NAME(large)
+// clang-format on
 #define DECLARE(name) extern const suite name##_suite;
 #define ROW(name) &name##_suite,
 SUITES(DECLARE)

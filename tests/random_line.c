@@ -8,6 +8,15 @@ static int64_t random_size(generator *g, int64_t largest) {
     return one_in(g, 4) ? lg_round_up(size, 8) : size;
 }
 
+static void shuffle(generator *g, int *order, int first, int count) {
+    for (int i = first; i < count; i++) {
+        const int other = (int)random_between(g, i, count - 1);
+        const int swapped = order[i];
+        order[i] = order[other];
+        order[other] = swapped;
+    }
+}
+
 static void random_strides(generator *g, lg_workload_line *line, lg_operand which, bool wild) {
     const lg_batch *batch = &line->problem.batch;
     const lg_line_operand x = lg_operand_of(line, which);
@@ -21,12 +30,7 @@ static void random_strides(generator *g, lg_workload_line *line, lg_operand whic
         sizes[axis] = batch->shape[axis - 2];
         order[axis] = axis;
     }
-    for (int i = wild && one_in(g, 2) ? 0 : one_in(g, 4) ? 1 : axes; i < axes; i++) {
-        const int other = (int)random_between(g, i, axes - 1);
-        const int swapped = order[i];
-        order[i] = order[other];
-        order[other] = swapped;
-    }
+    shuffle(g, order, wild && one_in(g, 2) ? 0 : one_in(g, 4) ? 1 : axes, axes);
 
     int64_t stride = wild && one_in(g, 3) ? random_between(g, 2, 3) : 1;
     for (int i = 0; i < axes; i++) {

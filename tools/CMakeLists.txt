@@ -11,6 +11,6 @@ set_target_properties(linalg_command PROPERTIES OUTPUT_NAME linalg RUNTIME_OUTPU
 target_link_libraries(linalg_command PRIVATE linalg_harness)
 if(linalg_with_cuda)
   target_sources(linalg_command PRIVATE bench/evict.cu)
-  target_compile_definitions(linalg_command PRIVATE
-    LINALG_TOOLKIT_VERSION="${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
+  string(REGEX MATCH "^[0-9]+[.][0-9]+" compiler_version ${CMAKE_CUDA_COMPILER_VERSION})
+  target_compile_definitions(linalg_command PRIVATE LINALG_TOOLKIT_VERSION="${compiler_version}")
 endif()

@@ -4,6 +4,10 @@
 
 #include <linalg/version.h>
 
+#ifdef LINALG_WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 static void describe_gpu(const arguments *args, json *out, const linalg_context *ctx) {
     const lg_gpu_model *gpu = &ctx->target.gpu;
     say(args, "cuda:%d  %s", ctx->device.index, target_text(&ctx->target).chars);
@@ -83,6 +87,7 @@ linalg_status info_command(const arguments *args, json *out, bool *wrong) {
 #ifdef LINALG_WITH_CUDA
     say(args, "linalg %s, built with CUDA %s", linalg_version(), LINALG_TOOLKIT_VERSION);
     json_string(out, "built_with_cuda", LINALG_TOOLKIT_VERSION);
+    json_string(out, "built_with_runtime", version_text(CUDART_VERSION).chars);
 #else
     say(args, "linalg %s, built without CUDA", linalg_version());
     json_string(out, "built_with_cuda", NULL);

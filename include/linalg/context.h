@@ -27,7 +27,7 @@ typedef struct {
 } linalg_logger;
 
 /* A CUDA version as CUDART_VERSION spells it: LINALG_CUDA_VERSION(7, 5) is 7050. */
-#define LINALG_CUDA_VERSION(major, minor) ((major)*1000 + (minor)*10)
+#define LINALG_CUDA_VERSION(major, minor) ((major) * 1000 + (minor) * 10)
 
 /* Set `size` to the struct's size. Zero in any other field means its default. */
 typedef struct {
@@ -36,6 +36,7 @@ typedef struct {
     linalg_logger logger;
     size_t scratch_cap;   /* bytes; 512 MiB by default. A cap of 1 rules scratch memory out. */
     int max_cuda_version; /* plan as if no newer CUDA than this were present */
+    int max_threads;      /* on the CPU; by default, as many as the BLAS is set to use */
 } linalg_context_options;
 
 LINALG_API linalg_status linalg_context_create(linalg_device device, linalg_context **ctx);

@@ -25,4 +25,8 @@ LINALG_API const char *linalg_status_name(linalg_status status);
 /* Why the calling thread's latest failed call failed. Never NULL; valid until that thread's next call. */
 LINALG_API const char *linalg_last_error(void);
 
+/* For bindings: sets the thread's last error, as printf would format it, and returns `status`. */
+LINALG_API linalg_status linalg_fail(linalg_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3), cold));
+
 #endif

@@ -14,7 +14,7 @@ typedef struct {
     linalg_status (*open)(linalg_context *ctx, const linalg_context_options *options);
     void (*close)(linalg_context *ctx);
 
-    /* Around the routes of one call; either may be NULL. `leave` follows only if `enter` succeeded. */
+    /* Around the routes of one call. `leave` follows only if `enter` succeeded. */
     linalg_status (*enter)(linalg_context *ctx);
     linalg_status (*leave)(linalg_context *ctx);
 

@@ -13,6 +13,8 @@ static linalg_status check_request(linalg_device device, const linalg_context_op
                        (int)device.type);
     if (device.index < 0)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "device.index is %d; expected 0 or more", device.index);
+    if (options->max_threads < 0)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.max_threads is %d; expected 0 or more", options->max_threads);
     if (!options->allocator.allocate != !options->allocator.release)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.allocator has one function; expected both or neither");
     return LINALG_OK;
@@ -42,6 +44,7 @@ linalg_status linalg_context_create_ex(linalg_device device, const linalg_contex
                              .target = {.type = device.type},
                              .allocator = known.allocator,
                              .scratch_caps = lg_scratch_caps_of(device.type, &known),
+                             .max_threads = known.max_threads,
                              .logger = known.logger,
                              .recording = -1,
                              .last_route = LG_NO_ROUTE};

@@ -21,6 +21,7 @@ struct linalg_context {
     linalg_allocator allocator;
     lg_scratch scratch;
     lg_scratch_caps scratch_caps;
+    int max_threads;
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */
     const char *last_route;

@@ -6,13 +6,14 @@
 
 static _Thread_local char last_error[LG_MESSAGE_SIZE];
 
-void lg_set_error(const char *format, ...) {
+linalg_status linalg_fail(linalg_status status, const char *format, ...) {
     char message[LG_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     memcpy(last_error, message, strlen(message) + 1);
+    return status;
 }
 
 const char *linalg_last_error(void) {

@@ -5,10 +5,8 @@
 
 enum { LG_MESSAGE_SIZE = 1024 };
 
-/* Sets the thread's last error. The arguments may include linalg_last_error() itself. */
-void lg_set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
-
-#define LG_FAIL(status, ...) (lg_set_error(__VA_ARGS__), (status))
+/* The arguments may include linalg_last_error() itself. The status is repeated so that analysers can follow it. */
+#define LG_FAIL(status, ...) (linalg_fail(status, __VA_ARGS__), (status))
 
 #define LG_TRY(call)                                                                                                   \
     do {                                                                                                               \

@@ -1,5 +1,7 @@
 #include "core/normalize.h"
 
+#include "core/route.h"
+
 #include <limits.h>
 
 static int64_t stride_from_end(const linalg_tensor *tensor, int from_end) {
@@ -203,7 +205,7 @@ lg_blas_form lg_as_blas(const lg_gemm *problem) {
 
 const char *lg_blas_refusal(const lg_gemm *problem) {
     if (problem->k == 0)
-        return "there is no product, only beta * C";
+        return LG_NO_PRODUCT;
     const lg_blas_form form = lg_as_blas(problem);
     if (!form.a.valid || !form.b.valid || !form.d.valid)
         return "BLAS needs one stride of 1 and one leading dimension below 2^31 in each matrix";

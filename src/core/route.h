@@ -37,6 +37,8 @@ typedef struct {
     static const lg_route *const table##_rows[] = {LIST(LG_ROUTE_ROW)};                                                \
     static const lg_route_table table = {table##_rows, LG_COUNT(table##_rows)}
 
+#define LG_NO_PRODUCT "there is no product, only beta * C"
+
 static inline lg_estimate lg_refuse(const char *reason) {
     return (lg_estimate){.refusal = reason};
 }

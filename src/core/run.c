@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/trace.h"
 
 linalg_status lg_run_route(linalg_context *ctx, const lg_route *route, const lg_gemm *problem) {
     const int64_t used = ctx->scratch.used;
@@ -11,12 +12,13 @@ linalg_status lg_run_route(linalg_context *ctx, const lg_route *route, const lg_
 }
 
 static linalg_status attempt(linalg_context *ctx, const lg_route *route, const lg_gemm *problem) {
-    if (ctx->backend->enter)
-        LG_TRY(ctx->backend->enter(ctx));
+    LG_TRY(ctx->backend->enter(ctx));
     ctx->last_route = route->name;
+    lg_trace_begin("gemm", route->name);
     const linalg_status status = lg_run_route(ctx, route, problem);
     lg_scratch_end_call(ctx);
-    const linalg_status left = ctx->backend->leave ? ctx->backend->leave(ctx) : LINALG_OK;
+    lg_trace_end();
+    const linalg_status left = ctx->backend->leave(ctx);
     return status != LINALG_OK ? status : left;
 }
 

@@ -18,8 +18,8 @@ static linalg_status allocate(linalg_context *ctx, int64_t bytes, lg_block *bloc
     *block = (lg_block){memory, bytes};
     if ((uintptr_t)memory % LG_SCRATCH_ALIGNMENT == 0)
         return LINALG_OK;
-    lg_set_error("options.allocator returned %p; expected an address aligned to %d bytes", (void *)memory,
-                 LG_SCRATCH_ALIGNMENT);
+    linalg_fail(LINALG_INVALID_ARGUMENT, "options.allocator returned %p; expected an address aligned to %d bytes",
+                (void *)memory, LG_SCRATCH_ALIGNMENT);
     release(ctx, block);
     return LINALG_INVALID_ARGUMENT;
 }

@@ -6,8 +6,13 @@
 #include "core/route.h"
 #include "half/convert.h"
 
-#include <cblas.h>
 #include <limits.h>
+
+#if __has_include(<cblas.h>)
+#include <cblas.h>
+#else
+#include <mkl_cblas.h>
+#endif
 
 void lg_cblas_gemm(const lg_gemm *problem) {
     const lg_gemm *p = problem;

@@ -32,7 +32,7 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     (void)target;
     lg_piece_size size;
     if (p->k == 0)
-        return lg_refuse("there is no product, only beta * C");
+        return lg_refuse(LG_NO_PRODUCT);
     if (!choose_size(p, &size))
         return lg_refuse("the smallest panels exceed the scratch cap");
     const double gathering = 1e-7 * (double)lg_batch_count(&p->batch) + lg_gemm_bytes(p) / 5e9;

@@ -1,14 +1,18 @@
 #include "gpu/device.h"
 
-#define GEMM_ROUTES(ROUTE)                                                                                             \
-    ROUTE(lg_gpu_sgemm_ex)                                                                                             \
-    ROUTE(lg_gpu_sgemm)                                                                                                \
-    ROUTE(lg_gpu_dgemm)                                                                                                \
-    ROUTE(lg_gpu_strided_batched)                                                                                      \
-    ROUTE(lg_gpu_cublaslt)                                                                                             \
-    ROUTE(lg_gpu_restage)                                                                                              \
-    ROUTE(lg_gpu_tiny)                                                                                                 \
-    ROUTE(lg_gpu_skinny) ROUTE(lg_gpu_slices) ROUTE(lg_gpu_general)
+// clang-format off
+#define GEMM_ROUTES(ROUTE) \
+    ROUTE(lg_gpu_sgemm_ex) \
+    ROUTE(lg_gpu_sgemm) \
+    ROUTE(lg_gpu_dgemm) \
+    ROUTE(lg_gpu_strided_batched) \
+    ROUTE(lg_gpu_cublaslt) \
+    ROUTE(lg_gpu_restage) \
+    ROUTE(lg_gpu_tiny) \
+    ROUTE(lg_gpu_skinny) \
+    ROUTE(lg_gpu_slices) \
+    ROUTE(lg_gpu_general)
+// clang-format on
 
 LG_DEFINE_ROUTE_TABLE(gemm_routes, GEMM_ROUTES);
 

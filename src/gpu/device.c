@@ -41,7 +41,8 @@ static void *allocate(void *state, size_t bytes, void *stream) {
 static void release(void *state, void *memory, size_t bytes, void *stream) {
     (void)bytes;
     const bool pools = ((const gpu_state *)state)->has_memory_pools;
-    lg_cuda_status(pools ? cudaFreeAsync(memory, stream) : cudaFree(memory), "freeing scratch memory");
+    const cudaError_t error = pools ? cudaFreeAsync(memory, stream) : cudaFree(memory);
+    lg_cuda_status(error, "freeing scratch memory");
 }
 
 static linalg_status check_device_exists(int index) {

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { A, B, D, OPERANDS };
-enum { VENDOR_ALIGNMENT = 16, CACHE_LINE = 128, PANEL_GRANULE = 256 };
+enum { VENDOR_ALIGNMENT = 16, CACHE_LINE = 128, LONG_LINE = 1024, PANEL_GRANULE = 256 };
 
 /* Where the contents of a buffer came from. */
 typedef struct {
@@ -62,7 +62,7 @@ static lg_matrix panel_layout(lg_matrices x, int which, int64_t *bytes) {
     const bool by_rows = which != D && lies_by_rows(x.matrix);
     const int64_t size = lg_size_of(x.dtype);
     const int64_t line_bytes = (by_rows ? x.columns : x.rows) * size;
-    const int64_t pitch = lg_round_up(line_bytes, line_bytes > 8 * CACHE_LINE ? CACHE_LINE : VENDOR_ALIGNMENT) / size;
+    const int64_t pitch = lg_round_up(line_bytes, line_bytes > LONG_LINE ? CACHE_LINE : VENDOR_ALIGNMENT) / size;
     const int64_t matrix_elements = pitch * (by_rows ? x.rows : x.columns);
     *bytes = lg_scratch_size(matrix_elements * x.count * size);
     return (lg_matrix){.row_stride = by_rows ? pitch : 1,
@@ -103,7 +103,7 @@ static lg_gemm staged_problem(const restaging *r, const lg_gemm *piece) {
 
 static const char *arrange(const lg_gemm *p, const lg_target *target, restaging *r) {
     if (p->k == 0)
-        return lg_blas_refusal(p);
+        return LG_NO_PRODUCT;
     const int64_t wanted = lg_cublas_workspace_bytes(target->gpu.architecture);
     const int64_t multiple = lg_is_half(p->input) && (target->abilities & LG_HALF_TENSOR_CORES)
                                  ? VENDOR_ALIGNMENT / lg_size_of(p->input)

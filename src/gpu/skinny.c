@@ -11,7 +11,9 @@
 enum { STAGE_BYTES = 24 * 1024, BLOCKS_PER_MULTIPROCESSOR = 2, MAX_CLUSTER = 8 };
 
 #define TILE_ROW(rows, columns) {rows, columns},
-static const struct { int rows, columns; } tiles[] = {LG_SKINNY_TILES(TILE_ROW)};
+static const struct {
+    int rows, columns;
+} tiles[] = {LG_SKINNY_TILES(TILE_ROW)};
 
 typedef struct {
     int tile, row_warps, column_warps;
@@ -94,7 +96,7 @@ static lg_gemm with_long_side_first(const lg_gemm *problem) {
 
 static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
     if (problem->k == 0)
-        return lg_refuse(lg_blas_refusal(problem));
+        return lg_refuse(LG_NO_PRODUCT);
     const lg_gemm p = with_long_side_first(problem);
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)

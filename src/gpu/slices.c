@@ -5,7 +5,7 @@
 #include "gpu/device.h"
 
 enum {
-    TILE_BYTES = LG_SLICES_TILE * LG_SLICES_TILE * sizeof(float),
+    TILE_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE,
     PARTS_PER_MULTIPROCESSOR = 3,
     REPAIR_BLOCKS_PER_MULTIPROCESSOR = 4,
     /* Cutting k costs a pass over D; cutting m or n costs splitting an operand again. Here the two balance. */
@@ -96,7 +96,7 @@ static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
     *s = (slicing){.problem = p, .target = target, .piece = lg_whole_piece(p)};
     s->most_parts = lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * target->gpu.multiprocessors, cap / 8 / TILE_BYTES);
     const lg_piece_size one_product = {p->m, p->n, p->k, 1};
-    const double excess = scratch_bytes(s, one_product) / (double)(cap - cap / 8 + 1);
+    const double excess = scratch_bytes(s, one_product) / (0.875 * (double)cap + 1);
     const int64_t shortest = lg_max(lg_min(SHORTEST_CUT, cap / SHORTEST_CUT), 2 * (int64_t)LG_SLICES_SHORTEST_K);
     const int64_t cuts = lg_max(excess < (double)p->k ? lg_min((int64_t)excess + 1, p->k / shortest) : p->k / shortest,
                                 lg_ceil_div(p->k, LONGEST_K));
@@ -145,7 +145,7 @@ static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
     if (p->precision == LINALG_PRECISION_STRICT)
         return lg_refuse("strict precision was asked for");
     if (p->k == 0)
-        return lg_refuse(lg_blas_refusal(problem));
+        return lg_refuse(LG_NO_PRODUCT);
     if (!arrange(p, target, &s))
         return lg_refuse("the smallest panels exceed the scratch cap");
     const double pieces = lg_piece_count(p, s.piece);

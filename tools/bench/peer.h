@@ -25,7 +25,7 @@ void peer_close(peer *vendor);
 /* Times the vendor's calls for a canonical problem, and keeps the fastest. Spoils the output. */
 linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch);
 
-/* A contestant's `run`. */
-linalg_status peer_run(void *vendor);
+/* A contestant's `run`, whose state is the peer. */
+linalg_status peer_run(void *state);
 
 #endif

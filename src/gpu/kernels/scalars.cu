@@ -13,5 +13,6 @@ int lg_find_unit_scalars(const float **scalars) {
 
 int lg_launch_scalars(float *scalars, float alpha, float beta, void *stream) {
     void *arguments[] = {&scalars, &alpha, &beta};
-    return cudaLaunchKernel(write_scalars, 1, 1, arguments, 0, static_cast<cudaStream_t>(stream));
+    return cudaLaunchKernel(reinterpret_cast<const void *>(write_scalars), 1, 1, arguments, 0,
+                            static_cast<cudaStream_t>(stream));
 }

@@ -4,9 +4,16 @@
 #include "gpu/kernels/box.h"
 
 /* Rows, columns, and whether a warp computes the tile on the tensor cores or a thread does alone. */
-#define LG_TINY_TILES(TILE)                                                                                            \
-    TILE(1, 1, false)                                                                                                  \
-    TILE(2, 2, false) TILE(3, 3, false) TILE(4, 1, false) TILE(4, 4, false) TILE(16, 8, true) TILE(16, 16, true)
+// clang-format off
+#define LG_TINY_TILES(TILE) \
+    TILE(1, 1, false) \
+    TILE(2, 2, false) \
+    TILE(3, 3, false) \
+    TILE(4, 1, false) \
+    TILE(4, 4, false) \
+    TILE(16, 8, true) \
+    TILE(16, 16, true)
+// clang-format on
 
 typedef struct {
     lg_gemm problem;

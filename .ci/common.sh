@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Shared by the scripts here. They run from the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+tools=${LINALG_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/linalg-ci}
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# quietly COMMAND...: shows the output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || fail "$*"$'\n'"$output"
+}
+
+# conda_environment NAME PACKAGE...: installs them from conda-forge once, and prints the prefix.
+conda_environment() {
+    local prefix=$tools/$1
+    if [[ $(cat "$prefix/.packages" 2>/dev/null) != "${*:2}" ]]; then
+        command -v micromamba >/dev/null || fail "micromamba is needed to install $1"
+        rm -rf "$prefix"
+        quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:2}"
+        echo "${*:2}" >"$prefix/.packages"
+    fi
+    echo "$prefix"
+}
+
+# cuda_toolkit VERSION: prints its prefix. 12.1 goes without NVTX, so that the matrix covers that case too.
+cuda_toolkit() {
+    local packages=(cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static libcublas-dev cuda-cuobjdump)
+    [[ $1 == 12.1 ]] || packages+=(cuda-nvtx-dev)
+    conda_environment "cuda-$1" "cuda-version=$1" "${packages[@]}"
+}

@@ -1,0 +1,8 @@
+/* Caps the linked BLAS's threads for the length of a call. A cap of 0 leaves it alone. */
+#ifndef LG_BLAS_THREADS_H
+#define LG_BLAS_THREADS_H
+
+void lg_cap_blas_threads(int cap);
+void lg_restore_blas_threads(int cap);
+
+#endif

@@ -1,7 +1,7 @@
 # The command and the tests link these objects directly, since they reach past the public API.
 add_library(linalg_objects OBJECT
   core/context.c core/dtype.c core/error.c core/gemm.c core/log.c core/normalize.c core/options.c core/overlap.c
-  core/pieces.c core/plan.c core/problem.c core/run.c core/scratch.c core/tensor.c core/text.c core/trace.c
+  core/pieces.c core/plan.c core/plan_cache.c core/problem.c core/run.c core/scratch.c core/tensor.c core/text.c core/trace.c
   core/validate.c
   core/version.c core/workload.c
   half/convert.c

@@ -2,6 +2,7 @@
 #define LG_CONTEXT_H
 
 #include "core/backend.h"
+#include "core/plan_cache.h"
 #include "core/scratch.h"
 
 #define LG_DEFAULT_SCRATCH_CAP (512 * LG_MIB)
@@ -25,6 +26,7 @@ struct linalg_context {
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */
     const char *last_route;
+    lg_plan_cache plans;
 };
 
 linalg_status lg_check_context(const linalg_context *ctx);

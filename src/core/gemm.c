@@ -12,14 +12,15 @@ static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *cal
     return LINALG_OK;
 }
 
-/* The plan has no route when the output is empty. */
-static linalg_status normalize_and_plan(const linalg_context *ctx, lg_gemm *problem, const char *forced,
-                                        lg_plan *plan) {
+/* The plan has no route when the output is empty. `cache` may be NULL. */
+static linalg_status normalize_and_plan(const linalg_context *ctx, lg_plan_cache *cache, lg_gemm *problem,
+                                        const char *forced, lg_plan *plan) {
     *plan = (lg_plan){0};
     if (lg_gemm_is_empty(problem))
         return forced ? lg_find_route(ctx->device.type, forced, &plan->row) : LINALG_OK;
     lg_gemm_normalize(problem);
-    return lg_plan_gemm(problem, &ctx->target, forced, plan);
+    return cache && !forced ? lg_plan_cached(cache, problem, &ctx->target, plan)
+                            : lg_plan_gemm(problem, &ctx->target, forced, plan);
 }
 
 static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
@@ -27,7 +28,7 @@ static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
     lg_plan plan;
     LG_TRY(describe(ctx, call, &problem));
     LG_TRY(lg_check_gemm_memory(call, &problem));
-    LG_TRY(normalize_and_plan(ctx, &problem, call->route, &plan));
+    LG_TRY(normalize_and_plan(ctx, &ctx->plans, &problem, call->route, &plan));
     ctx->last_route = LG_NO_ROUTE;
     if (plan.route)
         LG_TRY(lg_run_plan(ctx, &problem, plan, call->route != NULL));
@@ -73,7 +74,7 @@ linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_t
     lg_plan plan;
     LG_TRY(apply_options(options, &call));
     LG_TRY(describe(ctx, &call, &problem));
-    LG_TRY(normalize_and_plan(ctx, &problem, call.route, &plan));
+    LG_TRY(normalize_and_plan(ctx, NULL, &problem, call.route, &plan));
     *bytes = (size_t)plan.estimate.scratch;
     return LINALG_OK;
 }

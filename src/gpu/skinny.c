@@ -10,6 +10,7 @@
 
 enum { STAGE_BYTES = 24 * 1024, BLOCKS_PER_MULTIPROCESSOR = 2, MAX_CLUSTER = 8 };
 
+#define TOO_MANY_BLOCKS "it would need more blocks than a grid has"
 #define TILE_ROW(rows, columns) {rows, columns},
 static const struct {
     int rows, columns;
@@ -100,13 +101,15 @@ static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
     const lg_gemm p = with_long_side_first(problem);
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)
-        return lg_refuse("it would need more blocks than a grid has");
+        return lg_refuse(TOO_MANY_BLOCKS);
     return (lg_estimate){.seconds = a.seconds, .scratch = scratch_bytes(&p, a.groups)};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     const lg_gemm p = with_long_side_first(problem);
     const arrangement a = arrange(&p, &ctx->target);
+    if (a.tiles == 0)
+        return LG_FAIL(LINALG_UNSUPPORTED, TOO_MANY_BLOCKS);
     lg_skinny work = {.problem = p,
                       .stream = lg_plan_stream(&p, a.rows, a.columns, a.depth),
                       .tile = a.tile,

@@ -75,6 +75,15 @@ LG_DEVICE int count_arrival(unsigned *counter) {
     return earlier + 1;
 }
 
+// Past L1, for data that another multiprocessor wrote.
+LG_DEVICE uint4 load_from_l2(const uint4 *address) {
+    uint4 value;
+    asm volatile("ld.global.cg.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(value.x), "=r"(value.y), "=r"(value.z), "=r"(value.w)
+                 : "l"(address));
+    return value;
+}
+
 LG_DEVICE void prefetch(const void *address) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }

@@ -145,8 +145,10 @@ struct tile_sums {
         for (int cut = 0; cut < cuts; cut++)
 #pragma unroll
             for (int first = First; first < First + sums_each / 2; first += 4) {
-                const float4 loaded = __ldcg(parts + cut * part_size + first / 4 * warpgroup_size);
-                const float part[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+                const uint4 loaded =
+                    load_from_l2(reinterpret_cast<const uint4 *>(parts) + cut * part_size + first / 4 * warpgroup_size);
+                const float part[] = {__uint_as_float(loaded.x), __uint_as_float(loaded.y), __uint_as_float(loaded.z),
+                                      __uint_as_float(loaded.w)};
 #pragma unroll
                 for (int i = first; i < first + 4; i++) {
                     const float corrected = part[i % 4] - lost[i - First];
@@ -165,7 +167,7 @@ struct tile_sums {
         float4 *parts = reinterpret_cast<float4 *>(work.parts) + half_tile * work.schedule.cuts * part_size + thread;
 #pragma unroll
         for (int i = 0; i < sums_each; i += 4)
-            __stcg(parts + mine.cut * part_size + i / 4 * warpgroup_size, {sum[i], sum[i + 1], sum[i + 2], sum[i + 3]});
+            parts[mine.cut * part_size + i / 4 * warpgroup_size] = {sum[i], sum[i + 1], sum[i + 2], sum[i + 3]};
         any_in_warpgroup(consumer, false);
         if (!any_in_warpgroup(consumer,
                               thread == 0 && count_arrival(work.counters + 1 + half_tile) == work.schedule.cuts))

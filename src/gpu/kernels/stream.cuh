@@ -26,8 +26,8 @@ struct box_stream {
     int sides, depth;
 
     int chunks = -1; // of this thread in a box of full depth; -1 if there is no simple way
-    int shared_start, shared_step;
-    int64_t global_start, global_step;
+    int shared_start = 0, shared_step = 0;
+    int64_t global_start = 0, global_step = 0;
 
     LG_DEVICE box_stream(const lg_box &box, char *global, int64_t depth_stride, int sides, int depth)
         : box(box), global(global), step_bytes(depth_stride * depth * static_cast<int64_t>(sizeof(T))), sides(sides),

@@ -70,7 +70,7 @@ using product = std::conditional_t<TensorCores, warp_product<T, Rows, Columns>, 
 int lg_launch_tiny(const lg_tiny *work, void *stream) {
     return lg::with_element_type(work->problem.input, [&](auto element) {
         using T = decltype(element);
-#define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, rows, columns, tensor_cores>>,
+#define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, (rows), (columns), (tensor_cores)>>,
         void (*const kernels[])(lg_tiny) = {LG_TINY_TILES(KERNEL)};
         return lg::launch(kernels[work->tile], {work->blocks, lg::threads, work->shared_bytes}, stream, *work);
     });

@@ -1,0 +1,24 @@
+/* Remembers the planner's choices, which take a few microseconds to make. Planning is a pure function, so what the
+   cache holds or has dropped never changes a result. */
+#ifndef LG_PLAN_CACHE_H
+#define LG_PLAN_CACHE_H
+
+#include "core/plan.h"
+
+enum { LG_PLAN_CACHE_BITS = 10 };
+
+typedef struct {
+    struct {
+        uint64_t fingerprint; /* 0 while empty */
+        int row;
+    } entries[1 << LG_PLAN_CACHE_BITS];
+} lg_plan_cache;
+
+/* A hash, never 0, of all that an estimate may depend on: not the addresses, only their alignment, and of the
+   scalars only whether they are 0 or 1. */
+uint64_t lg_fingerprint(const lg_gemm *problem);
+
+/* Leaves the plan's estimate unset. */
+linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_gemm *problem, const lg_target *target, lg_plan *plan);
+
+#endif

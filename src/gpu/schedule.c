@@ -17,21 +17,26 @@ double lg_plan_schedule(const lg_schedule_request *request, lg_schedule *schedul
             break;
         const double part = request->tile_seconds + (double)lg_ceil_div(request->steps, trial) * request->step_seconds;
         const double seconds =
-            (double)lg_ceil_div(left_over * trial, slots) * part + (trial + 2) * request->part_seconds;
+            (double)lg_ceil_div(left_over * trial, slots) * part + (trial + 4) * request->part_seconds;
         if (seconds < last_seconds) {
             cuts = trial;
             last_seconds = seconds;
         }
     }
     const int64_t cut_tiles = cuts > 1 ? left_over : 0;
+    const int64_t band = lg_min(BAND_BLOCKS / request->cluster, row_tiles);
     *schedule = (lg_schedule){.cluster = request->cluster,
                               .clusters = (int)lg_min(slots, tiles - cut_tiles + cut_tiles * cuts),
-                              .row_tiles = (int)row_tiles,
-                              .column_tiles = (int)request->column_tiles,
-                              .band = (int)lg_min(BAND_BLOCKS / request->cluster, row_tiles),
                               .whole_tiles = (int)(tiles - cut_tiles),
                               .cut_tiles = (int)cut_tiles,
                               .cuts = cuts,
-                              .steps = (int)request->steps};
+                              .steps = (int)request->steps,
+                              .steps_per_cut = (int)(request->steps / cuts),
+                              .whole_bands = (int)(row_tiles / band),
+                              .per_matrix = lg_divisor_of(row_tiles * request->column_tiles),
+                              .per_band = lg_divisor_of(band * request->column_tiles),
+                              .band_rows = lg_divisor_of(band),
+                              .last_band_rows = lg_divisor_of(lg_max(row_tiles % band, 1)),
+                              .per_cut = lg_divisor_of(lg_max(cut_tiles, 1))};
     return (double)whole_waves * tile_seconds + last_seconds;
 }

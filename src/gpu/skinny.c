@@ -51,7 +51,9 @@ static double seconds_of(const lg_gemm *p, const lg_target *target, const arrang
 static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement a, arrangement *best) {
     const int parts = LG_SKINNY_WARPS / (a.row_warps * a.column_warps);
     const int64_t granule = (int64_t)parts * (lg_is_half(p->input) ? 16 : 8);
-    const int64_t staged = (lg_min(a.rows, p->m) + lg_min(a.columns, p->n)) * lg_size_of(p->input);
+    /* Of a stage's step along k, with A weighted so that it stays within two thirds. */
+    const int64_t rows = lg_min(a.rows, p->m);
+    const int64_t staged = lg_max(rows + lg_min(a.columns, p->n), rows * 3 / 2) * lg_size_of(p->input);
     const int64_t room = (int64_t)BLOCKS_PER_MULTIPROCESSOR * target->gpu.multiprocessors / a.tiles;
     for (int64_t cuts = 1; cuts <= 2 * (int64_t)MAX_CLUSTER && (cuts == 1 || cuts <= 4 * room); cuts *= 2) {
         a.cluster = cuts <= MAX_CLUSTER ? (int)cuts : 1;
@@ -123,8 +125,9 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
                       .column_tiles = lg_divisor_of(lg_ceil_div(p.n, a.columns)),
                       .tiles = a.tiles};
     const int64_t stages = lg_min(lg_ceil_div(a.depth_per_block, a.depth), LG_STREAM_STAGES);
-    work.shared_bytes = (int)lg_max(stages * work.stream.stage_bytes,
-                                    sum_bytes(&p) * LG_SKINNY_WARPS * tiles[a.tile].rows * tiles[a.tile].columns);
+    work.inbox_start = (int)lg_max(stages * work.stream.stage_bytes,
+                                   sum_bytes(&p) * LG_SKINNY_WARPS * tiles[a.tile].rows * tiles[a.tile].columns);
+    work.shared_bytes = work.inbox_start + (int)(a.cluster > 1 ? LG_CHUNK + sum_bytes(&p) * a.rows * a.columns : 0);
     LG_TRY(lg_scratch_take(ctx, scratch_bytes(&p, a.groups), &work.partial_sums));
     return LG_LAUNCH(lg_launch_skinny, &work, ctx->stream);
 }

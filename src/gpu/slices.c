@@ -7,7 +7,7 @@
 enum {
     TILE_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE,
     PARTS_PER_MULTIPROCESSOR = 3,
-    REPAIR_BLOCKS_PER_MULTIPROCESSOR = 4,
+    REPAIR_BLOCKS_PER_MULTIPROCESSOR = 3,
     /* Cutting k costs a pass over D; cutting m or n costs splitting an operand again. Here the two balance. */
     SHORTEST_CUT = 8192,
     LONGEST_K = 1 << 24,
@@ -55,7 +55,7 @@ static void carve_operand(carver *c, int64_t lines, int64_t matrices, int64_t k,
     x->slices = carve(c, padded_lines * (double)lg_round_up(k, LG_SLICES_STEP) * sizeof(float));
     x->line = carve(c, padded_lines * sizeof *x->line);
     x->only_term = carve(c, padded_lines * sizeof *x->only_term);
-    x->sparse = carve(c, padded_lines / LG_SLICES_GROUP);
+    x->traits = carve(c, padded_lines / LG_SLICES_GROUP);
 }
 
 static double carve_all(const slicing *s, lg_piece_size size, lg_slices *work) {
@@ -84,8 +84,8 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
                                    .multiprocessors = gpu->multiprocessors,
                                    .step_seconds =
                                        step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
-                                   .tile_seconds = 1.5e-6,
-                                   .part_seconds = 0.8e-6,
+                                   .tile_seconds = 1e-6,
+                                   .part_seconds = 1.2e-6,
                                    .most_parts = s->most_parts};
     request.cluster = gpu->multiprocessors % 2 == 0 && (request.row_tiles % 2 == 0 || request.row_tiles > 64) ? 2 : 1;
     return lg_plan_schedule(&request, schedule);
@@ -128,7 +128,7 @@ static double repair_seconds(const slicing *s) {
         lg_ceil_div(s->piece.m, LG_REPAIR_TILE) * lg_ceil_div(s->piece.n, LG_REPAIR_TILE) * s->piece.batch;
     const double flops =
         2.0 * LG_REPAIR_TILE * LG_REPAIR_TILE * (double)s->piece.k * (double)lg_round_up(tiles, gpu->multiprocessors);
-    return flops / (0.8 * lg_tensor_rate(s->target, LINALG_F64));
+    return flops / (0.85 * lg_tensor_rate(s->target, LINALG_F64));
 }
 
 static lg_gemm by_rows(const lg_gemm *problem) {

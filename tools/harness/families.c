@@ -58,6 +58,10 @@ static double window_of_16(element at) {
     return sliding_softmax(at, 16);
 }
 
+static double window_of_44(element at) {
+    return sliding_softmax(at, 44);
+}
+
 static double window_of_64(element at) {
     return sliding_softmax(at, 64);
 }
@@ -143,6 +147,7 @@ static const family families[] = {
     {"one-outlier", DENSE, one_outlier},
     {"hidden-outliers", DENSE, hidden_outliers},
     {"softmax-window-16", UNEVEN, window_of_16},
+    {"softmax-window-44", UNEVEN, window_of_44},
     {"softmax-window-64", UNEVEN, window_of_64},
     {"triangular", UNEVEN, triangular},
     {"diagonal", UNEVEN, diagonal},

@@ -18,23 +18,14 @@ LG_DEVICE void let_next_kernel_start() {
     asm volatile("griddepcontrol.launch_dependents;");
 }
 
-LG_DEVICE void cluster_arrive() {
-    asm volatile("barrier.cluster.arrive;" ::: "memory");
-}
-
 LG_DEVICE void cluster_wait() {
     asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
-LG_DEVICE void cluster_sync() {
-    cluster_arrive();
-    cluster_wait();
-}
-
 // The same place in the shared memory of another block of the cluster.
-template <class T>
-LG_DEVICE const T *in_block(const T *shared, int rank) {
-    return static_cast<const T *>(__cluster_map_shared_rank(shared, rank));
+LG_DEVICE unsigned address_in_block(unsigned address, int rank) {
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+    return address;
 }
 
 // True in one lane of a converged warp.
@@ -45,8 +36,8 @@ LG_DEVICE bool elect_one() {
 }
 
 // The shuffle tells the compiler that the whole warp agrees.
-LG_DEVICE int warpgroup_index() {
-    return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warpgroup_size, 0);
+LG_DEVICE int warp_index() {
+    return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warp_size, 0);
 }
 
 // A barrier for one warpgroup, which tells whether `vote` held in any of its threads.
@@ -111,10 +102,7 @@ struct barrier {
     }
 
     LG_DEVICE void arrive_in_block(int rank) const {
-        asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
-                     "mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(address),
-                     "r"(rank)
-                     : "memory");
+        asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address_in_block(address, rank)) : "memory");
     }
 
     LG_DEVICE void wait(int parity) const {

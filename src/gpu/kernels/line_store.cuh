@@ -1,67 +1,110 @@
-// Hands a warpgroup's finished tile to the copy engine, so that the next tile starts while it drains. Lines of any
-// alignment go this way: each is staged at its own offset within a chunk, and only its ragged ends are stored by hand.
+// Takes finished tiles off a consumer warpgroup's hands. It leaves each in shared memory and goes on to the next, while
+// a spare warp passes the lines to the copy engine. Lines of any alignment go this way: each is staged at its own
+// offset within a chunk, and only its ragged ends are stored by hand.
 #pragma once
 
 #include "gpu/kernels/hopper.cuh"
 
 namespace lg {
 
+struct store_order {
+    char *first;                         // the tile's first element in global memory
+    int64_t line_stride, element_stride; // in bytes
+    int pitch, element_bytes;
+    int lines, length; // that exist; a null `first` ends the warp
+};
+
 __host__ __device__ constexpr int staged_line_bytes(int line_bytes) {
     return line_bytes + LG_CHUNK;
 }
 
+// The shared memory of one line_store, whose order comes first.
+constexpr int store_order_bytes = 3 * LG_CHUNK;
+static_assert(sizeof(store_order) <= store_order_bytes);
+
 #ifdef LG_HOPPER
-template <class T, int Lines, int Length>
 struct line_store {
-    static constexpr int pitch = staged_line_bytes(Length * sizeof(T));
-    char *staging;
-    char *first; // the tile's first element in global memory
-    int64_t line_stride, element_stride;
-    int lines, length; // that exist
+    char *memory;
+    int consumer;
 
-    // Comes before a barrier of the warpgroup, and that before the first use of line().
-    static LG_DEVICE void await_free() {
-        asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+    // The consumer's side: begin(), write each line(), then finish().
+    LG_DEVICE void begin(const store_order &order) const {
+        wait_at(free_barrier());
+        if (threadIdx.x % warpgroup_size == 0)
+            *reinterpret_cast<store_order *>(memory) = order;
     }
 
-    LG_DEVICE T *line(int index) const {
-        return reinterpret_cast<T *>(staging + index * pitch + reinterpret_cast<uintptr_t>(global(index)) % LG_CHUNK);
+    // Lines 16 apart have the same offset within a chunk, and so have lines 8 apart unless the elements are bytes.
+    LG_DEVICE char *line(const store_order &order, int index) const {
+        const unsigned address =
+            reinterpret_cast<uintptr_t>(order.first) + index * static_cast<unsigned>(order.line_stride);
+        return memory + store_order_bytes + index * order.pitch + address % LG_CHUNK;
     }
 
-    // Returns whether `vote` held in any thread, since it passes a barrier anyway.
-    LG_DEVICE bool flush(int warpgroup, bool vote = false) const {
+    LG_DEVICE void finish() const {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        vote = any_in_warpgroup(warpgroup, vote);
-        // Each warp starts its copies one at a time, so all four take a share.
-        constexpr int per_warp = Lines / 4;
-        const int lane = threadIdx.x % warp_size;
-        for (int i = lane; i < per_warp; i += warp_size) {
-            const int index = threadIdx.x % warpgroup_size / warp_size * per_warp + i;
-            if (index < lines && length > 0)
-                store_line(global(index), line(index));
+        arrive_at(full_barrier());
+    }
+
+    LG_DEVICE void close() const {
+        begin({});
+        finish();
+    }
+
+    // The spare warp's side.
+    LG_DEVICE void serve() const {
+        for (;;) {
+            arrive_at(free_barrier());
+            wait_at(full_barrier());
+            const store_order &order = *reinterpret_cast<const store_order *>(memory);
+            if (!order.first)
+                return;
+#pragma unroll 1
+            for (int index = threadIdx.x % warp_size; index < order.lines; index += warp_size)
+                store_line(order, order.first + index * order.line_stride, line(order, index));
+            asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+            __syncwarp();
         }
-        asm volatile("cp.async.bulk.commit_group;" ::: "memory");
-        return vote;
     }
 
 private:
-    LG_DEVICE T *global(int index) const {
-        return reinterpret_cast<T *>(first) + index * line_stride;
+    // The warpgroups' own barriers come before these.
+    LG_DEVICE int free_barrier() const {
+        return 3 + consumer;
     }
 
-    LG_DEVICE void store_line(T *to, const T *from) const {
-        constexpr int per_chunk = LG_CHUNK / sizeof(T);
-        const int to_chunk = -reinterpret_cast<uintptr_t>(to) % LG_CHUNK / sizeof(T);
-        const int head = element_stride == 1 ? min(to_chunk, length) : length;
-        const int body = (length - head) / per_chunk * per_chunk;
+    LG_DEVICE int full_barrier() const {
+        return 5 + consumer;
+    }
+
+    static LG_DEVICE void arrive_at(int id) {
+        asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
+    }
+
+    static LG_DEVICE void wait_at(int id) {
+        asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
+    }
+
+    static LG_DEVICE void store_line(const store_order &order, char *to, const char *from) {
+        const int size = order.element_bytes;
+        const int bytes = max(order.length, 0) * size;
+        const int to_chunk = -reinterpret_cast<uintptr_t>(to) % LG_CHUNK;
+        const int head = order.element_stride == size ? min(to_chunk, bytes) : bytes;
+        const int body = (bytes - head) & -LG_CHUNK;
         if (body > 0)
             asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to + head),
-                         "r"(shared_address(from + head)), "r"(body * static_cast<int>(sizeof(T)))
+                         "r"(shared_address(from + head)), "r"(body)
                          : "memory");
 #pragma unroll 1
-        for (int i = 0; i < length - body; i++) {
-            const int element = i < head ? i : i + body;
-            to[element * element_stride] = from[element];
+        for (int done = 0; done < bytes - body; done += size) {
+            const int byte = done < head ? done : done + body;
+            char *element = to + over(byte, size) * order.element_stride;
+            if (size == 4)
+                *reinterpret_cast<uint32_t *>(element) = *reinterpret_cast<const uint32_t *>(from + byte);
+            else if (size == 2)
+                *reinterpret_cast<uint16_t *>(element) = *reinterpret_cast<const uint16_t *>(from + byte);
+            else
+                *element = from[byte];
         }
     }
 };

@@ -26,7 +26,9 @@ struct pipeline {
             empty(threadIdx.x).initialize(consumers * cluster);
             publish_barriers();
         }
-        cluster_sync();
+        __syncthreads();
+        asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+        cluster_wait();
     }
 
     LG_DEVICE unsigned memory() const {

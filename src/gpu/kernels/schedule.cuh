@@ -13,7 +13,7 @@ struct assignment {
 };
 
 LG_DEVICE int first_item(const lg_schedule &schedule) {
-    return static_cast<int>(blockIdx.x) / schedule.cluster;
+    return over(blockIdx.x, schedule.cluster);
 }
 
 LG_DEVICE int item_count(const lg_schedule &schedule) {
@@ -21,28 +21,26 @@ LG_DEVICE int item_count(const lg_schedule &schedule) {
 }
 
 LG_DEVICE assignment assignment_of(const lg_schedule &schedule, int item) {
-    const unsigned rank = blockIdx.x % schedule.cluster;
+    const int rank = blockIdx.x & (schedule.cluster - 1);
     assignment mine{0, 0, 0, 0, schedule.steps, -1, 0};
-    unsigned tile = item;
+    unsigned index = item;
     if (item >= schedule.whole_tiles) {
-        const unsigned part = item - schedule.whole_tiles;
-        mine.cut = part / schedule.cut_tiles;
-        tile = schedule.whole_tiles + part % schedule.cut_tiles;
-        mine.cut_tile = part % schedule.cut_tiles * schedule.cluster + rank;
-        const unsigned each = static_cast<unsigned>(schedule.steps) / schedule.cuts;
-        const int longer = schedule.steps - each * schedule.cuts;
-        mine.first_step = mine.cut * each + min(mine.cut, longer);
-        mine.last_step = mine.first_step + each + (mine.cut < longer);
+        index -= schedule.whole_tiles;
+        const int cut_tile = take_remainder(index, schedule.per_cut);
+        const int longer = schedule.steps - schedule.steps_per_cut * schedule.cuts;
+        mine.cut = index;
+        mine.cut_tile = cut_tile * schedule.cluster + rank;
+        mine.first_step = mine.cut * schedule.steps_per_cut + min(mine.cut, longer);
+        mine.last_step = mine.first_step + schedule.steps_per_cut + (mine.cut < longer);
+        index = schedule.whole_tiles + cut_tile;
     }
-    const unsigned per_matrix = schedule.row_tiles * schedule.column_tiles;
-    const unsigned per_band = schedule.band * schedule.column_tiles;
-    mine.matrix = tile / per_matrix;
-    tile %= per_matrix;
-    const int first_row = tile / per_band * schedule.band;
-    const unsigned rows = min(schedule.band, schedule.row_tiles - first_row);
-    tile %= per_band;
-    mine.row_tile = (first_row + tile % rows) * schedule.cluster + rank;
-    mine.column_tile = tile / rows;
+    unsigned band = take_remainder(index, schedule.per_matrix);
+    unsigned column = take_remainder(band, schedule.per_band);
+    const int row = take_remainder(column, static_cast<int>(band) < schedule.whole_bands ? schedule.band_rows
+                                                                                         : schedule.last_band_rows);
+    mine.matrix = index;
+    mine.row_tile = (band * schedule.band_rows.value + row) * schedule.cluster + rank;
+    mine.column_tile = column;
     return mine;
 }
 

@@ -6,12 +6,13 @@
 #include "gpu/kernels/launcher.h"
 
 typedef struct {
-    int cluster;  /* blocks that work on one tile of this schedule, one above the other */
+    int cluster;  /* 1 or 2 blocks work on each tile of this schedule, one above the other */
     int clusters; /* in the grid */
-    int row_tiles, column_tiles;
-    int band; /* rows of tiles that go across the columns together, to share operands in L2 */
     int whole_tiles, cut_tiles, cuts;
-    int steps; /* along k */
+    int steps, steps_per_cut; /* along k */
+    /* A band is some rows of tiles that go across the columns together, to share operands in L2. */
+    int whole_bands;
+    lg_divisor per_matrix, per_band, band_rows, last_band_rows, per_cut;
 } lg_schedule;
 
 typedef struct {

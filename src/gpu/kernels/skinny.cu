@@ -1,5 +1,5 @@
 // Products with few output tiles. k is cut until the GPU is full, and the parts are added in a fixed order.
-#include "gpu/kernels/hopper.cuh"
+#include "gpu/kernels/inbox.cuh"
 #include "gpu/kernels/skinny.h"
 #include "gpu/kernels/stream.cuh"
 
@@ -16,48 +16,55 @@ LG_DEVICE void store_output(const lg_gemm &p, int64_t matrix, int64_t row, int64
                  element_address<T>(p, p.d, matrix, row, column, finish.output_bytes()));
 }
 
-// `sums` holds each part's tile. The blocks of the cluster share the outputs.
+// `sums` holds each part's tile. The blocks of a cluster share the outputs, and send each to its owner.
 template <class T, class Sum>
-LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group, Sum *sums, int parts) {
+LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group, Sum *sums, int parts,
+                         const inbox &shares) {
     const lg_gemm &p = work.problem;
     const int outputs = work.stream.rows * work.stream.columns;
-#pragma unroll 1
-    for (int output = threadIdx.x; parts > 1 && output < outputs; output += threads) {
-        Sum sum = sums[output];
-#pragma unroll
-        for (int part = 1; part < LG_SKINNY_WARPS; part++)
-            sum += part < parts ? sums[part * outputs + output] : 0;
-        sums[output] = sum;
-    }
-    if (work.cluster > 1)
-        cluster_sync();
-
     const int share = over(outputs, work.cluster);
+    const int rank = blockIdx.x & (work.cluster - 1);
+    const auto total = [](const Sum *first, int count, int stride) {
+        Sum sum = *first;
+#pragma unroll
+        for (int i = 1; i < LG_SKINNY_WARPS; i++)
+            sum += i < count ? first[i * stride] : 0;
+        return sum;
+    };
+    if (work.cluster > 1) {
+        auto *received = reinterpret_cast<Sum *>(shared_memory + work.inbox_start + LG_CHUNK);
+        inbox::await_all_open();
+#pragma unroll 1
+        for (int output = threadIdx.x; output < outputs; output += threads)
+            shares.send(over(output, share), received + rank * share + (output & (share - 1)),
+                        total(sums + output, parts, outputs));
+        shares.await();
+        sums = received;
+        parts = work.cluster;
+    }
 #pragma unroll 1
     for (int i = threadIdx.x; i < share; i += threads) {
-        const int output = (blockIdx.x & (work.cluster - 1)) * share + i;
-        const int64_t row = span.row + (output & (work.stream.rows - 1));
-        const int64_t column = span.column + over(output, work.stream.rows);
+        const int64_t row = span.row + ((rank * share + i) & (work.stream.rows - 1));
+        const int64_t column = span.column + over(rank * share + i, work.stream.rows);
         if (row >= p.m || column >= p.n)
             continue;
-        Sum sum = 0;
-#pragma unroll 4
-        for (int rank = 0; rank < work.cluster; rank++)
-            sum += in_block(sums, rank)[output];
+        const Sum sum = total(sums + i, parts, share);
         if (work.groups == 1)
             store_output<T>(p, span.matrix, row, column, sum);
         else
             reinterpret_cast<Sum *>(
                 work.partial_sums)[((span.matrix * p.n + column) * p.m + row) * work.groups + group] = sum;
     }
-    if (work.cluster > 1)
-        cluster_sync();
 }
 #endif
 
 template <class T, int Rows, int Columns>
 __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG_PARAMETER lg_skinny work) {
 #ifdef LG_HOPPER
+    using Sum = typename tensor_step<T>::sum_type;
+    const inbox shares{{shared_address(shared_memory + work.inbox_start)}};
+    if (work.cluster > 1)
+        shares.open(work.stream.rows * work.stream.columns * sizeof(Sum));
     let_next_kernel_start();
     unsigned tile = blockIdx.x;
     const int cut = take_remainder(tile, work.cuts);
@@ -76,12 +83,12 @@ __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG
                                            {over(warp & (tile_warps - 1), work.row_warps), work.column_warps}};
     stream_product<T>(work.problem, work.stream, span, part, parts, product);
 
-    auto *sums = reinterpret_cast<typename tensor_step<T>::sum_type *>(shared_memory);
+    auto *sums = reinterpret_cast<Sum *>(shared_memory);
     product.for_each_sum([&](int row, int column, auto sum) {
         sums[(part * work.stream.columns + column) * work.stream.rows + row] = sum;
     });
     __syncthreads();
-    add_parts<T>(work, span, over(cut, work.cluster), sums, parts);
+    add_parts<T>(work, span, over(cut, work.cluster), sums, parts, shares);
 #endif
 }
 

@@ -18,8 +18,8 @@ typedef struct {
     int64_t depth_per_block;
     lg_divisor cuts, row_tiles, column_tiles;
     int64_t tiles;
-    char *partial_sums; /* with several groups: [output][group], in the dtype of the sums */
-    int shared_bytes;
+    char *partial_sums;            /* with several groups: [output][group], in the dtype of the sums */
+    int inbox_start, shared_bytes; /* the inbox is a barrier, then a tile of sums */
 } lg_skinny;
 
 LG_LAUNCHER lg_launch_skinny(const lg_skinny *work, void *stream);

@@ -13,7 +13,7 @@ enum {
     LG_SLICES_STEP = 64,  /* k is padded to this */
     LG_SLICES_GROUP = 32, /* lines that are split together */
     LG_REPAIR_TILE = 64,
-    LG_REPAIR_DEPTH = 16,
+    LG_REPAIR_DEPTH = 32,
     LG_REPAIR_THREADS = 128,
     /* With a shorter k, SGEMM's error is below what two halves lose, so every output is repaired. */
     LG_SLICES_SHORTEST_K = 96
@@ -32,6 +32,11 @@ typedef struct {
     float doubt; /* an output is trusted if its scaled |A||B| is shown to reach its row's plus its column's; or NaN */
 } lg_line;
 
+enum {
+    LG_SPARSE = 1,      /* it has few nonzeros */
+    LG_NEEDS_CHECKS = 2 /* it has a doubt, or a scale far from 1 */
+};
+
 enum { LG_MANY_TERMS = -1, LG_NOT_FINITE = -2 };
 
 typedef struct {
@@ -42,7 +47,7 @@ typedef struct {
     char *slices;
     lg_line *line;
     int32_t *only_term; /* where along k a line's single nonzero is, or one of the two values above */
-    uint8_t *sparse;    /* for each group: whether one of its lines has few nonzeros */
+    uint8_t *traits;    /* for each group, of any of its lines */
 } lg_sliced_operand;
 
 /* The outputs of one repair tile that the product left alone: a bit for each sum of each thread that held it. */
@@ -62,7 +67,6 @@ typedef struct {
     lg_repair *repairs;
     lg_stream repair_stream;
     int repair_blocks;
-    int stagger;
 } lg_slices;
 
 LG_LAUNCHER lg_launch_slices_split(const lg_slices *work, void *stream);

@@ -62,7 +62,7 @@ struct repair_tile {
     }
 
     LG_DEVICE void store_one_by_one(const uint32_t *masks) const {
-        __shared__ double of_warp[threads / warp_size];
+        auto *of_warp = reinterpret_cast<double *>(shared_memory);
         for (int thread = 0; thread < threads; thread++)
             for (uint32_t left = masks[thread]; left != 0; left &= left - 1) {
                 const int row = sum_row(thread, __ffs(left) - 1);
@@ -94,9 +94,9 @@ struct repair_tile {
 };
 #endif
 
-__global__ void __launch_bounds__(threads, 4) repair_outputs([[maybe_unused]] LG_PARAMETER lg_slices work) {
+__global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG_PARAMETER lg_slices work) {
 #ifdef LG_HOPPER
-    __shared__ uint32_t masks[threads];
+    auto *masks = reinterpret_cast<uint32_t *>(shared_memory + LG_STREAM_STAGES * work.repair_stream.stage_bytes);
     await_previous_kernel();
     const unsigned repairs = work.counters[0];
     for (unsigned index = blockIdx.x; index < repairs; index += gridDim.x) {
@@ -123,6 +123,6 @@ __global__ void __launch_bounds__(threads, 4) repair_outputs([[maybe_unused]] LG
 
 int lg_launch_slices_repair(const lg_slices *work, void *stream) {
     using namespace lg;
-    const int shared_bytes = LG_STREAM_STAGES * work->repair_stream.stage_bytes;
+    const int shared_bytes = LG_STREAM_STAGES * work->repair_stream.stage_bytes + sizeof(lg_repair::mask);
     return launch(repair_outputs, {work->repair_blocks, threads, shared_bytes, 1, true}, stream, *work);
 }

@@ -1,45 +1,57 @@
 // A cluster takes 32 lines and shares their length among its blocks. It reads them once to learn their range, and
-// then cuts them, going backwards: the last values are still in registers and the others in L2.
-#include "gpu/kernels/hopper.cuh"
+// then cuts them, going backwards: the last values are still in registers, the ones before in shared memory.
+#include "gpu/kernels/inbox.cuh"
 #include "gpu/kernels/slices.h"
 
 namespace lg {
 namespace {
 
 constexpr int threads = 256;
+constexpr int steps_held = 4;
+constexpr int parked_bytes = steps_held * LG_SLICES_STEP * LG_SLICES_GROUP * sizeof(float);
 
 #ifdef LG_HOPPER
 constexpr int chunk_length = LG_CHUNK / sizeof(__half);
 constexpr int chunks_across = threads / LG_SLICES_GROUP;
-constexpr int steps_held = 4;
+constexpr int max_cluster = 8;
 constexpr unsigned infinity_bits = 0x7f800000;
 
 // Below this many nonzeros SGEMM's own error is small, so the product takes its more careful path.
 constexpr unsigned few_terms = 512;
 
+// A few neighbouring terms are added in one step of the tensor cores, whose truncation SGEMM would then beat. A group
+// that is mostly such lines, as in a narrow band, is repaired.
+constexpr unsigned narrow_band = 40;
+constexpr unsigned crowded_chunk = 4;
+constexpr unsigned crowded_mark = 1 << 25; // above any count of nonzeros
+
 struct line_range {
     unsigned largest = 0;    // magnitudes as bits, so that NaN is largest
     unsigned smallest = ~0U; // less one, so that zero is ignored
-    unsigned nonzeros = 0;
+    unsigned tally = 0;      // of nonzeros, and above those of threads that saw a crowded chunk
     unsigned last_nonzero = 0;
 
     LG_DEVICE void add(float value, unsigned depth) {
         const unsigned magnitude = __float_as_uint(value) & 0x7fffffff;
         largest = max(largest, magnitude);
         smallest = min(smallest, magnitude - 1);
-        nonzeros += magnitude != 0;
+        tally += magnitude != 0;
         last_nonzero = magnitude != 0 ? depth : last_nonzero;
     }
 
     LG_DEVICE void add(uint4 other) {
         largest = max(largest, other.x);
         smallest = min(smallest, other.y);
-        nonzeros += other.z;
+        tally += other.z;
         last_nonzero = max(last_nonzero, other.w);
     }
 
     LG_DEVICE uint4 packed() const {
-        return {largest, smallest, nonzeros, last_nonzero};
+        return {largest, smallest, tally, last_nonzero};
+    }
+
+    LG_DEVICE unsigned nonzeros() const {
+        return tally % crowded_mark;
     }
 };
 
@@ -74,33 +86,57 @@ struct line_reader {
             }
         }
     }
+
+    // Keeps the values in shared memory, or takes them back.
+    template <bool Keep>
+    LG_DEVICE void park() {
+        auto *parked = reinterpret_cast<float4 *>(shared_memory) + threadIdx.x;
+#pragma unroll
+        for (int i = 0; i < steps_held * 2; i++) {
+            float *four = values[i / 2] + i % 2 * 4;
+            if (Keep) {
+                parked[i * threads] = {four[0], four[1], four[2], four[3]};
+            } else {
+                const float4 taken = parked[i * threads];
+                memcpy(four, &taken, sizeof taken);
+            }
+        }
+    }
+
+    LG_DEVICE void add_to(line_range &range, int first_step) const {
+#pragma unroll
+        for (int i = 0; i < steps_held; i++) {
+            const unsigned before = range.tally;
+#pragma unroll
+            for (int j = 0; j < chunk_length; j++)
+                range.add(values[i][j], depth(first_step + i) + j);
+            range.tally |= range.tally - before >= crowded_chunk ? crowded_mark : 0;
+        }
+    }
 };
 
-LG_DEVICE line_range range_over_cluster(line_range range, int line, int chunk, int cluster) {
+LG_DEVICE line_range range_over_cluster(line_range range, int line, int chunk, int cluster, const inbox &ranges) {
     __shared__ uint4 of_thread[chunks_across][LG_SLICES_GROUP];
-    __shared__ uint4 of_block[LG_SLICES_GROUP];
-    __shared__ uint4 of_cluster[LG_SLICES_GROUP];
+    __shared__ uint4 of_block[max_cluster][LG_SLICES_GROUP];
     of_thread[chunk][line] = range.packed();
     __syncthreads();
-    line_range total;
-    if (threadIdx.x < LG_SLICES_GROUP) {
+    inbox::await_all_open();
+    const int lane = threadIdx.x % warp_size;
+    const int recipient = threadIdx.x / warp_size;
+    if (recipient < cluster) {
+        line_range block;
 #pragma unroll
         for (int i = 0; i < chunks_across; i++)
-            total.add(of_thread[i][threadIdx.x]);
-        of_block[threadIdx.x] = total.packed();
+            block.add(of_thread[i][lane]);
+        if (cluster > 1)
+            ranges.send(recipient, &of_block[blockIdx.x & (cluster - 1)][lane], block.packed());
+        else
+            of_block[0][lane] = block.packed();
     }
-    cluster_sync();
-    if (threadIdx.x < LG_SLICES_GROUP) {
-        total = {};
-#pragma unroll 8
-        for (int rank = 0; rank < cluster; rank++)
-            total.add(in_block(of_block, rank)[threadIdx.x]);
-        of_cluster[threadIdx.x] = total.packed();
-    }
-    cluster_arrive(); // the block waits for this before it ends
-    __syncthreads();
-    total = {};
-    total.add(of_cluster[line]);
+    cluster > 1 ? ranges.await() : __syncthreads();
+    line_range total;
+    for (int rank = 0; rank < cluster; rank++)
+        total.add(of_block[rank][line]);
     return total;
 }
 
@@ -120,12 +156,12 @@ LG_DEVICE int half_exponent_of(const line_range &range) {
 // A scaled element under 2^-12 loses up to 2^-35, and the other operand's are under 2^15. That stays within one
 // roundoff (2^-24) of |A||B| if |A||B| is at least 16 for each such element.
 LG_DEVICE float doubt_of(const line_range &range, float root_of_gain, int k) {
-    if (range.largest >= infinity_bits || range.nonzeros == 1 || k < LG_SLICES_SHORTEST_K)
+    if (range.largest >= infinity_bits || range.nonzeros() == 1 || k < LG_SLICES_SHORTEST_K)
         return nanf("");
-    if (range.nonzeros == 0)
+    if (range.nonzeros() == 0)
         return -INFINITY; // its products are exact, whatever the other line lost
     const bool loses = __uint_as_float(range.smallest + 1) * root_of_gain * root_of_gain < 0x1p-12F;
-    return loses ? 16 * static_cast<float>(range.nonzeros) : 0;
+    return loses ? 16 * static_cast<float>(range.nonzeros()) : 0;
 }
 
 LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_gain, char *high_chunk) {
@@ -142,7 +178,26 @@ LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_g
     *reinterpret_cast<uint4 *>(high_chunk + LG_SLICE_BYTES) = *reinterpret_cast<const uint4 *>(low);
 }
 
-LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, int group) {
+// All the threads of a block call it, and one for each line `writes`.
+LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range, int k) {
+    const int half_exponent = half_exponent_of(range);
+    const bool narrow = range.nonzeros() <= narrow_band && range.tally >= crowded_mark;
+    const bool banded = __syncthreads_count(narrow) > threads / 2;
+    const float doubt = banded && narrow ? nanf("") : doubt_of(range, power_of_two(-half_exponent), k);
+    // Within these bounds no sum can overflow or underflow while it is scaled back.
+    const bool checks = __syncthreads_or(!(doubt <= 0) || half_exponent > 17 || half_exponent < -30);
+    const bool sparse = __syncthreads_or(range.nonzeros() > 1 && range.nonzeros() < few_terms);
+    if (!writes)
+        return;
+    x.line[index] = {power_of_two(half_exponent), doubt};
+    x.only_term[index] = range.largest >= infinity_bits ? LG_NOT_FINITE
+                         : range.nonzeros() == 1        ? static_cast<int>(range.last_nonzero)
+                                                        : LG_MANY_TERMS;
+    if (index % LG_SLICES_GROUP == 0)
+        x.traits[index / LG_SLICES_GROUP] = (sparse ? LG_SPARSE : 0) | (checks ? LG_NEEDS_CHECKS : 0);
+}
+
+LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, int group, const inbox &ranges) {
     // Neighbouring lanes follow the smaller stride, and still store whole runs of lines.
     const int lane = threadIdx.x % warp_size;
     const int warp = threadIdx.x / warp_size;
@@ -156,27 +211,28 @@ LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, in
     const auto *data = reinterpret_cast<const float *>(x.data) + matrix * x.matrix_stride + line * x.line_stride;
     line_reader reader{line < x.lines ? data : nullptr, x.depth_stride, k, chunk};
 
-    const int rank = blockIdx.x % work.split_cluster;
+    const int rank = blockIdx.x & (work.split_cluster - 1);
     const int steps = work.schedule.steps;
-    const int first_step = rank * steps / work.split_cluster;
-    const int last_step = (rank + 1) * steps / work.split_cluster;
+    const int first_step = over(rank * steps, work.split_cluster);
+    const int last_step = over((rank + 1) * steps, work.split_cluster);
+    const int parked_step = first_step + ((last_step - first_step - 1) / steps_held - 1) * steps_held;
     line_range range;
     int step = first_step;
     for (; step < last_step; step += steps_held) {
         reader.read(step, last_step);
-#pragma unroll
-        for (int i = 0; i < steps_held * chunk_length; i++)
-            range.add(reader.values[i / chunk_length][i % chunk_length],
-                      reader.depth(step + i / chunk_length) + i % chunk_length);
+        reader.add_to(range, step);
+        if (step == parked_step)
+            reader.park<true>();
     }
-    range = range_over_cluster(range, line_in_group, chunk, work.split_cluster);
+    range = range_over_cluster(range, line_in_group, chunk, work.split_cluster, ranges);
 
-    const int half_exponent = half_exponent_of(range);
-    const float root_of_gain = power_of_two(-half_exponent);
+    const float root_of_gain = power_of_two(-half_exponent_of(range));
     char *slices = x.slices + static_cast<int64_t>(index / LG_SLICES_TILE) * steps * 2 * LG_SLAB_BYTES +
                    chunk / 4 * LG_SLAB_BYTES + chunk % 4 * LG_CHUNK_PLANE_BYTES + index % LG_SLICES_TILE * LG_CHUNK;
     for (step -= steps_held; step >= first_step; step -= steps_held) {
-        if (step + steps_held < last_step)
+        if (step == parked_step)
+            reader.park<false>();
+        else if (step < parked_step)
             reader.read(step, last_step);
 #pragma unroll
         for (int i = 0; i < steps_held; i++)
@@ -185,16 +241,8 @@ LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, in
                              slices + static_cast<int64_t>(step + i) * 2 * LG_SLAB_BYTES);
     }
 
-    const bool sparse = __syncthreads_or(range.nonzeros > 1 && range.nonzeros < few_terms);
-    if (rank == 0 && chunk == 0) {
-        x.line[index] = {power_of_two(half_exponent), doubt_of(range, root_of_gain, k)};
-        x.only_term[index] = range.largest >= infinity_bits ? LG_NOT_FINITE
-                             : range.nonzeros == 1          ? static_cast<int>(range.last_nonzero)
-                                                            : LG_MANY_TERMS;
-        if (line_in_group == 0)
-            x.sparse[group] = sparse;
-    }
-    cluster_wait();
+    if (rank == 0)
+        describe_line(x, index, chunk == 0, range, k);
 }
 #endif
 
@@ -204,12 +252,15 @@ __host__ __device__ int groups_of(const lg_sliced_operand &x) {
 
 __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PARAMETER lg_slices work) {
 #ifdef LG_HOPPER
+    __shared__ uint64_t inbox_barrier;
+    const inbox ranges{{shared_address(&inbox_barrier)}};
+    ranges.open(work.split_cluster * LG_SLICES_GROUP * sizeof(uint4));
     let_next_kernel_start();
     for (int i = threadIdx.x; blockIdx.x == 0 && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
         work.counters[i] = 0;
-    const int group = blockIdx.x / work.split_cluster;
+    const int group = over(blockIdx.x, work.split_cluster);
     const bool in_a = group < groups_of(work.a);
-    split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work.a));
+    split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work.a), ranges);
 #endif
 }
 
@@ -219,5 +270,6 @@ __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PA
 int lg_launch_slices_split(const lg_slices *work, void *stream) {
     using namespace lg;
     const int64_t groups = groups_of(work->a) + (work->b_is_split ? 0 : groups_of(work->b));
-    return launch(split_lines, {groups * work->split_cluster, threads, 0, work->split_cluster}, stream, *work);
+    return launch(split_lines, {groups * work->split_cluster, threads, parked_bytes, work->split_cluster}, stream,
+                  *work);
 }

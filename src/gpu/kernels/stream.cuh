@@ -20,6 +20,7 @@ __device__ __noinline__ void fetch_any_box(const lg_box &box, char *global, int 
 // One operand's boxes along k. Where they are whole chunks, each thread's share is a simple progression.
 template <class T, bool IsA>
 struct box_stream {
+    static constexpr int most_chunks = 4;
     const lg_box &box;
     char *global; // of the next box
     int64_t step_bytes;
@@ -47,7 +48,12 @@ struct box_stream {
         const unsigned lines = one_run ? run_bytes / LG_CHUNK : full.count(1);
         const int pitch = one_run ? LG_CHUNK : box.pitch[1];
         const int64_t stride = one_run ? LG_CHUNK : box.stride[1];
-        chunks = line < min(lines, lines_at_once) && start < run_bytes ? (lines - line - 1) / lines_at_once + 1 : 0;
+        if (lines > most_chunks * lines_at_once)
+            return;
+        chunks = line < min(lines, lines_at_once) && start < run_bytes ? 1 : 0;
+#pragma unroll
+        for (int i = 1; i < most_chunks; i++)
+            chunks += chunks > 0 && line + i * lines_at_once < lines;
         shared_start = box.offset + line * pitch + start;
         shared_step = lines_at_once * pitch;
         global_start = line * stride + start;
@@ -58,9 +64,10 @@ struct box_stream {
         if (chunks >= 0 && depth_left >= depth) {
             const char *from = global + global_start;
             char *to = shared_memory + region + shared_start;
-#pragma unroll 1
-            for (int i = 0; i < chunks; i++, from += global_step, to += shared_step)
-                copy_soon<LG_CHUNK>(to, from);
+#pragma unroll
+            for (int i = 0; i < most_chunks; i++, from += global_step, to += shared_step)
+                if (i < chunks)
+                    copy_soon<LG_CHUNK>(to, from);
         } else {
             const int cut = min(depth, depth_left);
             fetch_any_box<sizeof(T)>(box, global, IsA ? sides : cut, IsA ? cut : sides, region);
@@ -84,28 +91,34 @@ LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const t
                           p.a.column_stride, static_cast<int>(lg_min(stream.rows, p.m - span.row)), stream.depth);
     box_stream<T, false> b(stream.b, element_address<T>(p, p.b, span.matrix, span.first_depth, span.column),
                            p.b.row_stride, static_cast<int>(lg_min(stream.columns, p.n - span.column)), stream.depth);
-    const shared_operand a_operand = a.operand();
-    const shared_operand b_operand = b.operand();
     const int share = over(stream.depth, parts);
-    const int ahead = (LG_STREAM_STAGES - 1) * stream.depth;
     const int length = static_cast<int>(span.last_depth - span.first_depth);
-    unsigned stage = 0;
-#pragma unroll 1
-    for (int left = length; left > -ahead; left -= stream.depth, stage++) {
-        const bool primed = stage >= LG_STREAM_STAGES - 1;
-        if (primed) {
-            await_copies<LG_STREAM_STAGES - 2>();
-            __syncthreads();
-        }
-        if (left > 0) {
-            a.fetch_next(stage % LG_STREAM_STAGES * stream.stage_bytes, left);
-            b.fetch_next(stage % LG_STREAM_STAGES * stream.stage_bytes, left);
+    const int ring_bytes = LG_STREAM_STAGES * stream.stage_bytes;
+    int unfetched = length;
+    int filling = 0;
+    const auto fetch = [&] {
+        if (unfetched > 0) {
+            a.fetch_next(filling, unfetched);
+            b.fetch_next(filling, unfetched);
         }
         commit_copies();
-        const int region = (stage + 1) % LG_STREAM_STAGES * stream.stage_bytes;
-        if (primed)
-            product.accumulate(a_operand.moved(region), b_operand.moved(region), part * share,
-                               min((part + 1) * share, left + ahead));
+        unfetched -= stream.depth;
+        filling = filling + stream.stage_bytes == ring_bytes ? 0 : filling + stream.stage_bytes;
+    };
+
+    const shared_operand left = a.operand();
+    const shared_operand right = b.operand();
+#pragma unroll 1
+    for (int stage = 1; stage < LG_STREAM_STAGES; stage++)
+        fetch();
+    product.aim(left, right, part * share);
+#pragma unroll 1
+    for (int remaining = length; remaining > 0; remaining -= stream.depth) {
+        await_copies<LG_STREAM_STAGES - 2>();
+        __syncthreads();
+        fetch();
+        // The ring has come round: the stage to fill next is the one to read now.
+        product.accumulate(filling, min(share, remaining - part * share));
     }
     __syncthreads();
 }

@@ -11,12 +11,28 @@ struct shared_operand {
     int origin, side_pitch, depth_pitch;
     int sides;
 
-    LG_DEVICE int line(int side) const {
-        return origin + min(side, sides - 1) * side_pitch;
+    LG_DEVICE int at(int side, int depth) const {
+        return origin + min(side, sides - 1) * side_pitch + depth * depth_pitch;
+    }
+};
+
+// Where a thread reads each of its lines of an operand.
+template <int Lines>
+struct line_places {
+    int place[Lines];
+    int depth_pitch;
+
+    LG_DEVICE void aim(const shared_operand &x, int first_side, int side_step, int depth) {
+        depth_pitch = x.depth_pitch;
+#pragma unroll
+        for (int i = 0; i < Lines; i++) {
+            place[i] = x.at(first_side + i * side_step, depth);
+            asm volatile("" : "+r"(place[i])); // or the compiler works it out again at every step
+        }
     }
 
-    LG_DEVICE shared_operand moved(int bytes) const {
-        return {origin + bytes, side_pitch, depth_pitch, sides};
+    LG_DEVICE const char *address(int line, int shift, int depth) const {
+        return shared_memory + place[line] + (shift + depth * depth_pitch);
     }
 };
 
@@ -41,24 +57,25 @@ struct thread_product {
     tile_position row, column;
     sum_type sum[Rows][Columns] = {};
 
-    LG_DEVICE void accumulate(const shared_operand &a, const shared_operand &b, int first, int last) {
-        int a_line[Rows];
-        int b_line[Columns];
-#pragma unroll
-        for (int i = 0; i < Rows; i++)
-            a_line[i] = a.line(row.index + i * row.count);
-#pragma unroll
-        for (int j = 0; j < Columns; j++)
-            b_line[j] = b.line(column.index + j * column.count);
+    line_places<Rows> a = {};
+    line_places<Columns> b = {};
+
+    LG_DEVICE void aim(const shared_operand &left, const shared_operand &right, int first_depth) {
+        a.aim(left, row.index, row.count, first_depth);
+        b.aim(right, column.index, column.count, first_depth);
+    }
+
+    // `length` terms, from `shift` bytes past where it was aimed.
+    LG_DEVICE void accumulate(int shift, int length) {
 #pragma unroll 2
-        for (int depth = first; depth < last; depth++) {
+        for (int depth = 0; depth < length; depth++) {
             sum_type a_value[Rows];
 #pragma unroll
             for (int i = 0; i < Rows; i++)
-                a_value[i] = load<T>(shared_memory + a_line[i] + depth * a.depth_pitch);
+                a_value[i] = load<T>(a.address(i, shift, depth));
 #pragma unroll
             for (int j = 0; j < Columns; j++) {
-                const sum_type b_value = load<T>(shared_memory + b_line[j] + depth * b.depth_pitch);
+                const sum_type b_value = load<T>(b.address(j, shift, depth));
 #pragma unroll
                 for (int i = 0; i < Rows; i++)
                     sum[i][j] += a_value[i] * b_value;
@@ -87,8 +104,7 @@ struct tensor_step {
 
     // `left` elements remain along k; the rest count as zero. `paired` halves are one aligned word.
     template <bool Paired>
-    static LG_DEVICE part load_part(int place, int depth_pitch, int left) {
-        const char *address = shared_memory + place;
+    static LG_DEVICE part load_part(const char *address, int depth_pitch, int left) {
         if constexpr (!is_half<T>)
             return left > 0 ? load<T>(address) : 0;
         else if constexpr (Paired)
@@ -129,12 +145,28 @@ struct warp_product {
     tile_position row, column;
     sum_type sum[Rows / 16][Columns / 8][4] = {};
 
-    LG_DEVICE void accumulate(const shared_operand &a, const shared_operand &b, int first, int last) {
-#pragma unroll 1
-        for (; first + step::depth <= last; first += step::depth)
-            accumulate_step<true>(a, b, first, last);
-        if (first < last)
-            accumulate_step<false>(a, b, first, last);
+    line_places<Rows / 8> a = {};
+    line_places<Columns / 8> b = {};
+    bool a_paired = false, b_paired = false;
+
+    LG_DEVICE void aim(const shared_operand &left, const shared_operand &right, int first_depth) {
+        const auto paired = [](const shared_operand &x) {
+            return x.depth_pitch == 2 && (x.origin | x.side_pitch) % 4 == 0;
+        };
+        a.aim(left, row.index * Rows + lane_side(), 8, first_depth + lane_depth() * step::per_part);
+        b.aim(right, column.index * Columns + lane_side(), 8, first_depth + lane_depth() * step::per_part);
+        a_paired = paired(left);
+        b_paired = paired(right);
+    }
+
+    // `length` terms, from `shift` bytes past where it was aimed.
+    LG_DEVICE void accumulate(int shift, int length) {
+        int depth = 0;
+#pragma unroll 2
+        for (; depth + step::depth <= length; depth += step::depth)
+            accumulate_step<true>(shift, depth, length);
+        if (depth < length)
+            accumulate_step<false>(shift, depth, length);
     }
 
     template <class Visit>
@@ -159,33 +191,31 @@ private:
     }
 
     template <bool Whole, bool Paired, int Lines>
-    static LG_DEVICE void load_lines(const shared_operand &x, int side, int first, int last, part (&parts)[Lines][2]) {
+    static LG_DEVICE void load_lines(const line_places<Lines> &x, int shift, int first, int length,
+                                     part (&parts)[Lines][2]) {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            const int depth = first + (lane_depth() + 4 * half) * step::per_part;
+            const int depth = first + half * step::depth / 2;
+            const int left = Whole ? 2 : length - depth - lane_depth() * step::per_part;
 #pragma unroll
             for (int line = 0; line < Lines; line++)
                 parts[line][half] =
-                    step::template load_part<Paired>(x.line(side + line * 8 + lane_side()) + depth * x.depth_pitch,
-                                                     x.depth_pitch, Whole ? 2 : last - depth);
+                    step::template load_part<Paired>(x.address(line, shift, depth), x.depth_pitch, left);
         }
     }
 
-    template <bool Whole, int Lines>
-    static LG_DEVICE void load_operand(const shared_operand &x, int side, int first, int last,
-                                       part (&parts)[Lines][2]) {
-        if (is_half<T> && Whole && x.depth_pitch == 2 && (x.origin | x.side_pitch) % 4 == 0)
-            load_lines<Whole, true>(x, side, first, last, parts);
-        else
-            load_lines<Whole, false>(x, side, first, last, parts);
-    }
-
     template <bool Whole>
-    LG_DEVICE void accumulate_step(const shared_operand &a, const shared_operand &b, int first, int last) {
+    LG_DEVICE void accumulate_step(int shift, int first, int length) {
         part a_parts[Rows / 8][2];
         part b_parts[Columns / 8][2];
-        load_operand<Whole>(a, row.index * Rows, first, last, a_parts);
-        load_operand<Whole>(b, column.index * Columns, first, last, b_parts);
+        const auto load_operand = [&](const auto &x, bool paired, auto &parts) {
+            if (is_half<T> && Whole && paired)
+                load_lines<Whole, true>(x, shift, first, length, parts);
+            else
+                load_lines<Whole, false>(x, shift, first, length, parts);
+        };
+        load_operand(a, a_paired, a_parts);
+        load_operand(b, b_paired, b_parts);
 #pragma unroll
         for (int i = 0; i < Rows / 16; i++)
 #pragma unroll

@@ -45,7 +45,8 @@ __global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny wo
         unsigned matrix = index;
         Product product{{take_remainder(matrix, work.row_tiles), row_tiles},
                         {take_remainder(matrix, work.column_tiles), column_tiles}};
-        product.accumulate(left_operand(a, matrix), right_operand(b, matrix), 0, k);
+        product.aim(left_operand(a, matrix), right_operand(b, matrix), 0);
+        product.accumulate(0, k);
         if (finish.beta == 0 && !finish.widened)
             product.for_each_sum([&](int i, int j, auto sum) {
                 if (i < rows && j < columns)

@@ -1,0 +1,208 @@
+// From a warpgroup's sums of slices to outputs: scaling back, deciding which to trust, and storing.
+#pragma once
+
+#include "gpu/kernels/line_store.cuh"
+#include "gpu/kernels/parts.cuh"
+#include "gpu/kernels/slices.h"
+
+namespace lg {
+
+constexpr int slices_consumers = 2;
+constexpr int slices_rows = LG_SLICES_TILE / slices_consumers;
+constexpr int slices_pitch = staged_line_bytes(LG_SLICES_TILE * sizeof(float));
+
+#ifdef LG_HOPPER
+constexpr int sums_each = slices_rows * LG_SLICES_TILE / warpgroup_size;
+
+// A cluster's lowest tile may lie past the edge. It repeats the last one, and stores nothing.
+LG_DEVICE int tile_index(const lg_sliced_operand &x, int matrix, int tile) {
+    return (x.matrices > 1 ? matrix * x.tiles : 0) + min(tile, x.tiles - 1);
+}
+
+struct slices_output {
+    const lg_slices &work;
+    const assignment &mine;
+    const line_store &store;
+    float (&sum)[sums_each];
+    float (&other)[sums_each]; // first the cross products; later a lower bound of |A||B|, or C
+
+    // `plain` tiles have no line that calls for checks.
+    LG_DEVICE void finish(bool plain, volatile unsigned *slot) {
+        const bool cancelled = add_cross_products();
+        uint64_t doubtful = 0;
+        if (!any_in_warpgroup(store.consumer, !plain || cancelled || mine.cut_tile >= 0)) {
+            for_each_line_pair(
+                [&](int i, float2 row, float2 column) { sum[i] = sum[i] * (row.x * row.x) * (column.x * column.x); });
+        } else {
+            // The cross products are at most twice |A||B|, and rarely cancel where the high ones do.
+#pragma unroll
+            for (int i = 0; i < sums_each; i++) {
+                other[i] = fmaxf(fabsf(sum[i]), 0.45F * fabsf(other[i]));
+                sum[i] = cancelled ? nanf("") : sum[i];
+            }
+            if (mine.cut_tile >= 0 && !gather_parts())
+                return;
+            doubtful = unscale_with_checks();
+            if (any_in_warpgroup(store.consumer, doubtful != 0))
+                request_repairs(doubtful, slot);
+        }
+        if (work.problem.alpha != 1 || work.problem.beta != 0)
+            apply_scalars(doubtful);
+        hand_over();
+    }
+
+private:
+    LG_DEVICE int64_t first_row() const {
+        return static_cast<int64_t>(mine.row_tile) * LG_SLICES_TILE + store.consumer * slices_rows;
+    }
+
+    LG_DEVICE int64_t first_column() const {
+        return static_cast<int64_t>(mine.column_tile) * LG_SLICES_TILE;
+    }
+
+    LG_DEVICE char *corner_of(const lg_matrix &x) const {
+        return x.data + (mine.matrix * x.batch_strides[0] + lg_element_offset(&x, first_row(), first_column())) * 4;
+    }
+
+    // Returns whether the high products cancel in most of the warp, so that what the slices lose would show.
+    LG_DEVICE bool add_cross_products() {
+        float surplus[2] = {};
+#pragma unroll
+        for (int i = 0; i < sums_each; i++) {
+            sum[i] = fmaf(other[i], 0x1p-11F, sum[i]);
+            if (i % 8 == 0 || i % 8 == 7) // a sample, of both the thread's rows
+                surplus[i % 2] += fmaf(8, fabsf(sum[i]), -fabsf(other[i]));
+        }
+        const float total = surplus[0] + surplus[1];
+        return __popc(__ballot_sync(whole_warp, total < 0)) > __popc(__ballot_sync(whole_warp, total > 0));
+    }
+
+    // Visits each sum with the lg_line of its row and of its column.
+    template <class Visit>
+    LG_DEVICE void for_each_line_pair(Visit visit) const {
+        const lg_line *a = work.a.line + tile_index(work.a, mine.matrix, mine.row_tile) * LG_SLICES_TILE +
+                           store.consumer * slices_rows;
+        const lg_line *b = work.b.line + tile_index(work.b, mine.matrix, mine.column_tile) * LG_SLICES_TILE;
+        const float2 row[] = {reinterpret_cast<const float2 *>(a)[sum_row(threadIdx.x, 0)],
+                              reinterpret_cast<const float2 *>(a)[sum_row(threadIdx.x, 2)]};
+#pragma unroll
+        for (int first = 0; first < sums_each; first += 4) {
+            const float4 columns = *reinterpret_cast<const float4 *>(b + sum_column(threadIdx.x, first));
+#pragma unroll
+            for (int i = first; i < first + 4; i++)
+                visit(i, row[i / 2 % 2], i % 2 ? float2{columns.z, columns.w} : float2{columns.x, columns.y});
+        }
+    }
+
+    // By Kahan's method, half of the sums at a time to spare registers.
+    template <int First>
+    LG_DEVICE void add_parts(const tile_parts<float, sums_each> &parts) {
+        float lost[sums_each / 2] = {};
+#pragma unroll
+        for (int i = First; i < First + sums_each / 2; i++)
+            sum[i] = other[i] = 0;
+        parts.for_each<First, First + sums_each / 2>(work.schedule.cuts, [&](int i, float part) {
+            const float corrected = part - lost[i - First];
+            const float total = sum[i] + corrected;
+            lost[i - First] = (total - sum[i]) - corrected;
+            sum[i] = total;
+            other[i] += fabsf(part);
+        });
+    }
+
+    LG_DEVICE bool gather_parts() {
+        const tile_parts<float, sums_each> parts(work.parts, work.counters + 1, work.schedule.cuts,
+                                                 mine.cut_tile * slices_consumers + store.consumer);
+        if (!parts.leave(sum, mine.cut, work.schedule.cuts, store.consumer))
+            return false;
+        add_parts<0>(parts);
+        add_parts<sums_each / 2>(parts);
+        return true;
+    }
+
+    // A bit for each sum whose output exists.
+    LG_DEVICE uint64_t existing() const {
+        const int rows = lg_min(work.problem.m - first_row(), slices_rows) - sum_row(threadIdx.x, 0);
+        const int columns = lg_min(work.problem.n - first_column(), LG_SLICES_TILE) - sum_column(threadIdx.x, 0);
+        const auto first_sums = [](int count) {
+            return count > LG_SLICES_TILE - 8 ? ~0ULL : (1ULL << (max(count, 0) + 7) / 8 * 4) - 1;
+        };
+        const uint64_t by_row = (rows > 0 ? 0x3333333333333333 : 0) | (rows > 8 ? 0xcccccccccccccccc : 0);
+        return by_row & ((first_sums(columns) & 0x5555555555555555) | (first_sums(columns - 1) & 0xaaaaaaaaaaaaaaaa));
+    }
+
+    // Returns a bit for each output that cannot be trusted.
+    LG_DEVICE uint64_t unscale_with_checks() {
+        uint32_t doubtful[2] = {};
+        for_each_line_pair([&](int i, float2 row, float2 column) {
+            const float root_of_scale = row.x * column.x;
+            sum[i] = sum[i] * root_of_scale * root_of_scale;
+            if (!(other[i] >= row.y + column.y && isfinite(sum[i])))
+                doubtful[i / 32] |= 1U << i % 32;
+        });
+        return (static_cast<uint64_t>(doubtful[1]) << 32 | doubtful[0]) & existing();
+    }
+
+    LG_DEVICE void request_repairs(uint64_t doubtful, volatile unsigned *slot) const {
+        const int thread = threadIdx.x % warpgroup_size;
+#pragma unroll 1
+        for (int side = 0; side < 2; side++) {
+            const auto mask = static_cast<uint32_t>(doubtful >> 32 * side);
+            if (!any_in_warpgroup(store.consumer, mask != 0))
+                continue;
+            if (thread == 0)
+                *slot = atomicAdd(work.counters, 1);
+            any_in_warpgroup(store.consumer, false);
+            lg_repair &repair = work.repairs[*slot];
+            repair.mask[thread] = mask;
+            if (thread == 0) {
+                repair.matrix = mine.matrix;
+                repair.row_tile = 2 * mine.row_tile + store.consumer;
+                repair.column_tile = 2 * mine.column_tile + side;
+            }
+        }
+    }
+
+    // A doubtful output keeps C's value, which the repair still needs.
+    LG_DEVICE void apply_scalars(uint64_t doubtful) {
+        const lg_gemm &p = work.problem;
+#pragma unroll
+        for (float &value : sum)
+            value *= static_cast<float>(p.alpha);
+        if (p.beta == 0)
+            return;
+        const uint64_t exists = existing();
+        const int64_t column_stride = unhoisted(p.c.column_stride);
+        const float *c = reinterpret_cast<const float *>(corner_of(p.c)) +
+                         lg_element_offset(&p.c, sum_row(threadIdx.x, 0), sum_column(threadIdx.x, 0));
+#pragma unroll
+        for (int i = 0; i < sums_each; i++) {
+            other[i] = exists >> i & 1 ? c[sum_row(0, i) * p.c.row_stride + i % 2 * column_stride] : 0;
+            c += i % 4 == 3 ? 8 * column_stride : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < sums_each; i++)
+            sum[i] = doubtful >> i & 1 ? other[i] : fmaf(static_cast<float>(p.beta), other[i], sum[i]);
+    }
+
+    LG_DEVICE void hand_over() const {
+        const lg_gemm &p = work.problem;
+        const store_order order{corner_of(p.d),
+                                p.d.row_stride * 4,
+                                p.d.column_stride * 4,
+                                slices_pitch,
+                                sizeof(float),
+                                static_cast<int>(lg_min(slices_rows, p.m - first_row())),
+                                static_cast<int>(lg_min(LG_SLICES_TILE, p.n - first_column()))};
+        store.begin(order);
+        float *line =
+            reinterpret_cast<float *>(store.line(order, sum_row(threadIdx.x, 0))) + sum_column(threadIdx.x, 0);
+#pragma unroll
+        for (int i = 0; i < sums_each; i++)
+            line[sum_row(0, i) * slices_pitch / 4 + sum_column(0, i)] = sum[i];
+        store.finish();
+    }
+};
+#endif
+
+} // namespace lg

@@ -25,10 +25,10 @@ static inline double lg_cycles_per_second(const lg_target *target) {
 double lg_scalar_rate(const lg_target *target, linalg_dtype dtype);
 double lg_tensor_rate(const lg_target *target, linalg_dtype dtype);
 
-/* On a GPU that has not been measured, our routes count double: they are chosen only where they win by a margin
-   that no tuning error can close. */
+/* Our routes must win by more than the models' error. On a GPU that has not been measured they count double, so they
+   are chosen only by a margin that no tuning can close. */
 static inline double lg_with_margin(const lg_target *target, double seconds) {
-    return target->gpu.architecture == 90 ? seconds : 2 * seconds;
+    return seconds * (target->gpu.architecture == 90 ? 1.1 : 2);
 }
 
 #endif

@@ -7,9 +7,9 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     const double tiles = (double)lg_general_tiles(p);
     const double tile_flops = 2.0 * LG_GENERAL_TILE * LG_GENERAL_TILE * (double)lg_round_up(p->k + 1, LG_GENERAL_DEPTH);
     const double compute =
-        lg_slower(tiles, 2.0 * target->gpu.multiprocessors) * tile_flops / (0.3 * lg_scalar_rate(target, p->input));
+        lg_slower(tiles, 3.0 * target->gpu.multiprocessors) * tile_flops / (0.3 * lg_scalar_rate(target, p->input));
     const double memory = 2 * lg_memory_seconds(target, lg_gemm_bytes(p));
-    return (lg_estimate){.seconds = lg_with_margin(target, 1.5 * LG_LAUNCH_SECONDS + lg_slower(compute, memory))};
+    return (lg_estimate){.seconds = lg_with_margin(target, 2 * LG_LAUNCH_SECONDS + compute + memory)};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {

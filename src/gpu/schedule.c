@@ -17,7 +17,7 @@ double lg_plan_schedule(const lg_schedule_request *request, lg_schedule *schedul
             break;
         const double part = request->tile_seconds + (double)lg_ceil_div(request->steps, trial) * request->step_seconds;
         const double seconds =
-            (double)lg_ceil_div(left_over * trial, slots) * part + (trial + 4) * request->part_seconds;
+            (double)lg_ceil_div(left_over * trial, slots) * part + trial * request->part_seconds + request->cut_seconds;
         if (seconds < last_seconds) {
             cuts = trial;
             last_seconds = seconds;

@@ -32,20 +32,32 @@ static int64_t scratch_bytes(const lg_gemm *p, int groups) {
     return groups > 1 ? lg_scratch_size(p->m * p->n * lg_batch_count(&p->batch) * groups * sum_bytes(p)) : 0;
 }
 
+static bool in_whole_chunks(const lg_gemm *p, const lg_matrix *operand) {
+    return (operand->row_stride == 1 || operand->column_stride == 1) &&
+           lg_line_alignment(&p->batch, operand, p->input) >= LG_CHUNK;
+}
+
+/* Fitted to 1,900 timings on an H100, with a spread of 14%. */
 static double seconds_of(const lg_gemm *p, const lg_target *target, const arrangement *a) {
     const double size = (double)lg_size_of(p->input);
-    const int64_t blocks = a->tiles * a->cluster * a->groups;
-    const double blocks_each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors);
-    const double waves = (double)lg_ceil_div(blocks, (int64_t)BLOCKS_PER_MULTIPROCESSOR * target->gpu.multiprocessors);
-    const double staged = (double)(lg_min(a->rows, p->m) + lg_min(a->columns, p->n)) * size;
+    const double rows = (double)lg_min(a->rows, p->m);
+    const double columns = (double)lg_min(a->columns, p->n);
+    const double awkward = (in_whole_chunks(p, &p->a) ? 0 : rows) + (in_whole_chunks(p, &p->b) ? 0 : columns);
     const double loads = a->row_warps * a->column_warps * (tiles[a->tile].rows + tiles[a->tile].columns);
-    /* Cycles for each step along k: the tensor cores, widening, and the way from L2. */
-    const double arithmetic = lg_is_half(p->input) ? loads / 8 : lg_slower(a->rows * a->columns / 105.0, loads / 13);
-    const double cycles = lg_slower(arithmetic, staged / 26) * (double)a->depth_per_block;
-    const double busy = blocks_each * cycles / target->gpu.clock;
-    const double adding = (a->cluster > 1 ? 0.7e-6 : 0) + (a->groups > 1 ? 2e-6 : 0);
-    return LG_LAUNCH_SECONDS + (1 + waves) * 0.8e-6 + adding + 0.15 * busy +
-           lg_slower(busy, lg_memory_seconds(target, lg_gemm_bytes(p)));
+    const double step_cycles = (lg_is_half(p->input) ? 0 : a->rows * a->columns / 355.0) +
+                               loads * (p->input == LINALG_F64 ? 0.061 : 0.032) + (rows + columns) * size / 89 +
+                               0.39 * awkward;
+    const double block_cycles = step_cycles * (double)a->depth_per_block +
+                                135 * (double)lg_ceil_div(a->depth_per_block, a->depth) +
+                                2.0 * tiles[a->tile].rows * tiles[a->tile].columns + 0.56 * a->rows * a->columns + 880;
+    /* Large clusters cannot use every multiprocessor. A block that has one to itself only waits more. */
+    const int multiprocessors = target->gpu.multiprocessors - (a->cluster >= 8 ? 12 : a->cluster >= 4 ? 4 : 0);
+    const int64_t each = lg_ceil_div(a->tiles * a->cluster * a->groups, lg_max(multiprocessors, 1));
+    const double busy =
+        block_cycles * (double)(each + lg_ceil_div(each, BLOCKS_PER_MULTIPROCESSOR)) / target->gpu.clock;
+    const double memory = lg_memory_seconds(target, lg_gemm_bytes(p));
+    return LG_LAUNCH_SECONDS + (a->cluster > 4 ? 0.6e-6 : 0.2e-6) + (a->groups > 1 ? 3.2e-6 : 0) +
+           0.8 * lg_slower(busy, memory) + 0.2 * (busy + memory);
 }
 
 static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement a, arrangement *best) {
@@ -75,18 +87,24 @@ static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement
     }
 }
 
-/* For m >= n. `tiles` is 0 if no grid is large enough. */
-static arrangement arrange(const lg_gemm *p, const lg_target *target) {
-    const int tile = p->n > 16 ? 3 : p->n > 8 ? 2 : p->m > 16 ? 1 : 0;
-    arrangement best = {0};
+static void consider_tile(const lg_gemm *p, const lg_target *target, int tile, arrangement *best) {
     for (int column_warps = 1; column_warps <= (p->n > tiles[tile].columns ? 2 : 1); column_warps *= 2)
         for (int row_warps = column_warps; row_warps <= 4; row_warps *= 2) {
             arrangement a = {tile, row_warps, column_warps, .rows = row_warps * tiles[tile].rows,
                              .columns = column_warps * tiles[tile].columns};
             a.tiles = lg_ceil_div(p->m, a.rows) * lg_ceil_div(p->n, a.columns) * lg_batch_count(&p->batch);
             if (a.tiles < INT_MAX && (row_warps == column_warps || a.rows / 2 < p->m))
-                consider_cuts(p, target, a, &best);
+                consider_cuts(p, target, a, best);
         }
+}
+
+/* For m >= n. `tiles` is 0 if no grid is large enough. */
+static arrangement arrange(const lg_gemm *p, const lg_target *target) {
+    const int widest = p->n > 16 ? 3 : p->n > 8 ? 2 : p->m > 16 ? 1 : 0;
+    arrangement best = {0};
+    consider_tile(p, target, widest, &best);
+    if (widest > 0)
+        consider_tile(p, target, 0, &best);
     return best;
 }
 
@@ -104,7 +122,7 @@ static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)
         return lg_refuse(TOO_MANY_BLOCKS);
-    return (lg_estimate){.seconds = a.seconds, .scratch = scratch_bytes(&p, a.groups)};
+    return (lg_estimate){.seconds = lg_with_margin(target, a.seconds), .scratch = scratch_bytes(&p, a.groups)};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {

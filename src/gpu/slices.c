@@ -83,9 +83,10 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
                                    .steps = lg_ceil_div(size.k, LG_SLICES_STEP),
                                    .multiprocessors = gpu->multiprocessors,
                                    .step_seconds =
-                                       step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
-                                   .tile_seconds = 1e-6,
+                                       0.87 * step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
+                                   .tile_seconds = 2.5e-6,
                                    .part_seconds = 1.2e-6,
+                                   .cut_seconds = 7e-6,
                                    .most_parts = s->most_parts};
     request.cluster = gpu->multiprocessors % 2 == 0 && (request.row_tiles % 2 == 0 || request.row_tiles > 64) ? 2 : 1;
     return lg_plan_schedule(&request, schedule);
@@ -117,18 +118,18 @@ static double split_seconds(const slicing *s) {
                           tiles_along(size.n) * matrices_of(&s->problem->b, size) * LG_SLICES_TILE;
     const double blocks = (double)lines / LG_SLICES_GROUP * MAX_CLUSTER;
     const double crowding = lg_slower(1, 3 * s->target->gpu.multiprocessors / blocks);
-    return crowding *
-           lg_memory_seconds(s->target, (size.k > 4096 ? 3.0 : 2.3) * sizeof(float) * (double)(lines * size.k));
+    return crowding * lg_memory_seconds(s->target, (3.2 - (double)lg_min(size.k, 4096) / (double)size.k) *
+                                                       sizeof(float) * (double)(lines * size.k));
 }
 
 /* When every output has to be repaired. */
 static double repair_seconds(const slicing *s) {
-    const lg_gpu_model *gpu = &s->target->gpu;
-    const int64_t tiles =
-        lg_ceil_div(s->piece.m, LG_REPAIR_TILE) * lg_ceil_div(s->piece.n, LG_REPAIR_TILE) * s->piece.batch;
-    const double flops =
-        2.0 * LG_REPAIR_TILE * LG_REPAIR_TILE * (double)s->piece.k * (double)lg_round_up(tiles, gpu->multiprocessors);
-    return flops / (0.85 * lg_tensor_rate(s->target, LINALG_F64));
+    const int side = LG_REPAIR_TILE / 2;
+    const int64_t quarters = lg_ceil_div(s->piece.m, side) * lg_ceil_div(s->piece.n, side) * s->piece.batch;
+    const int multiprocessors = s->target->gpu.multiprocessors;
+    const double flops = 2.0 * side * side * (double)s->piece.k *
+                         (double)lg_max(lg_round_up(quarters, multiprocessors), 2 * (int64_t)multiprocessors);
+    return flops / (0.7 * lg_tensor_rate(s->target, LINALG_F64));
 }
 
 static lg_gemm by_rows(const lg_gemm *problem) {
@@ -150,11 +151,11 @@ static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
         return lg_refuse("the smallest panels exceed the scratch cap");
     const double pieces = lg_piece_count(p, s.piece);
     const double storing = lg_memory_seconds(target, (double)(p->m * p->n * lg_batch_count(&p->batch)) * sizeof(float));
-    double seconds = pieces * (3 * LG_LAUNCH_SECONDS + split_seconds(&s)) +
+    double seconds = pieces * (3.5 * LG_LAUNCH_SECONDS + split_seconds(&s)) +
                      lg_slower(pieces * plan_product(&s, s.piece, &schedule), storing);
     /* No input may take twice as long as SGEMM would, so half of the worst case counts as well. */
     const double worst = seconds + pieces * repair_seconds(&s);
-    seconds = p->k < LG_SLICES_SHORTEST_K ? worst : lg_slower(seconds, worst / 2);
+    seconds = p->k < LG_SLICES_SHORTEST_K ? worst : lg_slower(lg_with_margin(target, seconds), worst / 2);
     return (lg_estimate){.seconds = seconds, .scratch = (int64_t)scratch_bytes(&s, s.piece)};
 }
 
@@ -176,7 +177,8 @@ static linalg_status multiply_piece(void *state, const lg_gemm *p) {
                       .b_is_split = s->split_b == b.data && s->split_size.n == size.n && s->split_size.k == size.k &&
                                     s->split_size.batch == size.batch,
                       .split_cluster = 1,
-                      .repair_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
+                      .tile_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
+                      .quarter_stream = lg_plan_stream(p, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2, 2 * LG_REPAIR_DEPTH),
                       .repair_blocks = REPAIR_BLOCKS_PER_MULTIPROCESSOR * s->target->gpu.multiprocessors};
     s->split_b = b.data;
     s->split_size = size;

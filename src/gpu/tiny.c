@@ -105,11 +105,14 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     if (blocks > INT_MAX / 4)
         return lg_refuse("it would need more blocks than a grid has");
     const double staged_bytes = blocks * (double)(a.matrices * box_bytes(p, a.rows, a.columns));
+    /* Boxes cut out of larger matrices move as many short lines. */
+    const double bytes_per_cycle = a.rows < p->m ? 20 : 120;
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
-        spread * (a.cycles + staged_bytes / 120 + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
-    const double memory = 1.05 * lg_memory_seconds(target, lg_gemm_bytes(p));
-    return (lg_estimate){.seconds = lg_with_margin(target, LG_LAUNCH_SECONDS + lg_slower(compute, memory))};
+        spread * (a.cycles + staged_bytes / bytes_per_cycle + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
+    const double memory = 0.95 * lg_memory_seconds(target, lg_gemm_bytes(p));
+    return (lg_estimate){.seconds = lg_with_margin(target, 1.4 * LG_LAUNCH_SECONDS + 0.7 * lg_slower(compute, memory) +
+                                                               0.3 * (compute + memory))};
 }
 
 static void plan_boxes(const arrangement *a, lg_tiny *work) {

@@ -20,6 +20,7 @@ typedef struct {
     int cluster, multiprocessors;
     double step_seconds, tile_seconds; /* of one block; the latter is what a tile costs beside its steps */
     double part_seconds;               /* for passing on and adding one part of a cut tile */
+    double cut_seconds;                /* what cutting costs beside that */
     int64_t most_parts;                /* that there is scratch memory for */
 } lg_schedule_request;
 

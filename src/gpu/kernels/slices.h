@@ -65,8 +65,8 @@ typedef struct {
     float *parts;       /* of the cut tiles */
     unsigned *counters; /* of the repairs, then of the parts that each half of each cut tile has */
     lg_repair *repairs;
-    lg_stream repair_stream;
-    int repair_blocks;
+    lg_stream tile_stream, quarter_stream; /* of the repair */
+    int repair_blocks, mode;
 } lg_slices;
 
 LG_LAUNCHER lg_launch_slices_split(const lg_slices *work, void *stream);

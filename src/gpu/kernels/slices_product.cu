@@ -151,7 +151,8 @@ __global__ void __launch_bounds__(threads, 1) multiply_slices([[maybe_unused]] L
     const auto store_of = [](int consumer) {
         return line_store{shared_memory + stores_start + consumer * store_bytes, consumer};
     };
-    let_next_kernel_start();
+    if (!work.mode)
+        let_next_kernel_start();
     await_previous_kernel();
     const int warp = warp_index();
     if (warp < 4) {

@@ -84,7 +84,8 @@ struct box_stream {
 
 // Adds the span, which is under 2^31 deep, to `product`. The block's warps share each stage's depth in `parts`, of
 // which this warp takes `part`. All the block's threads call it, and shared memory is free again when it returns.
-template <class T, class Product>
+// `Share` is the depth of a part, where that is known.
+template <class T, int Share = 0, class Product>
 LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const tile_span &span, int part, int parts,
                               Product &product) {
     box_stream<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
@@ -118,6 +119,11 @@ LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const t
         __syncthreads();
         fetch();
         // The ring has come round: the stage to fill next is the one to read now.
+        if constexpr (Share > 0)
+            if (remaining >= stream.depth) {
+                product.template accumulate_unrolled<Share>(filling);
+                continue;
+            }
         product.accumulate(filling, min(share, remaining - part * share));
     }
     __syncthreads();

@@ -7,7 +7,7 @@ function(linalg_apply_settings target)
   target_compile_definitions(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
   # A host's -ffast-math must not reach code that promises IEEE results.
   set(c_flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wstrict-prototypes
-              -Wmissing-prototypes -Wno-missing-field-initializers -fno-fast-math)
+              -Wmissing-prototypes -Wno-missing-field-initializers -fno-fast-math -ffp-contract=off)
   if(LINALG_SANITIZERS)
     list(APPEND c_flags -fsanitize=${LINALG_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PRIVATE -fsanitize=${LINALG_SANITIZERS})

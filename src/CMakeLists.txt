@@ -1,22 +1,13 @@
 # The command and the tests link these objects directly, since they reach past the public API.
-add_library(linalg_objects OBJECT
-  core/context.c core/dtype.c core/error.c core/gemm.c core/log.c core/normalize.c core/options.c core/overlap.c
-  core/pieces.c core/plan.c core/plan_cache.c core/problem.c core/run.c core/scratch.c core/tensor.c core/text.c core/trace.c
-  core/validate.c
-  core/version.c core/workload.c
-  half/convert.c
-  cpu/backend.c cpu/blas.c cpu/blas_threads.c cpu/panels.c cpu/reference.c
-  gpu/backend.c gpu/box.c gpu/copy.c gpu/cost.c gpu/general.c gpu/models.c gpu/restage.c gpu/schedule.c
-  gpu/skinny.c gpu/slices.c gpu/stream.c gpu/tiny.c gpu/versions.c
-  gpu/vendor/classic.c gpu/vendor/classic_calls.c gpu/vendor/cublas.c gpu/vendor/estimate.c gpu/vendor/library.c
-  gpu/vendor/lt.c gpu/vendor/lt_cache.c gpu/vendor/lt_plan.c gpu/vendor/scalars.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c half/*.c cpu/*.c gpu/*.c gpu/vendor/*.c)
+list(FILTER sources EXCLUDE REGEX "/gpu/(device|no_cuda)[.]c$")
+add_library(linalg_objects OBJECT ${sources})
 linalg_apply_settings(linalg_objects)
 set(dependencies linalg::blas Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(linalg_with_cuda)
-  target_sources(linalg_objects PRIVATE gpu/device.c
-    gpu/kernels/copy.cu gpu/kernels/general.cu gpu/kernels/probe.cu gpu/kernels/scalars.cu gpu/kernels/skinny.cu
-    gpu/kernels/slices_product.cu gpu/kernels/slices_repair.cu gpu/kernels/slices_split.cu gpu/kernels/tiny.cu)
+  file(GLOB kernels CONFIGURE_DEPENDS gpu/kernels/*.cu)
+  target_sources(linalg_objects PRIVATE gpu/device.c ${kernels})
   list(APPEND dependencies CUDA::cudart_static)
   set_property(SOURCE gpu/vendor/library.c PROPERTY COMPILE_DEFINITIONS
     LINALG_TOOLKIT_CUBLAS="${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")

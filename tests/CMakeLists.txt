@@ -6,8 +6,8 @@ if(NOT CMOCKA_LIBRARY OR NOT DLPACK_INCLUDE_DIR)
 endif()
 
 set(cpu_suites half overlap errors normalize plan workload old_cublas hooks)
-set(device_suites precision host large)
-set(dtype_suites gemm heritage)
+set(device_suites precision quantized host large)
+set(dtype_suites gemm heritage epilogue tiles)
 set(gpu_suites streams accuracy)
 
 set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} main support random_line)
@@ -54,7 +54,7 @@ add_group(precision.gpu.tf32-override precision.gpu)
 set_tests_properties(precision.gpu.tf32-override PROPERTIES ENVIRONMENT NVIDIA_TF32_OVERRIDE=1)
 # The versions at which the planner's choices change.
 foreach(version IN ITEMS 7.0 7.5 8.0 9.1 11.0)
-  add_group(cuda-${version}.gpu --quick --cuda ${version} gemm.gpu.* heritage.gpu.* precision.gpu)
+  add_group(cuda-${version}.gpu --quick --cuda ${version} gemm.gpu.* heritage.gpu.* epilogue.gpu.* quantized.gpu precision.gpu)
 endforeach()
 
 add_test(NAME command COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command.sh $<TARGET_FILE:linalg_command>)

@@ -23,11 +23,11 @@ expect_json() {
 expect 0 'Usage: linalg' --help
 expect 0 'Usage: linalg' bench --help
 expect 0 '^linalg [0-9]+\.' --version
-expect 2 'expected info, explain, check or bench'
+expect 2 'expected info, explain, check, bench or tune'
 expect 2 '--fast is not an option' bench --fast
 expect 2 'bench needs a problem' bench
 expect 0 'restage' info
-expect 0 '\* restage' explain --gpu h100 gemm bf16 m=8192 n=50257 k=768 layout=nt
+expect 0 '\* restage' explain --gpu a100 gemm bf16 m=8192 n=50257 k=768 layout=nt
 expect 0 'cublas-sgemm-ex .* needs CUDA 7.5' explain --gpu m40 --cuda 7.0 'gemm f32 m=512 n=512 k=512'
 expect 2 'expected one of .*h100' explain --gpu h1000 gemm f32 m=1 n=1 k=1
 expect 2 'cannot serve' explain --gpu h100 gemm f16 m=9 n=9 k=9 route=cublas-dgemm
@@ -41,6 +41,12 @@ expect 2 'absent.txt: No such file' bench -f "$folder/absent.txt"
 LINALG_LOG=$folder/calls.txt expect 0 '2 passed' check --device cpu gemm f16 m=30 n=20 k=10 layout=tn beta=1
 grep -q 'gemm f16 m=30 n=20 k=10 layout=tn beta=1 route=panels # panels' "$folder/calls.txt"
 expect 0 '2 passed' check --device cpu -f "$folder/calls.txt"
+
+printf 'gemm f32 m=40 n=30 k=20\ngemm f16 m=3 n=3 k=3 batch=5\n' >"$folder/work.txt"
+expect 0 'Wrote' tune --device cpu --repeated -f "$folder/work.txt" -o "$folder/tuned.txt"
+expect 0 'k=20' bench --device cpu --repeated --tuning "$folder/tuned.txt" -f "$folder/work.txt"
+sed 's/m=40/m=41/' "$folder/tuned.txt" >"$folder/damaged.txt"
+expect 2 'damaged.txt:5: the checksum does not match' bench --device cpu --tuning "$folder/damaged.txt" -f "$folder/work.txt"
 
 expect_json 'j["cpu_routes"][0]["name"] == "cblas"' info
 expect_json 'j["problems"][0]["route"] == "tiny"' explain --gpu h100 gemm f32 m=3 n=3 k=3 batch=100000

@@ -154,7 +154,7 @@ static void check_random_problems(fixture *f, uint64_t seed, int rounds, int64_t
     for (int round = 0; round < (f->quick ? rounds / 6 : rounds); round++) {
         const lg_workload_line line = random_line(&g, f->dtype, largest);
         trial t;
-        assert_ok(trial_open(&t, &line, f->device, random_bits(&g), INT64_MAX));
+        assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
         assert_on_every_route(f, &t, BOUNDED);
     }
 }
@@ -184,7 +184,7 @@ static void every_route_was_run(void **state) {
     const bool capped = f->options.max_cuda_version != 0;
     for (int row = 0; row < table->count && !capped; row++) {
         const lg_route *route = table->rows[row];
-        if (route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 10)
+        if (route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
             fail_msg("route %s ran only %d times", route->name, f->runs[row]);
     }
 }

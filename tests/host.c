@@ -157,7 +157,7 @@ static void threads_with_their_own_contexts_get_the_serial_bits(void **state) {
     for (int i = 0; i < THREADS * PROBLEMS; i++) {
         const lg_workload_line line = random_line(&g, (linalg_dtype)(i % 4), 900);
         workers[i / PROBLEMS].f = f;
-        assert_ok(trial_open(&workers[i / PROBLEMS].trials[i % PROBLEMS], &line, f->device, 1, TRIAL_PERIOD));
+        assert_ok(trial_open(&workers[i / PROBLEMS].trials[i % PROBLEMS], &line, f->ctx, 1, TRIAL_PERIOD));
     }
     for (int i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);

@@ -17,8 +17,8 @@ static void outputs_of_more_than_two_billion_elements(void **state) {
     for (int i = 0; i < LG_COUNT(lines); i++) {
         lg_workload_line line;
         trial t;
-        assert_ok(parse_line(lines[i], &line));
-        const linalg_status status = trial_open(&t, &line, f->device, 1, TRIAL_PERIOD);
+        assert_ok(lg_parse_line(lines[i], &line));
+        const linalg_status status = trial_open(&t, &line, f->ctx, 1, TRIAL_PERIOD);
         if (status == LINALG_OUT_OF_MEMORY) {
             trial_close(&t);
             skip();

@@ -18,6 +18,9 @@
     SUITE_NAME(hooks) \
     SUITE_NAME(gemm) \
     SUITE_NAME(heritage) \
+    SUITE_NAME(epilogue) \
+    SUITE_NAME(quantized) \
+    SUITE_NAME(tiles) \
     SUITE_NAME(precision) \
     SUITE_NAME(accuracy) \
     SUITE_NAME(host) \
@@ -77,7 +80,7 @@ int main(int argc, char **argv) {
         if (strcmp(*argv, "--quick") == 0)
             current.quick = true;
         else if (strcmp(*argv, "--cuda") == 0 && argc > 1 &&
-                 parse_cuda_version(argv[1], &current.options.max_cuda_version) == LINALG_OK)
+                 lg_parse_cuda_version(argv[1], &current.options.max_cuda_version) == LINALG_OK)
             argv++, argc--;
         else
             return fprintf(stderr, "Usage: linalg-tests [--quick] [--cuda VERSION] [PATTERN...]\n") > 0;

@@ -8,8 +8,8 @@
 static lg_gemm canonical(const char *text) {
     lg_workload_line line;
     lg_gemm problem;
-    assert_ok(parse_line(text, &line));
-    assert_ok(line_problem(&line, 0, &problem));
+    assert_ok(lg_parse_line(text, &line));
+    assert_ok(lg_line_problem(&line, 0, &problem));
     return problem;
 }
 
@@ -60,7 +60,7 @@ static void pieces_add_up_to_the_whole(void **state) {
         limit.k = random_between(&g, 1, 8);
         limit.batch = random_between(&g, 1, 8);
         trial t;
-        assert_ok(trial_open(&t, &line, CPU, 1, INT64_MAX));
+        assert_ok(trial_open(&t, &line, f->ctx, 1, INT64_MAX));
         const lg_gemm p = trial_problem(&t);
         if (!lg_gemm_is_empty(&p))
             assert_ok(lg_for_each_piece(&p, limit, run_piece, f->ctx));

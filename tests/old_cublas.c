@@ -32,12 +32,12 @@ static outcome run_against(int version, const char *text) {
     lg_workload_line line;
     trial t;
     lg_plan plan;
-    assert_ok(parse_line(text, &line));
-    assert_ok(trial_open(&t, &line, CPU, 1, 16));
-    const lg_gemm problem = trial_problem(&t);
+    assert_ok(lg_parse_line(text, &line));
+    assert_ok(trial_open(&t, &line, &(linalg_context){.device = CPU}, 1, 16));
+    lg_gemm problem = trial_problem(&t);
     assert_ok(lg_plan_gemm(&problem, &ctx.target, NULL, &plan));
     assert_true(plan.route->vendor);
-    assert_ok(lg_run_route(&ctx, plan.route, &problem));
+    assert_ok(lg_run_route(&ctx, &plan, &problem));
     const outcome result = {*latest, t.tensor[LG_A].data, t.tensor[LG_B].data, t.tensor[LG_D].data};
     trial_close(&t);
     lg_cublas_close(&cublas);

@@ -18,20 +18,23 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
     static const struct {
         const char *gpu;
         int cuda;
-        const char *line, *route;
+        const char *line, *route; /* or how its name begins */
     } cases[] = {
         {"m40", 7000, "gemm f32 m=512 n=512 k=512", "cublas-sgemm"},
         {"m40", 7050, "gemm f32 m=512 n=512 k=512", "cublas-sgemm-ex"},
-        {"m40", 7000, "gemm f16 m=512 n=512 k=512", "general"},
+        {"m40", 7000, "gemm f16 m=512 n=512 k=512", "tile-"},
         {"m40", 7050, "gemm f16 m=512 n=512 k=512", "cublas-sgemm-ex"},
         {"m40", 7050, "gemm f64 m=512 n=512 k=512", "cublas-dgemm"},
         {"p100", 8000, "gemm f32 m=128 n=128 k=128 batch=500", "cublas-batched"},
         {"v100", 9010, "gemm f16 m=128 n=128 k=128 batch=500", "cublas-batched"},
-        {"v100", 12000, "gemm bf16 m=512 n=512 k=512", "general"},
+        {"v100", 12000, "gemm bf16 m=512 n=512 k=512", "tile-"},
         {"a100", 13000, "gemm f32 m=4096 n=4096 k=4096", "cublas-sgemm-ex"},
         {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096 precision=strict", "cublas-sgemm-ex"},
         {"h100", 13000, "gemm bf16 m=4096 n=4096 k=4096", "cublaslt"},
-        {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "restage"},
+        {"a100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "restage"},
+        {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "wgmma-"},
+        {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096", "slices"},
+        {"h100", 13000, "gemm u8 m=4096 n=4096 k=4096", "restage-wgmma"},
         {"h100", 13000, "gemm f16 m=4096 n=4096 k=4096 a_offset=1", "restage"},
         {"h100", 13000, "gemm f64 m=2048 n=2048 k=2048 a_strides=4096,2", "restage"},
         {"h100", 13000, "gemm f32 m=3 n=3 k=3 batch=1000000", "tiny"},
@@ -42,10 +45,10 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
         lg_workload_line line;
         lg_gemm problem;
         lg_plan plan;
-        assert_ok(parse_line(cases[i].line, &line));
-        assert_ok(line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
+        assert_ok(lg_parse_line(cases[i].line, &line));
+        assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
         assert_ok(lg_plan_gemm(&problem, &target, NULL, &plan));
-        if (strcmp(plan.route->name, cases[i].route) != 0)
+        if (strncmp(plan.route->name, cases[i].route, strlen(cases[i].route)) != 0)
             fail_msg("%s on %s, CUDA %d, gets %s", cases[i].line, cases[i].gpu, cases[i].cuda, plan.route->name);
     }
 }
@@ -64,6 +67,8 @@ static bool pair_has(const char *route, const lg_gemm *p, const lg_target *targe
         return vendor_has_dtype && cuda >= 7050 && p->input != LINALG_F64;
     if (strcmp(route, "cublas-sgemm") == 0 || strcmp(route, "cublas-dgemm") == 0)
         return p->input == (strcmp(route, "cublas-sgemm") == 0 ? LINALG_F32 : LINALG_F64);
+    if (strstr(route, "wgmma") || strcmp(route, "slices") == 0 || strcmp(route, "skinny") == 0)
+        return cuda >= 12000 && target->gpu.architecture == 90;
     return vendor_has_dtype || strcmp(route, "restage") != 0;
 }
 
@@ -87,7 +92,7 @@ static void every_pair_gets_a_route_that_it_has(void **state) {
                                                                    : 1 << 24);
         const int64_t cap = one_in(&g, 4) ? 0 : one_in(&g, 4) ? LG_MIB : LG_DEFAULT_SCRATCH_CAP;
         lg_gemm problem;
-        assert_ok(line_problem(&line, cap, &problem));
+        assert_ok(lg_line_problem(&line, cap, &problem));
         for (int gpu = 0; lg_gpu_model_at(gpu) && !lg_gemm_is_empty(&problem); gpu++)
             for (int major = 7; major < LG_COUNT(last_minor); major++)
                 for (int minor = 0; minor <= last_minor[major]; minor++) {

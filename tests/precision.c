@@ -61,8 +61,8 @@ static void bfloat16_is_rounded_once(void **state) {
     fixture *f = ready_for(state, LINALG_BF16);
     lg_workload_line line;
     trial t;
-    assert_ok(parse_line("gemm bf16 m=64 n=4096 k=14336", &line));
-    assert_ok(trial_open(&t, &line, f->device, 1, TRIAL_PERIOD));
+    assert_ok(lg_parse_line("gemm bf16 m=64 n=4096 k=14336", &line));
+    assert_ok(trial_open(&t, &line, f->ctx, 1, TRIAL_PERIOD));
     assert_on_every_route(f, &t, BOUNDED);
 }
 

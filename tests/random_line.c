@@ -52,12 +52,18 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) 
     lg_workload_line line = {.calls = 1};
     lg_gemm *p = &line.problem;
     p->input = dtype;
-    p->output = one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
+    p->b_input = !lg_is_byte(dtype) ? dtype : one_in(g, 4) ? LINALG_U8 : LINALG_I8;
+    p->output = lg_is_byte(dtype) || one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
+    p->epilogue.affine[LG_A] = p->epilogue.affine[LG_B] = p->epilogue.output = (lg_affine){1, 0};
     p->m = random_size(g, largest);
     p->n = random_size(g, largest);
     p->k = random_size(g, largest);
     p->alpha = one_in(g, 2) ? 1 : scalars[random_between(g, 0, LG_COUNT(scalars) - 1)];
     p->beta = one_in(g, 2) ? 0 : scalars[random_between(g, 0, LG_COUNT(scalars) - 1)];
+    if (lg_is_byte(dtype)) {
+        p->alpha = 1;
+        p->beta = p->beta != 0;
+    }
     p->batch.axes = (int)(one_in(g, 20) ? LG_MAX_BATCH_AXES : random_between(g, 0, 3));
     int64_t room = 30000 / (p->m * p->n + p->m * p->k + p->n * p->k + 30) + 2;
     for (int axis = 0; axis < p->batch.axes; axis++) {
@@ -68,7 +74,56 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) 
     line.transpose_b = one_in(g, 2);
     line.separate_c = p->beta != 0 && one_in(g, 2);
     const bool wild = one_in(g, 3);
-    for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
+    for (lg_operand which = LG_A; which <= LG_D; which++)
         random_strides(g, &line, which, wild);
     return line;
+}
+
+static void add_vector(generator *g, lg_workload_line *line, lg_operand which, bool by_row) {
+    lg_gemm *p = &line->problem;
+    lg_matrix *vector = lg_matrix_of(p, which);
+    int64_t stride = one_in(g, 4) ? random_between(g, -2, 2) : 1;
+    *vector = (lg_matrix){.row_stride = by_row ? stride : 0, .column_stride = by_row ? 0 : stride};
+    stride *= by_row ? p->m : p->n;
+    for (int axis = 0; axis < p->batch.axes && one_in(g, 3); axis++) {
+        vector->batch_strides[axis] = stride;
+        stride *= p->batch.shape[axis];
+    }
+    p->epilogue.vectors |= 1U << which;
+    line->offsets[which] = one_in(g, 4);
+}
+
+static void add_random_quantization(generator *g, lg_workload_line *line) {
+    static const linalg_dtype outputs[] = {LINALG_I32, LINALG_I32, LINALG_F32, LINALG_BF16, LINALG_I8, LINALG_U8};
+    lg_gemm *p = &line->problem;
+    p->output = outputs[random_between(g, 0, LG_COUNT(outputs) - 1)];
+    for (lg_operand side = LG_A; side <= LG_B; side++) {
+        if (one_in(g, 4))
+            add_vector(g, line, (lg_operand)(LG_A_ZEROS + side), side == LG_A);
+        else if (one_in(g, 2))
+            p->epilogue.affine[side].zero_point = (int32_t)random_between(g, 0, 127);
+        if (p->output != LINALG_I32 && one_in(g, 3))
+            add_vector(g, line, (lg_operand)(LG_A_SCALES + side), side == LG_A);
+        else if (p->output != LINALG_I32)
+            p->epilogue.affine[side].scale = (float)random_fraction(g);
+    }
+    if (lg_is_byte(p->output)) {
+        p->beta = 0;
+        p->epilogue.output = (lg_affine){(float)random_between(g, 50, 500), (int32_t)random_between(g, 0, 127)};
+    }
+}
+
+void add_random_epilogue(generator *g, lg_workload_line *line) {
+    static const linalg_dtype floats[] = {LINALG_F32, LINALG_F16, LINALG_BF16};
+    lg_gemm *p = &line->problem;
+    if (lg_is_byte(p->input))
+        add_random_quantization(g, line);
+    else if (p->input != LINALG_F64 && one_in(g, 3))
+        p->output = floats[random_between(g, 0, 2)];
+    const bool fixed_bias = p->output == LINALG_F64 || p->output == LINALG_I32;
+    p->epilogue.bias_dtype =
+        fixed_bias || one_in(g, 2) ? lg_default_bias_dtype(p->output) : floats[random_between(g, 0, 2)];
+    p->epilogue.activation = (linalg_activation)random_between(g, 0, lg_is_byte(p->input) ? LINALG_RELU : LINALG_SILU);
+    if (!one_in(g, 4))
+        add_vector(g, line, LG_BIAS, one_in(g, 3));
 }

@@ -31,8 +31,8 @@ trial open_trial(const fixture *f, const char *keys, ...) {
     va_end(values);
     lg_workload_line line;
     trial t;
-    assert_ok(parse_line(text, &line));
-    assert_ok(trial_open(&t, &line, f->device, (uint64_t)(line.problem.m * 31 + line.problem.k), INT64_MAX));
+    assert_ok(lg_parse_line(text, &line));
+    assert_ok(trial_open(&t, &line, f->ctx, (uint64_t)(line.problem.m * 31 + line.problem.k), INT64_MAX));
     return t;
 }
 

@@ -3,8 +3,8 @@
 #define TESTS_SUPPORT_H
 
 #include "core/context.h"
+#include "core/parse.h"
 #include "harness/memory.h"
-#include "harness/parse.h"
 #include "harness/verify.h"
 
 #include <linalg/linalg.h>
@@ -63,6 +63,9 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted);
 
 /* Random sizes up to `largest`, strides, batch axes, offsets, scalars and output dtype. */
 lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest);
+
+/* Bias, activation and output dtype; for bytes also scales and zero points. */
+void add_random_epilogue(generator *g, lg_workload_line *line);
 
 /* The whole buffer that holds the output. The caller frees it. */
 char *download_output(const trial *t, size_t *bytes);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 static void assert_reads_as(const char *text, const char *expected) {
-    workload read;
+    lg_workload read;
     lg_text lines = {0};
-    assert_ok(parse_workload(text, strlen(text), "file", &read));
+    assert_ok(lg_parse_workload(text, strlen(text), "file", &read));
     for (int i = 0; i < read.count; i++)
         lg_text_add(&lines, "%s\n", lg_format_workload_line(&read.lines[i]).chars);
     free(read.lines);
@@ -32,7 +32,7 @@ static void a_bad_line_gets_its_number_and_cause(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"gemn f32 m=1 n=1 k=1", "the operator is \"gemn\""},
-        {"gemm f8 m=1 n=1 k=1", "the dtype is \"f8\"; expected f32, f64, f16 or bf16"},
+        {"gemm f8 m=1 n=1 k=1", "the dtype is \"f8\"; expected f32, f64, f16, bf16, i8, u8 or i32"},
         {"gemm f32 m=1 n=1", "k is missing"},
         {"gemm f32 m=1 n=1 k=1,024", "k is \"1,024\""},
         {"gemm f32 m=-1 n=1 k=1", "m is \"-1\""},
@@ -42,7 +42,7 @@ static void a_bad_line_gets_its_number_and_cause(void **state) {
         {"gemm f32 m=1 n=1 k=1 layout=nx", "layout is \"nx\""},
         {"gemm f32 m=1 n=1 k=1 alpha=0,5", "alpha is \"0,5\""},
         {"gemm f32 m=1 n=1 k=1 batch=2 a_strides=1,1", "a_strides is \"1,1\"; expected 3"},
-        {"gemm f32 m=1 n=1 k=1 out=f16", "d has dtype f16"},
+        {"gemm f32 m=1 n=1 k=1 out=f64", "d has dtype f64"},
         {"gemm f32 m=99999999999999999999 n=1 k=1", "m is \"99999999999999999999\""},
         {"gemm f32 m=4000000000 n=4000000000 k=1", "d has stride 4000000000"},
         {"gemm\xc2\xa0g32", "column 5 has byte 0xc2"},
@@ -53,23 +53,24 @@ static void a_bad_line_gets_its_number_and_cause(void **state) {
         lg_text expected = {0};
         lg_text_add(&text, "# comment\r\ngemm f32 m=1 n=1 k=1\n%s\n", cases[i][0]);
         lg_text_add(&expected, "file:3: %s", cases[i][1]);
-        workload read;
-        const linalg_status status = parse_workload(text.chars, (size_t)text.length, "file", &read);
+        lg_workload read;
+        const linalg_status status = lg_parse_workload(text.chars, (size_t)text.length, "file", &read);
         free(read.lines);
         assert_int_not_equal(status, LINALG_OK);
         assert_refused(status, status, expected.chars);
     }
-    assert_refused(parse_workload("g\0e\0", 4, "file", &(workload){0}), LINALG_INVALID_ARGUMENT, "UTF-16");
-    assert_refused(parse_workload("# only\n", 7, "file", &(workload){0}), LINALG_INVALID_ARGUMENT, "no problem");
+    assert_refused(lg_parse_workload("g\0e\0", 4, "file", &(lg_workload){0}), LINALG_INVALID_ARGUMENT, "UTF-16");
+    assert_refused(lg_parse_workload("# only\n", 7, "file", &(lg_workload){0}), LINALG_INVALID_ARGUMENT, "no problem");
 }
 
 static void assert_same_problem(const lg_workload_line *x, const lg_workload_line *y) {
     lg_gemm p;
     lg_gemm q;
-    assert_ok(line_problem(x, 0, &p));
-    assert_ok(line_problem(y, 0, &q));
+    assert_ok(lg_line_problem(x, 0, &p));
+    assert_ok(lg_line_problem(y, 0, &q));
     assert_true(p.m == q.m && p.n == q.n && p.k == q.k && p.alpha == q.alpha && p.beta == q.beta &&
-                p.output == q.output && lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
+                p.output == q.output && p.epilogue.activation == q.epilogue.activation &&
+                p.epilogue.vectors == q.epilogue.vectors && lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
     for (int which = 0; which < LG_OPERANDS && !lg_gemm_is_empty(&p); which++)
         assert_memory_equal(lg_matrix_of(&p, which), lg_matrix_of(&q, which),
                             offsetof(lg_matrix, batch_strides) + (size_t)p.batch.axes * sizeof(int64_t));
@@ -89,16 +90,18 @@ static void a_recording_replays_the_same_calls(void **state) {
     generator g = {4};
     for (int i = 0; i < CALLS; i++) {
         made[i] = random_line(&g, (linalg_dtype)(i % 4), 20);
+        if (i % 3 == 0)
+            add_random_epilogue(&g, &made[i]);
         made[i].problem.alpha = (i + 1) / 3.0; /* no two alike, and some need all 17 digits */
         trial t;
-        assert_ok(trial_open(&t, &made[i], CPU, 1, INT64_MAX));
+        assert_ok(trial_open(&t, &made[i], ctx, 1, INT64_MAX));
         assert_ok(trial_run(&t, ctx, NULL));
         trial_close(&t);
     }
     linalg_context_destroy(ctx);
 
-    workload read;
-    assert_ok(read_workload(path, &read));
+    lg_workload read;
+    assert_ok(lg_read_workload(path, &read));
     unlink(path);
     assert_int_equal(read.count, CALLS);
     for (int i = 0; i < CALLS; i++)
@@ -115,6 +118,40 @@ static void a_recording_that_cannot_be_written_is_an_error(void **state) {
     assert_refused(status, LINALG_IO_ERROR, "LINALG_LOG is \"/dev/null/calls.txt\"");
 }
 
+/* As `linalg tune` would write it. */
+static linalg_status load_tuning(linalg_context *ctx, const char *tuned_for, const char *line, bool sealed) {
+    char path[] = "/tmp/linalg-tuning-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    assert_non_null(file);
+    fprintf(file, "%s\r\n%s # a comment\r\n", tuned_for, line);
+    if (sealed)
+        fprintf(file, "checksum %llx\r\n",
+                (unsigned long long)lg_add_to_checksum(lg_add_to_checksum(0, tuned_for), line));
+    fclose(file);
+    const linalg_status status = linalg_context_load_tuning(ctx, path);
+    unlink(path);
+    return status;
+}
+
+static void a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged(void **state) {
+    fixture *f = ready(state);
+    static const char line[] = "gemm f32 m=90 n=80 k=70 route=reference";
+    trial t = open_trial(f, "m=90 n=80 k=70");
+    assert_refused(load_tuning(f->ctx, "tuned-for another GPU", line, true), LINALG_UNSUPPORTED,
+                   "tuned for \"another GPU\"");
+    assert_refused(load_tuning(f->ctx, "tuned-for the CPU", line, false), LINALG_INVALID_ARGUMENT, "no checksum");
+    assert_refused(load_tuning(f->ctx, "tuned-for the CPU", "gemm f32 m=1 n=1 k=1 route=gone", true),
+                   LINALG_INVALID_ARGUMENT, "\"gone\"");
+    assert_ok(trial_run(&t, f->ctx, NULL));
+    assert_string_not_equal(linalg_context_last_route(f->ctx), "reference");
+    assert_ok(load_tuning(f->ctx, "tuned-for the CPU", line, true));
+    assert_ok(trial_run(&t, f->ctx, NULL));
+    assert_string_equal(linalg_context_last_route(f->ctx), "reference");
+    assert_output(&t, "reference", BOUNDED);
+    trial_close(&t);
+}
+
 SUITE(workload, ONCE, cmocka_unit_test(files_as_people_save_them),
       cmocka_unit_test(a_bad_line_gets_its_number_and_cause), cmocka_unit_test(a_recording_replays_the_same_calls),
-      cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error));
+      cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error),
+      cmocka_unit_test(a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged));

@@ -1,10 +1,10 @@
 add_library(linalg_harness STATIC
-  harness/families.c harness/memory.c harness/parse_file.c harness/parse_line.c harness/trial.c harness/verify.c)
+  harness/families.c harness/memory.c harness/trial.c harness/verify.c)
 linalg_apply_settings(linalg_harness)
 target_include_directories(linalg_harness PUBLIC .)
 target_link_libraries(linalg_harness PUBLIC linalg_objects)
 
-add_executable(linalg_command main.c command.c json.c info.c explain.c check.c
+add_executable(linalg_command main.c command.c json.c info.c explain.c check.c tune.c
   bench/ceilings.c bench/measure.c bench/peer.c bench/report.c bench/stopwatch.c)
 linalg_apply_settings(linalg_command)
 set_target_properties(linalg_command PROPERTIES OUTPUT_NAME linalg RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -41,7 +41,7 @@ static linalg_status check_routes(checker *c, const trial *t) {
     return LINALG_OK;
 }
 
-static linalg_status check_workload(checker *c, const workload *problems) {
+static linalg_status check_workload(checker *c, const lg_workload *problems) {
     for (int i = 0; i < problems->count; i++) {
         report_progress(i, problems->count);
         const lg_text text = lg_format_workload_line(&problems->lines[i]);
@@ -50,7 +50,7 @@ static linalg_status check_workload(checker *c, const workload *problems) {
         json_string(c->out, "problem", text.chars);
         json_array(c->out, "routes");
         trial t;
-        linalg_status status = trial_open(&t, &problems->lines[i], c->ctx->device, c->args->seed, TRIAL_PERIOD);
+        linalg_status status = trial_open(&t, &problems->lines[i], c->ctx, c->args->seed, TRIAL_PERIOD);
         if (status == LINALG_OK)
             status = check_routes(c, &t);
         trial_close(&t);
@@ -65,11 +65,14 @@ static linalg_status check_built_in_problems(checker *c) {
     static const char *const shapes[] = {"m=128 n=256 k=192", "m=197 n=173 k=131 layout=nt alpha=0.5 beta=-1",
                                          "m=7 n=13 k=11 layout=tn batch=1000", "m=3 n=515 k=1025 layout=tt"};
     lg_text text = {0};
+    lg_text_add(
+        &text,
+        "gemm i8 m=128 n=256 k=192 layout=nt\ngemm u8 m=197 n=173 k=131 out=u8 a_zero=128 d_scale=1000 d_zero=100\n");
     for (int dtype = 0; dtype <= LINALG_BF16; dtype++)
         for (int i = 0; i < LG_COUNT(shapes); i++)
             lg_text_add(&text, "gemm %s %s\n", linalg_dtype_name((linalg_dtype)dtype), shapes[i]);
-    workload problems;
-    linalg_status status = parse_workload(text.chars, (size_t)text.length, "the built-in problems", &problems);
+    lg_workload problems;
+    linalg_status status = lg_parse_workload(text.chars, (size_t)text.length, "the built-in problems", &problems);
     if (status == LINALG_OK)
         status = check_workload(c, &problems);
     free(problems.lines);

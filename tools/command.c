@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-linalg_status open_context(const arguments *args, linalg_context **ctx) {
+static linalg_status create_context(const arguments *args, linalg_context **ctx) {
     if (args->device_given)
         return linalg_context_create_ex(args->device, &args->context, ctx);
     const linalg_status status = linalg_context_create_ex((linalg_device){LINALG_CUDA, 0}, &args->context, ctx);
@@ -12,6 +12,14 @@ linalg_status open_context(const arguments *args, linalg_context **ctx) {
         return status;
     fprintf(stderr, "linalg: using the CPU, since %s\n", linalg_last_error());
     return linalg_context_create_ex((linalg_device){LINALG_CPU, 0}, &args->context, ctx);
+}
+
+linalg_status open_context(const arguments *args, linalg_context **ctx) {
+    LG_TRY(create_context(args, ctx));
+    const linalg_status status = args->tuning ? linalg_context_load_tuning(*ctx, args->tuning) : LINALG_OK;
+    if (status != LINALG_OK)
+        linalg_context_destroy(*ctx);
+    return status;
 }
 
 void say(const arguments *args, const char *format, ...) {

@@ -3,15 +3,15 @@
 #define TOOLS_COMMAND_H
 
 #include "core/context.h"
+#include "core/parse.h"
 #include "harness/families.h"
-#include "harness/parse.h"
 #include "json.h"
 
 enum { MAX_SOURCES = 32 };
 
 typedef struct {
     const char *name; /* the file's, or "" for a problem given as arguments */
-    workload problems;
+    lg_workload problems;
 } source;
 
 typedef struct {
@@ -22,13 +22,14 @@ typedef struct {
     linalg_device device;
     const char *gpu_name;
     linalg_context_options context;
+    const char *output, *tuning; /* paths of tuning files */
     uint64_t seed;
     const family *data; /* NULL for uniform numbers */
 } arguments;
 
 /* A subcommand sets `*wrong` when it finds a wrong result. `out` prints only with --json. */
 typedef linalg_status subcommand(const arguments *args, json *out, bool *wrong);
-subcommand info_command, explain_command, check_command, bench_command;
+subcommand info_command, explain_command, check_command, bench_command, tune_command;
 
 /* On the device that was asked for; else on the first GPU if there is one, else on the CPU. */
 linalg_status open_context(const arguments *args, linalg_context **ctx);

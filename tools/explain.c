@@ -60,7 +60,7 @@ static linalg_status explain_line(const arguments *args, json *out, const lg_tar
                                   const lg_workload_line *line) {
     lg_gemm problem;
     lg_plan plan = {0};
-    LG_TRY(line_problem(line, lg_scratch_caps_of(target->type, &args->context).call, &problem));
+    LG_TRY(lg_line_problem(line, lg_scratch_caps_of(target->type, &args->context).call, &problem));
     if (!lg_gemm_is_empty(&problem))
         LG_TRY(lg_plan_gemm(&problem, target, lg_forced_route(line), &plan));
 

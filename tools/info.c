@@ -70,7 +70,7 @@ static void describe_routes(const arguments *args, json *out, linalg_device_type
         for (int dtype = 0; dtype < LG_DTYPE_COUNT; dtype++)
             if (route->dtypes & LG_DTYPE(dtype))
                 lg_text_add(&dtypes, "%s%s", dtypes.length ? " " : "", linalg_dtype_name((linalg_dtype)dtype));
-        say(args, "  %-16s %-17s %s", route->name, dtypes.chars, route->summary);
+        say(args, "  %-16s %-23s %s", route->name, dtypes.chars, route->summary);
         json_object(out, NULL);
         json_string(out, "name", route->name);
         json_string(out, "dtypes", dtypes.chars);

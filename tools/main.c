@@ -22,11 +22,14 @@ static const char help[] =
     "  check     hold each applicable route against a higher-precision reference\n"
     "            (on a built-in set of problems if none is given)\n"
     "  bench     time ours beside the vendor's library, and check both results\n"
+    "  tune      time the candidate routes, and write the winners as a tuning file\n"
     "\n"
     "A PROBLEM is a workload line, such as:  gemm bf16 m=8192 n=50257 k=768 layout=nt\n"
-    "  dtypes    f16, bf16, f32, f64\n"
+    "  dtypes    f16, bf16, f32, f64, i8, u8 (unsigned A with signed B)\n"
     "  keys      m n k layout batch calls out alpha beta precision route\n"
     "            a_strides b_strides c_strides d_strides a_offset b_offset c_offset d_offset\n"
+    "            bias bias_dtype activation packed invariant b_dtype\n"
+    "            a_scale b_scale d_scale a_zero b_zero d_zero a_scales b_scales a_zeros b_zeros\n"
     "\n"
     "Options:\n"
     "  -f, --file FILE     read problems from a workload file (- is standard input); may be repeated\n"
@@ -37,6 +40,8 @@ static const char help[] =
     "  --all-routes        bench: also time each applicable route\n"
     "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
     "  --data FAMILY       bench: fill A and B from a family such as gradients or opposed-scales\n"
+    "  -o, --output FILE   tune: where to write (default linalg-tuning.txt)\n"
+    "  --tuning FILE       bench: follow this tuning file\n"
     "  --seed N            check, bench: seed the random data\n"
     "  --json              print JSON\n"
     "  -h, --help          print this\n"
@@ -77,7 +82,7 @@ static linalg_status add_file(const char *path, arguments *args) {
         return BAD_USAGE("expected at most %d files", MAX_SOURCES);
     source *added = &args->sources[args->source_count++];
     added->name = path;
-    return read_workload(path, &added->problems);
+    return lg_read_workload(path, &added->problems);
 }
 
 static linalg_status add_problem(char **words, int count, arguments *args) {
@@ -91,17 +96,19 @@ static linalg_status add_problem(char **words, int count, arguments *args) {
     if (!line)
         return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
     args->sources[args->source_count++] = (source){"", {line, 1}};
-    return parse_line(text.chars, line);
+    return lg_parse_line(text.chars, line);
 }
 
 static linalg_status apply_option(int option, const char *word, arguments *args) {
     switch (option) {
     case 'f': return add_file(optarg, args);
     case 'd': return parse_device(optarg, args);
-    case 'c': return parse_cuda_version(optarg, &args->context.max_cuda_version);
+    case 'c': return lg_parse_cuda_version(optarg, &args->context.max_cuda_version);
     case 's': return parse_scratch_cap(optarg, args);
     case 'e': return parse_whole_number("--seed", optarg, UINT64_MAX, &args->seed);
     case 't': return find_family(optarg, &args->data);
+    case 'o': args->output = optarg; return LINALG_OK;
+    case 'u': args->tuning = optarg; return LINALG_OK;
     case 'g': args->gpu_name = optarg; return LINALG_OK;
     case 'a': args->all_routes = true; return LINALG_OK;
     case 'r': args->repeated = true; return LINALG_OK;
@@ -115,13 +122,19 @@ static linalg_status choose_subcommand(const char *name, const arguments *args, 
     static const struct {
         const char *name;
         subcommand *run;
-    } subcommands[] = {
-        {"info", info_command}, {"explain", explain_command}, {"check", check_command}, {"bench", bench_command}};
+    } subcommands[] = {{"info", info_command},
+                       {"explain", explain_command},
+                       {"check", check_command},
+                       {"bench", bench_command},
+                       {"tune", tune_command}};
     for (int i = 0; i < LG_COUNT(subcommands); i++)
         if (strcmp(name, subcommands[i].name) == 0)
             *run = subcommands[i].run;
     if (!*run)
-        return BAD_USAGE("the command is \"%s\"; expected info, explain, check or bench (see linalg --help)", name);
+        return BAD_USAGE("the command is \"%s\"; expected info, explain, check, bench or tune (see linalg --help)",
+                         name);
+    if (args->tuning && *run != bench_command)
+        return BAD_USAGE("--tuning is for bench");
     if (args->gpu_name && (*run != explain_command || args->device_given))
         return BAD_USAGE("--gpu is for explain, in place of --device");
     return LINALG_OK;
@@ -135,6 +148,8 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"gpu", required_argument, NULL, 'g'},
                                             {"scratch-cap", required_argument, NULL, 's'},
                                             {"data", required_argument, NULL, 't'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"tuning", required_argument, NULL, 'u'},
                                             {"seed", required_argument, NULL, 'e'},
                                             {"all-routes", no_argument, NULL, 'a'},
                                             {"repeated", no_argument, NULL, 'r'},
@@ -142,7 +157,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"help", no_argument, NULL, 'h'},
                                             {"version", no_argument, NULL, 'v'},
                                             {NULL, 0, NULL, 0}};
-    for (int option; (option = getopt_long(argc, argv, ":f:h", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, ":f:o:h", options, NULL)) != -1;) {
         if (option == 'h' || option == 'v') {
             option == 'h' ? printf("%s", help) : printf("linalg %s\n", linalg_version());
             return LINALG_OK;
@@ -152,7 +167,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
     LG_TRY(choose_subcommand(optind < argc ? argv[optind] : "", args, run));
     if (optind + 1 < argc)
         LG_TRY(add_problem(argv + optind + 1, argc - optind - 1, args));
-    if (args->source_count == 0 && (*run == explain_command || *run == bench_command))
+    if (args->source_count == 0 && (*run == explain_command || *run == bench_command || *run == tune_command))
         return BAD_USAGE("%s needs a problem, such as \"gemm f32 m=512 n=512 k=512\", or -f FILE", argv[optind]);
     if (args->source_count > 0 && *run == info_command)
         return BAD_USAGE("info takes no problem");
@@ -160,7 +175,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
 }
 
 int main(int argc, char **argv) {
-    arguments args = {.context = {.size = sizeof args.context}, .seed = 1};
+    arguments args = {.context = {.size = sizeof args.context}, .output = "linalg-tuning.txt", .seed = 1};
     subcommand *run = NULL;
     bool wrong = false;
     linalg_status status = parse_arguments(argc, argv, &args, &run);

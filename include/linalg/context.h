@@ -46,6 +46,9 @@ LINALG_API linalg_status linalg_context_create_ex(linalg_device device, const li
 /* Later calls are queued on this cudaStream_t. NULL, the default, is CUDA's legacy default stream. */
 LINALG_API linalg_status linalg_context_set_stream(linalg_context *ctx, void *cuda_stream);
 
+/* Follows a file from `linalg tune`, in place of any earlier one. A stale or damaged file changes nothing. */
+LINALG_API linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path);
+
 /* The route that served the context's latest call: "none" before any, and for a call with nothing to compute. */
 LINALG_API const char *linalg_context_last_route(const linalg_context *ctx);
 

@@ -1,7 +1,7 @@
 #ifndef LINALG_GEMM_H
 #define LINALG_GEMM_H
 
-#include <linalg/context.h>
+#include <linalg/packed.h>
 
 #include <stdbool.h>
 
@@ -12,6 +12,23 @@ typedef enum {
     LINALG_PRECISION_TF32 = 2     /* inputs may be rounded to 11 significant bits */
 } linalg_precision;
 
+typedef enum {
+    LINALG_NO_ACTIVATION = 0,
+    LINALG_RELU = 1,
+    LINALG_GELU = 2,      /* by erf */
+    LINALG_GELU_TANH = 3, /* its usual approximation */
+    LINALG_SILU = 4
+} linalg_activation;
+
+/* An integer q stands for scale * (q - zero_point). Each tensor, if given, replaces its number with one for each row
+   of a (shape (m, 1)) or column of b (shape (n)). Scales are f32, and zero points have their operand's dtype. */
+typedef struct {
+    float scale; /* 0 means 1 */
+    int32_t zero_point;
+    const linalg_tensor *scales;
+    const linalg_tensor *zero_points;
+} linalg_quantization;
+
 /* Set `size` to the struct's size. Zero in any other field means its default. */
 typedef struct {
     size_t size;
@@ -21,6 +38,13 @@ typedef struct {
     bool transpose_b;
     linalg_precision precision;
     const char *route; /* force this route (`linalg info` lists them); NULL lets the planner choose */
+
+    const linalg_tensor *bias; /* one for each column (shape (n)) or row (shape (m, 1)) */
+    linalg_activation activation;
+    bool batch_invariant;          /* a row's bits depend neither on the other rows nor on how many there are */
+    const linalg_packed *packed_b; /* in place of op(b); then b must be NULL */
+    linalg_quantization a_quantization, b_quantization; /* of 8-bit inputs */
+    linalg_quantization d_quantization;                 /* of an 8-bit output; numbers only */
 } linalg_gemm_options;
 
 /* c = alpha * op(a) * op(b) + beta * c */
@@ -28,7 +52,8 @@ LINALG_API linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a
                                      const linalg_tensor *c, double alpha, double beta, bool transpose_a,
                                      bool transpose_b);
 
-/* d = alpha * op(a) * op(b) + beta * c. `c` may be NULL, be `d`, or broadcast to d's shape. `options` may be NULL. */
+/* d = activation(alpha * op(a) * op(b) + bias + beta * c). `c` may be NULL, be `d`, or broadcast to d's shape.
+ * `options` may be NULL. */
 LINALG_API linalg_status linalg_gemm_ex(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
                                         const linalg_tensor *c, const linalg_tensor *d,
                                         const linalg_gemm_options *options);

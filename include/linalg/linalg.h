@@ -4,6 +4,7 @@
 
 #include <linalg/context.h>
 #include <linalg/gemm.h>
+#include <linalg/packed.h>
 #include <linalg/status.h>
 #include <linalg/tensor.h>
 #include <linalg/version.h>

@@ -83,5 +83,6 @@ void linalg_context_destroy(linalg_context *ctx) {
         return;
     ctx->backend->close(ctx);
     lg_stop_recording(ctx);
+    free(ctx->plans.tuned);
     free(ctx);
 }

@@ -1,6 +1,8 @@
 #ifndef LG_DTYPE_H
 #define LG_DTYPE_H
 
+#include "core/arithmetic.h"
+
 #include <linalg/tensor.h>
 
 #include <stdbool.h>
@@ -11,20 +13,24 @@ enum { LG_DTYPE_COUNT = LINALG_I32 + 1 };
 #define LG_DTYPE(dtype) (1U << (dtype))
 #define LG_HALVES (LG_DTYPE(LINALG_F16) | LG_DTYPE(LINALG_BF16))
 #define LG_REALS (LG_DTYPE(LINALG_F32) | LG_DTYPE(LINALG_F64) | LG_HALVES)
+#define LG_BYTES (LG_DTYPE(LINALG_I8) | LG_DTYPE(LINALG_U8))
 
-static inline bool lg_is_half(linalg_dtype dtype) {
+LG_INLINE bool lg_is_byte(linalg_dtype dtype) {
+    return dtype == LINALG_I8 || dtype == LINALG_U8;
+}
+
+LG_INLINE bool lg_is_half(linalg_dtype dtype) {
     return dtype == LINALG_F16 || dtype == LINALG_BF16;
 }
 
 /* Of a valid dtype. Signed, since it multiplies strides. */
-static inline int64_t lg_size_of(linalg_dtype dtype) {
-    static const int8_t sizes[LG_DTYPE_COUNT] = {4, 8, 2, 2, 1, 1, 4};
-    return sizes[dtype];
+LG_INLINE int64_t lg_size_of(linalg_dtype dtype) {
+    return dtype == LINALG_F64 ? 8 : lg_is_half(dtype) ? 2 : lg_is_byte(dtype) ? 1 : 4;
 }
 
-/* The dtype that sums, alpha and beta are held in. */
+/* The dtype that sums are held in. */
 static inline linalg_dtype lg_compute_dtype(linalg_dtype dtype) {
-    return lg_is_half(dtype) ? LINALG_F32 : dtype;
+    return lg_is_half(dtype) ? LINALG_F32 : lg_is_byte(dtype) ? LINALG_I32 : dtype;
 }
 
 #endif

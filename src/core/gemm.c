@@ -1,7 +1,6 @@
 /* The entry points of GEMM: describe, validate, normalize, plan, run. */
 #include "core/log.h"
 #include "core/normalize.h"
-#include "core/options.h"
 #include "core/run.h"
 #include "core/tensor.h"
 
@@ -12,12 +11,12 @@ static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *cal
     return LINALG_OK;
 }
 
-/* The plan has no route when the output is empty. `cache` may be NULL. */
+/* An empty problem is left as it is. `cache` may be NULL. */
 static linalg_status normalize_and_plan(const linalg_context *ctx, lg_plan_cache *cache, lg_gemm *problem,
                                         const char *forced, lg_plan *plan) {
     *plan = (lg_plan){0};
     if (lg_gemm_is_empty(problem))
-        return forced ? lg_find_route(ctx->device.type, forced, &plan->row) : LINALG_OK;
+        return forced ? lg_find_route(ctx->device.type, forced, plan) : LINALG_OK;
     lg_gemm_normalize(problem);
     return cache && !forced ? lg_plan_cached(cache, problem, &ctx->target, plan)
                             : lg_plan_gemm(problem, &ctx->target, forced, plan);
@@ -30,7 +29,7 @@ static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
     LG_TRY(lg_check_gemm_memory(call, &problem));
     LG_TRY(normalize_and_plan(ctx, &ctx->plans, &problem, call->route, &plan));
     ctx->last_route = LG_NO_ROUTE;
-    if (plan.route)
+    if (!lg_gemm_is_empty(&problem))
         LG_TRY(lg_run_plan(ctx, &problem, plan, call->route != NULL));
     if (lg_logs_calls(ctx)) {
         lg_gemm_from_call(call, ctx->scratch_caps.call, &problem);
@@ -45,22 +44,10 @@ linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a, const lin
                                      .transpose_a = transpose_a, .transpose_b = transpose_b});
 }
 
-static linalg_status apply_options(const linalg_gemm_options *given, lg_gemm_call *call) {
-    linalg_gemm_options options;
-    LG_TRY(lg_read_options(given, &options, sizeof options));
-    call->alpha = options.alpha ? *options.alpha : 1;
-    call->beta = options.beta ? *options.beta : call->c ? 1 : 0;
-    call->transpose_a = options.transpose_a;
-    call->transpose_b = options.transpose_b;
-    call->precision = options.precision;
-    call->route = options.route;
-    return LINALG_OK;
-}
-
 linalg_status linalg_gemm_ex(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
                              const linalg_tensor *c, const linalg_tensor *d, const linalg_gemm_options *options) {
     lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
-    LG_TRY(apply_options(options, &call));
+    LG_TRY(lg_apply_options(options, &call));
     return gemm(ctx, &call);
 }
 
@@ -72,7 +59,7 @@ linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_t
     lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
     lg_gemm problem;
     lg_plan plan;
-    LG_TRY(apply_options(options, &call));
+    LG_TRY(lg_apply_options(options, &call));
     LG_TRY(describe(ctx, &call, &problem));
     LG_TRY(normalize_and_plan(ctx, NULL, &problem, call.route, &plan));
     *bytes = (size_t)plan.estimate.scratch;

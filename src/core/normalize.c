@@ -17,9 +17,26 @@ static lg_matrix view_of(const linalg_tensor *tensor, bool transpose, int batch_
     return matrix;
 }
 
+static lg_affine affine_of(lg_affine given) {
+    return (lg_affine){given.scale != 0 ? given.scale : 1, given.zero_point};
+}
+
+static void describe_epilogue(const lg_gemm_call *call, int batch_axes, lg_epilogue *e) {
+    *e = (lg_epilogue){.bias_dtype = call->vector[0] ? call->vector[0]->dtype : LINALG_F32,
+                       .activation = call->activation,
+                       .affine = {affine_of(call->affine[0]), affine_of(call->affine[1])},
+                       .output = affine_of(call->affine[2])};
+    for (int i = 0; i < LG_COUNT(call->vector); i++)
+        if (call->vector[i]) {
+            e->vectors |= 1U << (LG_BIAS + i);
+            e->vector[i] = view_of(call->vector[i], false, batch_axes);
+        }
+}
+
 void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *problem) {
     const int batch_axes = call->d->ndim - 2;
     problem->input = call->a->dtype;
+    problem->b_input = call->b->dtype;
     problem->output = call->d->dtype;
     problem->m = lg_size_from_end(call->d, 1);
     problem->n = lg_size_from_end(call->d, 0);
@@ -34,10 +51,32 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
     problem->alpha = call->alpha;
     problem->beta = call->beta;
     problem->precision = call->precision;
+    problem->batch_invariant = call->batch_invariant;
+    problem->variant = 0;
     problem->scratch_cap = scratch_cap;
+    problem->packed = call->packed;
+    describe_epilogue(call, batch_axes, &problem->epilogue);
+}
+
+static void transpose_vectors(lg_epilogue *e) {
+    const lg_epilogue old = *e;
+    e->vectors = 0;
+    for (int operand = LG_BIAS; operand < LG_OPERANDS; operand++) {
+        const int partner = operand == LG_BIAS ? operand : (operand - LG_A_SCALES) % 2 ? operand - 1 : operand + 1;
+        e->vector[operand - LG_BIAS] = lg_transposed(old.vector[partner - LG_BIAS]);
+        e->vectors |= (old.vectors >> partner & 1) << operand;
+    }
 }
 
 void lg_gemm_transpose(lg_gemm *p) {
+    const linalg_dtype input = p->input;
+    const lg_affine affine = p->epilogue.affine[LG_A];
+    p->input = p->b_input;
+    p->b_input = input;
+    p->epilogue.affine[LG_A] = p->epilogue.affine[LG_B];
+    p->epilogue.affine[LG_B] = affine;
+    if (p->epilogue.vectors)
+        transpose_vectors(&p->epilogue);
     const lg_matrix a = p->a;
     const int64_t m = p->m;
     p->a = lg_transposed(p->b);
@@ -54,7 +93,8 @@ static void drop_unread_operands(lg_gemm *p) {
         p->beta = (float)p->beta;
     }
     if (p->alpha == 0 || p->k == 0) {
-        p->alpha = 0;
+        p->alpha = p->output == LINALG_I32 ? 1 : 0;
+        p->packed = NULL;
         p->k = 0;
         p->a = p->b = (lg_matrix){.data = p->d.data};
     }
@@ -65,26 +105,24 @@ static void drop_unread_operands(lg_gemm *p) {
 }
 
 static void reverse(lg_matrix *matrix, int64_t *stride, int64_t size, linalg_dtype dtype) {
-    matrix->data += (size - 1) * *stride * lg_size_of(dtype);
+    if (*stride != 0)
+        matrix->data += (size - 1) * *stride * lg_size_of(dtype);
     *stride = -*stride;
 }
 
 static void make_output_strides_positive(lg_gemm *p) {
-    if (p->d.row_stride < 0) {
-        reverse(&p->a, &p->a.row_stride, p->m, p->input);
-        reverse(&p->c, &p->c.row_stride, p->m, p->output);
-        reverse(&p->d, &p->d.row_stride, p->m, p->output);
-    }
-    if (p->d.column_stride < 0) {
-        reverse(&p->b, &p->b.column_stride, p->n, p->input);
-        reverse(&p->c, &p->c.column_stride, p->n, p->output);
-        reverse(&p->d, &p->d.column_stride, p->n, p->output);
-    }
+    if (p->d.row_stride < 0)
+        for (int i = 0; i < lg_operand_count(p); i++)
+            if (i != LG_B)
+                reverse(lg_matrix_of(p, i), &lg_matrix_of(p, i)->row_stride, p->m, lg_dtype_of(p, i));
+    if (p->d.column_stride < 0)
+        for (int i = LG_B; i < lg_operand_count(p); i++)
+            reverse(lg_matrix_of(p, i), &lg_matrix_of(p, i)->column_stride, p->n, lg_dtype_of(p, i));
     for (int axis = 0; axis < p->batch.axes; axis++)
         if (p->d.batch_strides[axis] < 0)
-            for (int i = 0; i < LG_OPERANDS; i++)
+            for (int i = 0; i < lg_operand_count(p); i++)
                 reverse(lg_matrix_of(p, i), &lg_matrix_of(p, i)->batch_strides[axis], p->batch.shape[axis],
-                        i < LG_C ? p->input : p->output);
+                        lg_dtype_of(p, i));
 }
 
 static void swap(int64_t *x, int64_t *y) {
@@ -95,7 +133,7 @@ static void swap(int64_t *x, int64_t *y) {
 
 static void swap_batch_axes(lg_gemm *p, int x, int y) {
     swap(&p->batch.shape[x], &p->batch.shape[y]);
-    for (int i = 0; i < LG_OPERANDS; i++)
+    for (int i = 0; i < lg_operand_count(p); i++)
         swap(&lg_matrix_of(p, i)->batch_strides[x], &lg_matrix_of(p, i)->batch_strides[y]);
 }
 
@@ -107,7 +145,7 @@ static bool continues(const lg_matrix *matrix, int axis, int64_t size, int64_t s
 static bool merge_into_batch_axis(lg_gemm *p, int axis) {
     for (int inner = 0; inner < p->batch.axes; inner++) {
         bool mergeable = inner != axis && p->batch.shape[inner] > 1;
-        for (int i = 0; mergeable && i < LG_OPERANDS; i++)
+        for (int i = 0; mergeable && i < lg_operand_count(p); i++)
             mergeable =
                 continues(lg_matrix_of(p, i), axis, p->batch.shape[inner], lg_matrix_of(p, i)->batch_strides[inner]);
         if (mergeable) {
@@ -120,10 +158,13 @@ static bool merge_into_batch_axis(lg_gemm *p, int axis) {
 
 /* Products that share A are one product with more columns. */
 static bool fold_into_columns(lg_gemm *p, int axis) {
-    for (int i = LG_B; i < LG_OPERANDS; i++)
+    for (int i = LG_B; i < lg_operand_count(p); i++)
         if (!continues(lg_matrix_of(p, i), axis, p->n, lg_matrix_of(p, i)->column_stride))
             return false;
-    for (int i = LG_B; p->n == 1 && i < LG_OPERANDS; i++)
+    for (int i = LG_BIAS; p->n == 1 && i < lg_operand_count(p); i++)
+        if (lg_matrix_of(p, i)->batch_strides[axis] != 0)
+            return false; /* a vector would become a matrix */
+    for (int i = LG_B; p->n == 1 && i < lg_operand_count(p); i++)
         lg_matrix_of(p, i)->column_stride = lg_matrix_of(p, i)->batch_strides[axis];
     p->n *= p->batch.shape[axis];
     return true;
@@ -153,7 +194,7 @@ static void simplify_batch(lg_gemm *p) {
             swap_batch_axes(p, 0, axis);
     if (p->batch.axes == 0) {
         p->batch = (lg_batch){.axes = 1, .shape = {1}};
-        for (int i = 0; i < LG_OPERANDS; i++)
+        for (int i = 0; i < lg_operand_count(p); i++)
             lg_matrix_of(p, i)->batch_strides[0] = 0;
     }
 }

@@ -9,8 +9,9 @@ typedef struct {
 static lg_matrix shifted(const lg_gemm *p, const lg_matrix *matrix, linalg_dtype dtype, int64_t index, int64_t row,
                          int64_t column) {
     lg_matrix piece = *matrix;
-    piece.data +=
-        (lg_batch_offset(&p->batch, matrix, index) + lg_element_offset(matrix, row, column)) * lg_size_of(dtype);
+    if (piece.data)
+        piece.data +=
+            (lg_batch_offset(&p->batch, matrix, index) + lg_element_offset(matrix, row, column)) * lg_size_of(dtype);
     return piece;
 }
 
@@ -25,6 +26,12 @@ static lg_gemm piece_at(const lg_gemm *p, lg_piece_size limit, position at) {
     piece.d = shifted(p, &p->d, p->output, at.matrix, at.row, at.column);
     piece.c = at.depth > 0 ? piece.d : shifted(p, &p->c, p->output, at.matrix, at.row, at.column);
     piece.beta = at.depth > 0 ? 1 : p->beta;
+    for (int i = LG_BIAS; i < lg_operand_count(p); i++)
+        *lg_matrix_of(&piece, i) = shifted(p, lg_matrix_in(p, i), lg_dtype_of(p, i), at.matrix, at.row, at.column);
+    if (at.depth + piece.k < p->k) {
+        piece.epilogue.vectors &= ~(1U << LG_BIAS);
+        piece.epilogue.activation = LINALG_NO_ACTIVATION;
+    }
     return piece;
 }
 

@@ -13,7 +13,8 @@ static inline lg_piece_size lg_whole_piece(const lg_gemm *problem) {
     return (lg_piece_size){problem->m, problem->n, problem->k, problem->batch.shape[0]};
 }
 
-/* A piece is canonical, with one batch axis. Pieces after the first along k have beta = 1 and C = D. */
+/* A piece is canonical, with one batch axis. Pieces after the first along k have beta = 1 and C = D, and
+   only the last has the bias and the activation. */
 typedef linalg_status (*lg_piece_function)(void *state, const lg_gemm *piece);
 
 /* Visits the pieces with k running fastest, then m, n and the batch. Only a failure of the first piece keeps its

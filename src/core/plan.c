@@ -3,6 +3,7 @@
 #include "core/backend.h"
 #include "core/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, const lg_target *target) {
@@ -11,6 +12,11 @@ lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, con
     const unsigned lacking = route->needs & ~target->abilities;
     if (lacking)
         return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
+    if (!route->fuses && lg_has_epilogue(problem))
+        return lg_refuse("it has no epilogue of its own");
+    if (problem->batch_invariant && !lg_is_byte(problem->input) &&
+        !(route->invariant && route->invariant(problem, target)))
+        return lg_refuse("its bits are not the batch-invariant ones");
     return route->estimate(problem, target);
 }
 
@@ -27,19 +33,29 @@ lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_row
     return best;
 }
 
-lg_plan lg_plan_vendor(const lg_gemm *problem, const lg_target *target) {
+lg_plan lg_plan_among(const lg_gemm *problem, const lg_target *target, bool (*wanted)(const lg_route *route)) {
     const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
-    lg_rows ours = 0;
+    lg_rows others = 0;
     for (int row = 0; row < table->count; row++)
-        ours |= (lg_rows)!table->rows[row]->vendor << row;
-    return lg_plan_cheapest(problem, target, ours);
+        others |= (lg_rows)!wanted(table->rows[row]) << row;
+    return lg_plan_cheapest(problem, target, others);
 }
 
-linalg_status lg_find_route(linalg_device_type device, const char *name, int *row) {
+linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan) {
     const lg_route_table *table = lg_backend_for(device)->gemm_routes;
-    for (*row = 0; *row < table->count; ++*row)
-        if (strcmp(table->rows[*row]->name, name) == 0)
-            return LINALG_OK;
+    const size_t length = strcspn(name, ":");
+    for (int row = 0; row < table->count; row++) {
+        const lg_route *route = table->rows[row];
+        if (strncmp(route->name, name, length) != 0 || route->name[length] != '\0')
+            continue;
+        char *end = NULL;
+        const long variant = name[length] ? strtol(name + length + 1, &end, 10) : 0;
+        if (name[length] && (*end || end == name + length + 1 || variant < 0 || variant >= route->variants))
+            return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected a number below %d after the colon", name,
+                           route->variants);
+        *plan = (lg_plan){route, row, {.variant = (int)variant}};
+        return LINALG_OK;
+    }
     lg_text names = {0};
     for (int i = 0; i < table->count; i++)
         lg_text_add(&names, "%s%s", i > 0 ? ", " : "", table->rows[i]->name);
@@ -49,11 +65,15 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, int *ro
 linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan) {
     if (!forced) {
         *plan = lg_plan_cheapest(problem, target, 0);
-        return plan->route ? LINALG_OK : LG_FAIL(LINALG_UNSUPPORTED, "no route can serve this problem");
+        return plan->route ? LINALG_OK
+                           : LG_FAIL(LINALG_UNSUPPORTED,
+                                     "no batch-invariant route can serve this problem; expected a larger scratch cap");
     }
-    LG_TRY(lg_find_route(target->type, forced, &plan->row));
-    plan->route = lg_backend_for(target->type)->gemm_routes->rows[plan->row];
+    LG_TRY(lg_find_route(target->type, forced, plan));
+    const int variant = plan->estimate.variant;
     plan->estimate = lg_estimate_route(plan->route, problem, target);
+    if (plan->route->variants > 0)
+        plan->estimate.variant = variant;
     if (plan->estimate.refusal)
         return LG_FAIL(LINALG_UNSUPPORTED, "route \"%s\" cannot serve this problem: %s", forced,
                        plan->estimate.refusal);

@@ -18,31 +18,35 @@ static int64_t matrix_hash(const lg_batch *batch, const lg_matrix *matrix) {
 
 uint64_t lg_fingerprint(const lg_gemm *problem) {
     const lg_gemm *p = problem;
-    const int64_t facts[] = {p->input | p->output << 4 | p->precision << 8 | (p->alpha == 1) << 12 |
-                                 (p->beta == 0) << 13 | (p->beta == 1) << 14 | (p->c.data == p->d.data) << 15,
+    const lg_epilogue *e = &p->epilogue;
+    const int flags = (p->alpha == 1) | (p->beta == 0) << 1 | (p->beta == 1) << 2 | (p->c.data == p->d.data) << 3 |
+                      p->batch_invariant << 4 | (p->packed != NULL) << 5 | lg_has_zero_points(p, LG_A) << 6 |
+                      lg_has_zero_points(p, LG_B) << 7;
+    const int64_t facts[] = {flags | p->input << 8 | p->b_input << 12 | p->output << 16 | p->precision << 20,
+                             e->activation | e->bias_dtype << 4 | e->vectors << 8,
                              p->m,
                              p->n,
                              p->k,
-                             p->scratch_cap,
-                             matrix_hash(&p->batch, &p->a),
-                             matrix_hash(&p->batch, &p->b),
-                             matrix_hash(&p->batch, &p->c),
-                             matrix_hash(&p->batch, &p->d)};
+                             p->scratch_cap};
     uint64_t hash = 1;
     for (int i = 0; i < LG_COUNT(facts); i++)
         hash = mixed(hash, facts[i]);
+    for (int i = 0; i < lg_operand_count(p); i++)
+        hash = mixed(hash, matrix_hash(&p->batch, lg_matrix_in(p, i)));
     return hash | 1;
 }
 
 linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_gemm *problem, const lg_target *target, lg_plan *plan) {
     const uint64_t fingerprint = lg_fingerprint(problem);
-    const uint64_t slot = fingerprint >> (64 - LG_PLAN_CACHE_BITS);
-    if (cache->entries[slot].fingerprint != fingerprint) {
+    lg_choice *entry = &cache->entries[fingerprint >> (64 - LG_PLAN_CACHE_BITS)];
+    for (int i = 0; entry->fingerprint != fingerprint && i < cache->tuned_count; i++)
+        if (cache->tuned[i].fingerprint == fingerprint)
+            *entry = cache->tuned[i];
+    if (entry->fingerprint != fingerprint) {
         LG_TRY(lg_plan_gemm(problem, target, NULL, plan));
-        cache->entries[slot].fingerprint = fingerprint;
-        cache->entries[slot].row = plan->row;
+        *entry = (lg_choice){fingerprint, plan->row, plan->estimate.variant};
     }
-    plan->row = cache->entries[slot].row;
-    plan->route = lg_backend_for(target->type)->gemm_routes->rows[plan->row];
+    *plan =
+        (lg_plan){lg_backend_for(target->type)->gemm_routes->rows[entry->row], entry->row, {.variant = entry->variant}};
     return LINALG_OK;
 }

@@ -8,17 +8,21 @@
 enum { LG_PLAN_CACHE_BITS = 10 };
 
 typedef struct {
-    struct {
-        uint64_t fingerprint; /* 0 while empty */
-        int row;
-    } entries[1 << LG_PLAN_CACHE_BITS];
+    uint64_t fingerprint; /* 0 while empty */
+    int row, variant;
+} lg_choice;
+
+typedef struct {
+    lg_choice entries[1 << LG_PLAN_CACHE_BITS];
+    lg_choice *tuned; /* from a tuning file; they overrule the planner */
+    int tuned_count;
 } lg_plan_cache;
 
 /* A hash, never 0, of all that an estimate may depend on: not the addresses, only their alignment, and of the
    scalars only whether they are 0 or 1. */
 uint64_t lg_fingerprint(const lg_gemm *problem);
 
-/* Leaves the plan's estimate unset. */
+/* Of the plan's estimate, sets only the variant. */
 linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_gemm *problem, const lg_target *target, lg_plan *plan);
 
 #endif

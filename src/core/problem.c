@@ -34,3 +34,16 @@ int lg_line_alignment(const lg_batch *batch, const lg_matrix *matrix, linalg_dty
         strides |= (uint64_t)matrix->batch_strides[axis];
     return lg_alignment((uintptr_t)matrix->data | strides * (uint64_t)lg_size_of(dtype), 256);
 }
+
+linalg_dtype lg_dtype_of(const lg_gemm *p, int operand) {
+    switch (operand) {
+    case LG_A:
+    case LG_A_ZEROS: return p->input;
+    case LG_B:
+    case LG_B_ZEROS: return p->b_input;
+    case LG_C:
+    case LG_D: return p->output;
+    case LG_BIAS: return p->epilogue.bias_dtype;
+    default: return LINALG_F32;
+    }
+}

@@ -1,4 +1,4 @@
-/* A batch of products D = alpha * A * B + beta * C, as plain sizes and strides. */
+/* A batch of products D = activation(alpha * A * B + bias + beta * C), as plain sizes and strides. */
 #ifndef LG_PROBLEM_H
 #define LG_PROBLEM_H
 
@@ -21,21 +21,83 @@ typedef struct {
     int64_t shape[LG_MAX_BATCH_AXES];
 } lg_batch;
 
+/* The operands from LG_BIAS on are optional vectors: they broadcast to D, and vary along its rows or its columns. */
+typedef enum {
+    LG_A,
+    LG_B,
+    LG_C,
+    LG_D,
+    LG_BIAS,
+    LG_A_SCALES,
+    LG_B_SCALES,
+    LG_A_ZEROS,
+    LG_B_ZEROS,
+    LG_OPERANDS
+} lg_operand;
+
+typedef struct {
+    float scale;
+    int32_t zero_point;
+} lg_affine;
+
+typedef struct {
+    unsigned vectors; /* a bit for each operand that is there */
+    linalg_dtype bias_dtype;
+    linalg_activation activation;
+    lg_affine affine[2], output; /* of A and B, where they have no vector; of D */
+    lg_matrix vector[LG_OPERANDS - LG_BIAS];
+} lg_epilogue;
+
 /* A is m x k and B is k x n. Routes see the canonical form that core/normalize.h describes. */
 typedef struct {
-    linalg_dtype input, output;
+    linalg_dtype input, b_input, output; /* the inputs differ only in being signed or unsigned bytes */
     int64_t m, n, k;
     lg_batch batch;
     lg_matrix a, b, c, d;
     double alpha, beta;
     linalg_precision precision;
+    bool batch_invariant;
+    int variant; /* of the route that runs it, from its estimate */
     int64_t scratch_cap;
+    const linalg_packed *packed; /* that A or B is part of, or NULL */
+    lg_epilogue epilogue;
 } lg_gemm;
 
-typedef enum { LG_A, LG_B, LG_C, LG_D, LG_OPERANDS } lg_operand;
+LG_INLINE bool lg_has(const lg_gemm *p, int operand) {
+    return operand < LG_BIAS || p->epilogue.vectors >> operand & 1;
+}
+
+/* Loops over the operands stop here. Vectors that are absent have no strides. */
+static inline int lg_operand_count(const lg_gemm *p) {
+    return p->epilogue.vectors ? LG_OPERANDS : LG_BIAS;
+}
 
 static inline lg_matrix *lg_matrix_of(lg_gemm *p, int operand) {
-    return operand == LG_A ? &p->a : operand == LG_B ? &p->b : operand == LG_C ? &p->c : &p->d;
+    return operand == LG_A   ? &p->a
+           : operand == LG_B ? &p->b
+           : operand == LG_C ? &p->c
+           : operand == LG_D ? &p->d
+                             : &p->epilogue.vector[operand - LG_BIAS];
+}
+
+static inline const lg_matrix *lg_matrix_in(const lg_gemm *p, int operand) {
+    return lg_matrix_of((lg_gemm *)p, operand);
+}
+
+linalg_dtype lg_dtype_of(const lg_gemm *p, int operand);
+
+static inline bool lg_has_zero_points(const lg_gemm *p, int side) {
+    return lg_has(p, LG_A_ZEROS + side) || p->epilogue.affine[side].zero_point != 0;
+}
+
+/* Whether an output is more than BLAS's alpha * sum + beta * C, in the inputs' dtype or the sums'. */
+LG_INLINE bool lg_has_epilogue(const lg_gemm *p) {
+    const lg_epilogue *e = &p->epilogue;
+    if (e->vectors || e->activation != LINALG_NO_ACTIVATION)
+        return true;
+    if (lg_is_byte(p->input))
+        return p->output != LINALG_I32 || e->affine[LG_A].zero_point != 0 || e->affine[LG_B].zero_point != 0;
+    return p->output != p->input && p->output != LINALG_F32;
 }
 
 LG_INLINE int64_t lg_batch_count(const lg_batch *batch) {

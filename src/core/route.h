@@ -9,6 +9,7 @@ typedef struct {
     const char *refusal; /* why the route cannot serve the problem; NULL if it can */
     double seconds;
     int64_t scratch; /* at most the problem's scratch_cap */
+    int variant;     /* any choice that `run` should not have to make again */
 } lg_estimate;
 
 typedef struct {
@@ -17,6 +18,11 @@ typedef struct {
     unsigned dtypes; /* of the inputs */
     unsigned needs;  /* abilities of the target */
     bool vendor;     /* it only calls a vendor library */
+    bool fuses;      /* it takes problems that have an epilogue */
+    int variants;    /* how many a caller can force, as "name:N" */
+    /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
+       NULL. Integer products are exact, so every route serves those. */
+    bool (*invariant)(const lg_gemm *problem, const lg_target *target);
     /* A pure function. */
     lg_estimate (*estimate)(const lg_gemm *problem, const lg_target *target);
     /* LINALG_OUT_OF_MEMORY and LINALG_UNSUPPORTED promise that no input has changed: another route may take over. */
@@ -38,6 +44,11 @@ typedef struct {
     static const lg_route_table table = {table##_rows, LG_COUNT(table##_rows)}
 
 #define LG_NO_PRODUCT "there is no product, only beta * C"
+
+static inline bool lg_always(const lg_gemm *problem, const lg_target *target) {
+    (void)problem, (void)target;
+    return true;
+}
 
 static inline lg_estimate lg_refuse(const char *reason) {
     return (lg_estimate){.refusal = reason};

@@ -8,6 +8,6 @@
 linalg_status lg_run_plan(linalg_context *ctx, lg_gemm *problem, lg_plan plan, bool forced);
 
 /* Runs one route within a call, and takes back its scratch memory. Routes use it to call one another. */
-linalg_status lg_run_route(linalg_context *ctx, const lg_route *route, const lg_gemm *problem);
+linalg_status lg_run_route(linalg_context *ctx, const lg_plan *plan, lg_gemm *problem);
 
 #endif

@@ -5,13 +5,13 @@
 
 #include <inttypes.h>
 
-static void release(linalg_context *ctx, lg_block *block) {
+void lg_release(linalg_context *ctx, lg_block *block) {
     if (block->memory)
         ctx->allocator.release(ctx->allocator.user, block->memory, (size_t)block->bytes, ctx->stream);
     *block = (lg_block){0};
 }
 
-static linalg_status allocate(linalg_context *ctx, int64_t bytes, lg_block *block) {
+linalg_status lg_allocate(linalg_context *ctx, int64_t bytes, lg_block *block) {
     char *memory = ctx->allocator.allocate(ctx->allocator.user, (size_t)bytes, ctx->stream);
     if (!memory)
         return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate %" PRId64 " bytes of scratch memory", bytes);
@@ -20,7 +20,7 @@ static linalg_status allocate(linalg_context *ctx, int64_t bytes, lg_block *bloc
         return LINALG_OK;
     linalg_fail(LINALG_INVALID_ARGUMENT, "options.allocator returned %p; expected an address aligned to %d bytes",
                 (void *)memory, LG_SCRATCH_ALIGNMENT);
-    release(ctx, block);
+    lg_release(ctx, block);
     return LINALG_INVALID_ARGUMENT;
 }
 
@@ -37,8 +37,8 @@ linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes) {
         LG_TRY(ctx->backend->claim_scratch(ctx, bytes, &kind));
     lg_block *block = &scratch->blocks[kind];
     if (block->bytes < bytes) {
-        release(ctx, block);
-        LG_TRY(allocate(ctx, bytes, block));
+        lg_release(ctx, block);
+        LG_TRY(lg_allocate(ctx, bytes, block));
     }
     scratch->active = *block;
     return LINALG_OK;
@@ -52,11 +52,11 @@ linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory)
 }
 
 void lg_scratch_end_call(linalg_context *ctx) {
-    release(ctx, &ctx->scratch.blocks[LG_OWN_BLOCK]);
+    lg_release(ctx, &ctx->scratch.blocks[LG_OWN_BLOCK]);
     ctx->scratch.active = (lg_block){0};
 }
 
 void lg_scratch_release(linalg_context *ctx) {
-    release(ctx, &ctx->scratch.blocks[LG_SHARED_BLOCK]);
-    release(ctx, &ctx->scratch.blocks[LG_HOME_BLOCK]);
+    lg_release(ctx, &ctx->scratch.blocks[LG_SHARED_BLOCK]);
+    lg_release(ctx, &ctx->scratch.blocks[LG_HOME_BLOCK]);
 }

@@ -37,6 +37,10 @@ linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes);
 /* Valid until the route that took it returns. */
 linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory);
 
+/* Through the context's allocator, on its stream. */
+linalg_status lg_allocate(linalg_context *ctx, int64_t bytes, lg_block *block);
+void lg_release(linalg_context *ctx, lg_block *block);
+
 void lg_scratch_end_call(linalg_context *ctx);
 void lg_scratch_release(linalg_context *ctx);
 

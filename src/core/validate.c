@@ -1,34 +1,93 @@
 #include "core/validate.h"
 
+#include "core/options.h"
 #include "core/overlap.h"
+#include "core/packed.h"
 #include "core/tensor.h"
 
 #include <inttypes.h>
+
+const char *const lg_vector_names[] = {"options.bias", "options.a_quantization.scales", "options.b_quantization.scales",
+                                       "options.a_quantization.zero_points", "options.b_quantization.zero_points"};
+
+linalg_status lg_apply_options(const linalg_gemm_options *given, lg_gemm_call *call) {
+    linalg_gemm_options options;
+    LG_TRY(lg_read_options(given, &options, sizeof options));
+    if (options.packed_b && (call->b || options.transpose_b))
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.packed_b is set; expected b to be NULL, and no transpose_b");
+    if (options.d_quantization.scales || options.d_quantization.zero_points)
+        return LG_FAIL(LINALG_UNSUPPORTED, "options.d_quantization has a tensor; expected numbers only");
+    const linalg_quantization *a = &options.a_quantization;
+    const linalg_quantization *b = &options.b_quantization;
+    *call = (lg_gemm_call){call->a,
+                           options.packed_b ? &options.packed_b->tensor : call->b,
+                           call->c,
+                           call->d,
+                           call->a_name,
+                           call->b_name,
+                           call->d_name,
+                           .alpha = options.alpha ? *options.alpha : 1,
+                           .beta = options.beta ? *options.beta
+                                   : call->c    ? 1
+                                                : 0,
+                           .transpose_a = options.transpose_a,
+                           .transpose_b = options.transpose_b,
+                           .precision = options.precision,
+                           .route = options.route,
+                           .vector = {options.bias, a->scales, b->scales, a->zero_points, b->zero_points},
+                           .activation = options.activation,
+                           .batch_invariant = options.batch_invariant,
+                           .packed = options.packed_b,
+                           .affine = {{a->scale, a->zero_point},
+                                      {b->scale, b->zero_point},
+                                      {options.d_quantization.scale, options.d_quantization.zero_point}}};
+    return LINALG_OK;
+}
 
 static linalg_status check_operand(const linalg_tensor *tensor, const char *name, int min_ndim, linalg_device device) {
     LG_TRY(lg_check_descriptor(tensor, name, min_ndim));
     return lg_check_device(tensor, name, device);
 }
 
-static linalg_status check_same_dtype(const linalg_tensor *tensor, const char *name, const linalg_tensor *model,
-                                      const char *model_name) {
-    if (tensor->dtype == model->dtype)
+static linalg_status check_dtype_among(const linalg_tensor *tensor, const char *name, unsigned allowed,
+                                       const char *because, linalg_dtype cause) {
+    if (LG_DTYPE(tensor->dtype) & allowed)
         return LINALG_OK;
-    return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected %s, as %s has", name,
-                   linalg_dtype_name(tensor->dtype), linalg_dtype_name(model->dtype), model_name);
+    lg_text names = {0};
+    for (int dtype = 0; dtype < LG_DTYPE_COUNT; dtype++)
+        if (LG_DTYPE(dtype) & allowed)
+            lg_text_add(&names, "%s%s",
+                        names.length == 0      ? ""
+                        : allowed >> dtype > 1 ? ", "
+                                               : " or ",
+                        linalg_dtype_name((linalg_dtype)dtype));
+    return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected %s, as %s has %s", name,
+                   linalg_dtype_name(tensor->dtype), names.chars, because, linalg_dtype_name(cause));
 }
 
 static linalg_status check_dtypes(const lg_gemm_call *call) {
     const linalg_dtype input = call->a->dtype;
-    if (!(LG_DTYPE(input) & LG_REALS))
-        return LG_FAIL(LINALG_UNSUPPORTED, "%s has dtype %s; expected f16, bf16, f32 or f64", call->a_name,
-                       linalg_dtype_name(input));
-    LG_TRY(check_same_dtype(call->b, call->b_name, call->a, call->a_name));
-    if (call->d->dtype != input && call->d->dtype != lg_compute_dtype(input))
-        return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected %s%s, as the inputs are %s", call->d_name,
-                       linalg_dtype_name(call->d->dtype), linalg_dtype_name(input), lg_is_half(input) ? " or f32" : "",
-                       linalg_dtype_name(input));
-    return call->c ? check_same_dtype(call->c, "c", call->d, call->d_name) : LINALG_OK;
+    const linalg_dtype output = call->d->dtype;
+    const unsigned floats = LG_DTYPE(LINALG_F32) | LG_HALVES;
+    if (input == LINALG_I32)
+        return LG_FAIL(LINALG_UNSUPPORTED, "%s has dtype i32; expected f16, bf16, f32, f64, i8 or u8", call->a_name);
+    const unsigned outputs = input == LINALG_F64 ? LG_DTYPE(input)
+                             : lg_is_byte(input) ? floats | LG_BYTES | LG_DTYPE(LINALG_I32)
+                                                 : floats;
+    LG_TRY(
+        check_dtype_among(call->b, call->b_name, lg_is_byte(input) ? LG_BYTES : LG_DTYPE(input), call->a_name, input));
+    LG_TRY(check_dtype_among(call->d, call->d_name, outputs, call->a_name, input));
+    if (call->c)
+        LG_TRY(check_dtype_among(call->c, "c", LG_DTYPE(output), call->d_name, output));
+
+    const linalg_dtype causes[] = {output, input, call->b->dtype, input, call->b->dtype};
+    const char *const because[] = {call->d_name, call->a_name, call->b_name, call->a_name, call->b_name};
+    const unsigned allowed[] = {output == LINALG_F64 || output == LINALG_I32 ? LG_DTYPE(output) : floats,
+                                LG_DTYPE(LINALG_F32), LG_DTYPE(LINALG_F32), LG_DTYPE(input), LG_DTYPE(call->b->dtype)};
+    for (int i = 0; i < LG_COUNT(call->vector); i++)
+        if (call->vector[i])
+            LG_TRY(check_dtype_among(call->vector[i], lg_vector_names[i], allowed[i], because[i], causes[i]));
+    return LINALG_OK;
 }
 
 /* Of the axes `first_from_end` or more places before the last. */
@@ -47,6 +106,20 @@ static linalg_status check_broadcast(const linalg_tensor *tensor, const char *na
     return LINALG_OK;
 }
 
+static linalg_status check_vector(const lg_gemm_call *call, int operand) {
+    const linalg_tensor *vector = call->vector[operand - LG_BIAS];
+    const char *name = lg_vector_names[operand - LG_BIAS];
+    const bool by_row = lg_size_from_end(vector, 1) > 1 && vector->strides[vector->ndim - 2] != 0;
+    const bool by_column = lg_size_from_end(vector, 0) > 1 && vector->strides[vector->ndim - 1] != 0;
+    const bool of_a = operand == LG_A_SCALES || operand == LG_A_ZEROS;
+    if (operand == LG_BIAS ? by_row && by_column : of_a ? by_column : by_row)
+        return LG_FAIL(LINALG_SHAPE_MISMATCH, "%s has shape %s; expected %s", name, lg_shape_text(vector).chars,
+                       operand == LG_BIAS ? "(n) or (m, 1); a whole matrix can be c"
+                       : of_a             ? "(m, 1)"
+                                          : "(n)");
+    return check_broadcast(vector, name, call, 0);
+}
+
 static linalg_status check_shapes(const lg_gemm_call *call) {
     const int64_t m = lg_size_from_end(call->a, !call->transpose_a);
     const int64_t k = lg_size_from_end(call->a, call->transpose_a);
@@ -62,6 +135,9 @@ static linalg_status check_shapes(const lg_gemm_call *call) {
                        call->d_name, lg_shape_text(call->d).chars, m, n);
     LG_TRY(check_broadcast(call->a, call->a_name, call, 2));
     LG_TRY(check_broadcast(call->b, call->b_name, call, 2));
+    for (int operand = LG_BIAS; operand < LG_OPERANDS; operand++)
+        if (call->vector[operand - LG_BIAS])
+            LG_TRY(check_vector(call, operand));
     return call->c ? check_broadcast(call->c, "c", call, 0) : LINALG_OK;
 }
 
@@ -76,8 +152,15 @@ linalg_status lg_check_gemm_call(const lg_gemm_call *call, linalg_device device)
     if ((unsigned)call->precision > LINALG_PRECISION_TF32)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.precision is %d; expected a linalg_precision",
                        (int)call->precision);
+    if ((unsigned)call->activation > LINALG_SILU)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.activation is %d; expected a linalg_activation",
+                       (int)call->activation);
+    for (int i = 0; i < LG_COUNT(call->vector); i++)
+        if (call->vector[i])
+            LG_TRY(check_operand(call->vector[i], lg_vector_names[i], 0, device));
     LG_TRY(check_dtypes(call));
-    return check_shapes(call);
+    LG_TRY(check_shapes(call));
+    return lg_check_quantization(call);
 }
 
 static linalg_status check_input_memory(const linalg_tensor *input, const char *name, const lg_gemm_call *call) {
@@ -102,6 +185,9 @@ linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_gemm *prob
         LG_TRY(check_input_memory(call->a, call->a_name, call));
         LG_TRY(check_input_memory(call->b, call->b_name, call));
     }
+    for (int i = 0; i < LG_COUNT(call->vector); i++)
+        if (call->vector[i])
+            LG_TRY(check_input_memory(call->vector[i], lg_vector_names[i], call));
     if (problem->beta != 0 && !lg_gemm_in_place(problem))
         return check_input_memory(call->c, "c", call);
     return LINALG_OK;

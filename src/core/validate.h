@@ -11,7 +11,20 @@ typedef struct {
     bool transpose_a, transpose_b;
     linalg_precision precision;
     const char *route;
+    const linalg_tensor *vector[LG_OPERANDS - LG_BIAS]; /* or NULL */
+    linalg_activation activation;
+    bool batch_invariant;
+    const linalg_packed *packed;
+    lg_affine affine[3]; /* of a, b and d, as they were given */
 } lg_gemm_call;
+
+extern const char *const lg_vector_names[LG_OPERANDS - LG_BIAS];
+
+/* For a call whose tensors are set. `given` may be NULL. */
+linalg_status lg_apply_options(const linalg_gemm_options *given, lg_gemm_call *call);
+
+/* The rules of 8-bit products, and that others have no quantization. */
+linalg_status lg_check_quantization(const lg_gemm_call *call);
 
 /* Descriptors, dtypes and shapes. */
 linalg_status lg_check_gemm_call(const lg_gemm_call *call, linalg_device device);

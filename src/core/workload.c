@@ -6,13 +6,15 @@
 #include <string.h>
 
 const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1] = {"default", "strict", "tf32"};
+const char *const lg_activation_names[] = {"none", "relu", "gelu", "gelu-tanh", "silu"};
+const char *const lg_operand_keys[] = {"a", "b", "c", "d", "bias", "a_scales", "b_scales", "a_zeros", "b_zeros"};
 
 lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which) {
     const lg_gemm *p = &line->problem;
     switch (which) {
     case LG_A: return (lg_line_operand){&p->a, p->m, p->k, p->input, line->transpose_a};
-    case LG_B: return (lg_line_operand){&p->b, p->k, p->n, p->input, line->transpose_b};
-    default: return (lg_line_operand){which == LG_C ? &p->c : &p->d, p->m, p->n, p->output, false};
+    case LG_B: return (lg_line_operand){&p->b, p->k, p->n, p->b_input, line->transpose_b};
+    default: return (lg_line_operand){lg_matrix_in(p, which), p->m, p->n, lg_dtype_of(p, which), false};
     }
 }
 
@@ -36,6 +38,7 @@ lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_
                              .transpose_a = stored_transposed(&problem->a),
                              .transpose_b = stored_transposed(&problem->b),
                              .separate_c = problem->beta != 0 && !lg_gemm_in_place(problem),
+                             .packed = problem->packed != NULL,
                              .calls = 1};
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++) {
         const lg_line_operand operand = lg_operand_of(&line, which);
@@ -43,6 +46,7 @@ lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_
             (int64_t)((uintptr_t)operand.matrix->data % LG_OFFSET_BOUNDARY) / lg_size_of(operand.dtype);
         lg_matrix_of(&line.problem, which)->data = NULL;
     }
+    line.problem.packed = NULL;
     snprintf(line.route, sizeof line.route, "%s", forced_route ? forced_route : "");
     return line;
 }
@@ -56,18 +60,28 @@ static bool has_default_strides(const lg_batch *batch, lg_line_operand operand) 
     return same;
 }
 
+static bool is_dense_vector(const lg_batch *batch, const lg_matrix *vector) {
+    bool dense = (vector->row_stride == 1 && vector->column_stride == 0) ||
+                 (vector->row_stride == 0 && vector->column_stride == 1);
+    for (int axis = 0; axis < batch->axes; axis++)
+        dense = dense && vector->batch_strides[axis] == 0;
+    return dense;
+}
+
 static void add_operand(lg_text *text, const lg_workload_line *line, lg_operand which) {
     const lg_batch *batch = &line->problem.batch;
     const lg_line_operand operand = lg_operand_of(line, which);
-    const char name = "abcd"[which];
-    if (which == LG_C || !has_default_strides(batch, operand)) {
-        lg_text_add(text, " %c_strides=", name);
+    const char *name = lg_operand_keys[which];
+    if (which >= LG_BIAS && is_dense_vector(batch, operand.matrix))
+        lg_text_add(text, " %s=%s", name, operand.matrix->row_stride ? "row" : "column");
+    else if (which == LG_C || which >= LG_BIAS || !has_default_strides(batch, operand)) {
+        lg_text_add(text, " %s_strides=", name);
         for (int axis = batch->axes - 1; axis >= 0; axis--)
             lg_text_add(text, "%" PRId64 ",", operand.matrix->batch_strides[axis]);
         lg_text_add(text, "%" PRId64 ",%" PRId64, operand.matrix->row_stride, operand.matrix->column_stride);
     }
     if (line->offsets[which] != 0)
-        lg_text_add(text, " %c_offset=%" PRId64, name, line->offsets[which]);
+        lg_text_add(text, " %s_offset=%" PRId64, name, line->offsets[which]);
 }
 
 /* As short as reads back exactly, and with a point even if the host's locale writes a comma. */
@@ -82,6 +96,22 @@ static void add_scalar(lg_text *text, const char *key, double value) {
     lg_text_add(text, " %s=%s", key, digits);
 }
 
+static void add_epilogue(lg_text *text, const lg_gemm *p) {
+    static const char *const scale_keys[] = {"a_scale", "b_scale", "d_scale"};
+    const lg_epilogue *e = &p->epilogue;
+    if (lg_has(p, LG_BIAS) && e->bias_dtype != lg_default_bias_dtype(p->output))
+        lg_text_add(text, " bias_dtype=%s", linalg_dtype_name(e->bias_dtype));
+    if (e->activation != LINALG_NO_ACTIVATION)
+        lg_text_add(text, " activation=%s", lg_activation_names[e->activation]);
+    for (int i = 0; i < LG_COUNT(scale_keys); i++) {
+        const lg_affine affine = i < 2 ? e->affine[i] : e->output;
+        if (affine.scale != 1 && affine.scale != 0)
+            add_scalar(text, scale_keys[i], affine.scale);
+        if (affine.zero_point != 0)
+            lg_text_add(text, " %c_zero=%d", scale_keys[i][0], affine.zero_point);
+    }
+}
+
 lg_text lg_format_workload_line(const lg_workload_line *line) {
     const lg_gemm *p = &line->problem;
     lg_text text = {0};
@@ -89,15 +119,19 @@ lg_text lg_format_workload_line(const lg_workload_line *line) {
                 p->m, p->n, p->k, line->transpose_a ? 't' : 'n', line->transpose_b ? 't' : 'n');
     for (int axis = p->batch.axes - 1; axis >= 0; axis--)
         lg_text_add(&text, "%s%" PRId64, axis == p->batch.axes - 1 ? " batch=" : "x", p->batch.shape[axis]);
-    if (p->output != p->input)
+    if (p->b_input != lg_default_b_dtype(p->input))
+        lg_text_add(&text, " b_dtype=%s", linalg_dtype_name(p->b_input));
+    if (p->output != lg_default_output_dtype(p->input))
         lg_text_add(&text, " out=%s", linalg_dtype_name(p->output));
     if (p->alpha != 1)
         add_scalar(&text, "alpha", p->alpha);
     if (p->beta != 0)
         add_scalar(&text, "beta", p->beta);
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
-        if (which != LG_C || line->separate_c)
+        if (lg_has(p, which) && lg_stored_as(line, which) == which && !(which == LG_B && line->packed))
             add_operand(&text, line, which);
+    add_epilogue(&text, p);
+    lg_text_add(&text, "%s%s", line->packed ? " packed=1" : "", p->batch_invariant ? " invariant=1" : "");
     if (p->precision != LINALG_PRECISION_DEFAULT)
         lg_text_add(&text, " precision=%s", lg_precision_names[p->precision]);
     if (line->route[0])

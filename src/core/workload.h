@@ -11,7 +11,7 @@ typedef struct {
     lg_gemm problem;              /* in the caller's orientation, without data */
     int64_t offsets[LG_OPERANDS]; /* elements past a boundary of LG_OFFSET_BOUNDARY bytes */
     bool transpose_a, transpose_b;
-    bool separate_c;
+    bool separate_c, packed;
     char route[LG_ROUTE_NAME_SIZE]; /* forced, unless empty */
     int64_t calls;
 } lg_workload_line;
@@ -24,6 +24,25 @@ typedef struct {
 } lg_line_operand;
 
 extern const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1];
+extern const char *const lg_activation_names[LINALG_SILU + 1];
+extern const char *const lg_operand_keys[LG_OPERANDS];
+
+/* The defaults that depend on A's dtype: "u8" means unsigned A with signed B, and both go into int32. */
+static inline linalg_dtype lg_default_b_dtype(linalg_dtype input) {
+    return input == LINALG_U8 ? LINALG_I8 : input;
+}
+
+static inline linalg_dtype lg_default_output_dtype(linalg_dtype input) {
+    return lg_is_byte(input) ? LINALG_I32 : input;
+}
+
+static inline linalg_dtype lg_default_bias_dtype(linalg_dtype output) {
+    return lg_is_byte(output) ? LINALG_F32 : output;
+}
+
+static inline lg_operand lg_stored_as(const lg_workload_line *line, lg_operand which) {
+    return which == LG_C && !line->separate_c ? LG_D : which;
+}
 
 lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which);
 

@@ -1,7 +1,9 @@
 #include "core/context.h"
+#include "core/packed.h"
 #include "cpu/blas_threads.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // clang-format off
 #define GEMM_ROUTES(ROUTE) \
@@ -38,5 +40,27 @@ static linalg_status leave(linalg_context *ctx) {
     return LINALG_OK;
 }
 
-const lg_backend lg_cpu_backend = {
-    .gemm_routes = &gemm_routes, .open = open_cpu, .close = lg_scratch_release, .enter = enter, .leave = leave};
+static int64_t derived_bytes(const linalg_tensor *packed, const lg_target *target) {
+    (void)packed, (void)target;
+    return 0;
+}
+
+static linalg_status pack(linalg_context *ctx, const lg_matrix *source, const linalg_packed *packed) {
+    (void)ctx;
+    const linalg_tensor *to = &packed->tensor;
+    const int64_t size = lg_size_of(to->dtype);
+    memset(packed->memory.memory, 0, (size_t)packed->memory.bytes);
+    for (int64_t column = 0; column < to->shape[1]; column++)
+        for (int64_t row = 0; row < to->shape[0]; row++)
+            memcpy((char *)to->data + (column * to->strides[1] + row) * size,
+                   source->data + lg_element_offset(source, row, column) * size, (size_t)size);
+    return LINALG_OK;
+}
+
+const lg_backend lg_cpu_backend = {.gemm_routes = &gemm_routes,
+                                   .open = open_cpu,
+                                   .close = lg_scratch_release,
+                                   .enter = enter,
+                                   .leave = leave,
+                                   .derived_bytes = derived_bytes,
+                                   .pack = pack};

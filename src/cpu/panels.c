@@ -1,6 +1,7 @@
 /* What CBLAS cannot take (half, bfloat16, odd strides), gathered into panels that it can. A panel of sums stays in
    the compute dtype over the whole of k, and is rounded once. */
 #include "core/context.h"
+#include "core/epilogue.h"
 #include "core/error.h"
 #include "core/pieces.h"
 #include "cpu/blas.h"
@@ -59,7 +60,12 @@ static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
     lg_gemm step = *piece;
     step.input = step.output = lg_compute_dtype(piece->input);
     step.d = (lg_matrix){.data = panel->sums, .row_stride = 1, .column_stride = piece->m};
-    if (piece->beta != 0)
+    const bool has_epilogue = lg_has_epilogue(piece);
+    if (has_epilogue) {
+        step.alpha = 1;
+        step.beta = 0;
+    }
+    if (step.beta != 0)
         gather_columns(piece->c, piece->m, piece->n, piece->output, panel->sums);
 
     for (int64_t depth = 0; depth < piece->k; depth += panel->depth) {
@@ -74,9 +80,16 @@ static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
         step.beta = 1;
     }
 
-    for (int64_t column = 0; column < piece->n; column++)
-        lg_narrow(piece->output, panel->sums + column * piece->m * lg_size_of(step.output), piece->m,
-                  piece->d.data + column * piece->d.column_stride * lg_size_of(piece->output), piece->d.row_stride);
+    const int64_t size = lg_size_of(piece->output);
+    for (int64_t column = 0; column < piece->n; column++) {
+        const char *sums = panel->sums + column * piece->m * lg_size_of(step.output);
+        char *outputs = piece->d.data + column * piece->d.column_stride * size;
+        if (!has_epilogue)
+            lg_narrow(piece->output, sums, piece->m, outputs, piece->d.row_stride);
+        for (int64_t row = 0; has_epilogue && row < piece->m; row++)
+            lg_finish(piece, lg_load(step.output, sums, row), (lg_place){0, row, column},
+                      outputs + row * piece->d.row_stride * size);
+    }
     return LINALG_OK;
 }
 
@@ -94,5 +107,6 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
 const lg_route lg_cpu_panels = {.name = "panels",
                                 .summary = "widens or gathers panels of the operands, then calls CBLAS",
                                 .dtypes = LG_REALS,
+                                .fuses = true,
                                 .estimate = estimate,
                                 .run = run};

@@ -1,6 +1,6 @@
 /* Plain loops that take any problem and need no memory. */
+#include "core/epilogue.h"
 #include "core/route.h"
-#include "half/convert.h"
 
 static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     (void)target;
@@ -8,33 +8,31 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     return (lg_estimate){.seconds = 3e-9 * outputs + 1.5e-9 * lg_gemm_flops(p)};
 }
 
-static void multiply_matrix(const lg_gemm *p, int64_t index) {
-    const int64_t a = lg_batch_offset(&p->batch, &p->a, index);
-    const int64_t b = lg_batch_offset(&p->batch, &p->b, index);
-    const int64_t c = lg_batch_offset(&p->batch, &p->c, index);
-    const int64_t d = lg_batch_offset(&p->batch, &p->d, index);
-    for (int64_t column = 0; column < p->n; column++)
-        for (int64_t row = 0; row < p->m; row++) {
-            double sum = 0;
-            for (int64_t depth = 0; depth < p->k; depth++)
-                sum += lg_load(p->input, p->a.data, a + lg_element_offset(&p->a, row, depth)) *
-                       lg_load(p->input, p->b.data, b + lg_element_offset(&p->b, depth, column));
-            sum *= p->alpha;
-            if (p->beta != 0)
-                sum += p->beta * lg_load(p->output, p->c.data, c + lg_element_offset(&p->c, row, column));
-            lg_store(p->output, p->d.data, d + lg_element_offset(&p->d, row, column), sum);
-        }
+static void multiply_output(const lg_gemm *p, lg_place at) {
+    const int64_t a = lg_offset_at(p, &p->a, (lg_place){at.matrix, at.row, 0});
+    const int64_t b = lg_offset_at(p, &p->b, (lg_place){at.matrix, 0, at.column});
+    const double a_zero = lg_zero_point_at(p, LG_A, at);
+    const double b_zero = lg_zero_point_at(p, LG_B, at);
+    double sum = 0;
+    for (int64_t depth = 0; depth < p->k; depth++)
+        sum += (lg_load(p->input, p->a.data, a + depth * p->a.column_stride) - a_zero) *
+               (lg_load(p->b_input, p->b.data, b + depth * p->b.row_stride) - b_zero);
+    lg_finish(p, sum, at, p->d.data + lg_offset_at(p, &p->d, at) * lg_size_of(p->output));
 }
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     (void)ctx;
     for (int64_t index = 0; index < lg_batch_count(&problem->batch); index++)
-        multiply_matrix(problem, index);
+        for (int64_t column = 0; column < problem->n; column++)
+            for (int64_t row = 0; row < problem->m; row++)
+                multiply_output(problem, (lg_place){index, row, column});
     return LINALG_OK;
 }
 
 const lg_route lg_cpu_reference = {.name = "reference",
                                    .summary = "plain loops that take any problem and need no memory",
-                                   .dtypes = LG_REALS,
+                                   .dtypes = LG_REALS | LG_BYTES,
+                                   .fuses = true,
+                                   .invariant = lg_always,
                                    .estimate = estimate,
                                    .run = run};

@@ -107,6 +107,8 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     const double staged_bytes = blocks * (double)(a.matrices * box_bytes(p, a.rows, a.columns));
     /* Boxes cut out of larger matrices move as many short lines. */
     const double bytes_per_cycle = a.rows < p->m ? 20 : 120;
+    if (lg_has_epilogue(p) || p->output != p->input)
+        a.cycles += 0.8 * (double)(p->m * p->n * lg_batch_count(&p->batch));
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
         spread * (a.cycles + staged_bytes / bytes_per_cycle + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
@@ -158,5 +160,6 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
 const lg_route lg_gpu_tiny = {.name = "tiny",
                               .summary = "our kernel for batches of tiny products, and thin ones with a short k",
                               .dtypes = LG_REALS,
+                              .fuses = true,
                               .estimate = estimate,
                               .run = run};

@@ -1,38 +1,22 @@
 #include "half/convert.h"
 
-#include "half/half.h"
-
 /* Inlined with a constant dtype, and once with a stride of 1, so that each loop is specialized and vectorized. */
 #define SPECIALIZED static inline __attribute__((always_inline))
-
-SPECIALIZED float load_float(linalg_dtype dtype, const void *elements, int64_t index) {
-    if (dtype == LINALG_F32)
-        return ((const float *)elements)[index];
-    const uint16_t half = ((const uint16_t *)elements)[index];
-    return dtype == LINALG_F16 ? lg_f16_to_float(half) : lg_bf16_to_float(half);
-}
-
-SPECIALIZED void store_float(linalg_dtype dtype, void *elements, int64_t index, float value) {
-    if (dtype == LINALG_F32)
-        ((float *)elements)[index] = value;
-    else
-        ((uint16_t *)elements)[index] = dtype == LINALG_F16 ? lg_float_to_f16(value) : lg_float_to_bf16(value);
-}
 
 SPECIALIZED void widen(linalg_dtype dtype, const void *restrict source, int64_t stride, int64_t count,
                        float *restrict dense) {
     if (stride == 1)
         for (int64_t i = 0; i < count; i++)
-            dense[i] = load_float(dtype, source, i);
+            dense[i] = (float)lg_load(dtype, source, i);
     else
         for (int64_t i = 0; i < count; i++)
-            dense[i] = load_float(dtype, source, i * stride);
+            dense[i] = (float)lg_load(dtype, source, i * stride);
 }
 
 SPECIALIZED void narrow(linalg_dtype dtype, const float *restrict dense, int64_t count, void *restrict destination,
                         int64_t stride) {
     for (int64_t i = 0; i < count; i++)
-        store_float(dtype, destination, i * stride, dense[i]);
+        lg_store(dtype, destination, i * stride, dense[i]);
 }
 
 static void copy_doubles(const double *from, int64_t from_stride, double *to, int64_t to_stride, int64_t count) {
@@ -56,15 +40,4 @@ void lg_narrow(linalg_dtype dtype, const void *dense, int64_t count, void *desti
     case LINALG_F32: narrow(LINALG_F32, dense, count, destination, stride); break;
     default: copy_doubles(dense, 1, destination, stride, count);
     }
-}
-
-double lg_load(linalg_dtype dtype, const void *elements, int64_t index) {
-    return dtype == LINALG_F64 ? ((const double *)elements)[index] : load_float(dtype, elements, index);
-}
-
-void lg_store(linalg_dtype dtype, void *elements, int64_t index, double value) {
-    if (dtype == LINALG_F64)
-        ((double *)elements)[index] = value;
-    else
-        store_float(dtype, elements, index, (float)value);
 }

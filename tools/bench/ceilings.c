@@ -1,7 +1,7 @@
 #include "bench/ceilings.h"
 
+#include "core/parse.h"
 #include "harness/memory.h"
-#include "harness/parse.h"
 #include "harness/trial.h"
 
 typedef struct {
@@ -45,9 +45,9 @@ static linalg_status measure_rate(peer *vendor, const stopwatch *watch, linalg_d
     lg_text_add(&text, "gemm %s m=%d n=%d k=%d layout=nt precision=%s", linalg_dtype_name(dtype), side, side, side,
                 tf32 ? "tf32" : "default");
     lg_workload_line line;
-    LG_TRY(parse_line(text.chars, &line));
+    LG_TRY(lg_parse_line(text.chars, &line));
     trial t;
-    linalg_status status = trial_open(&t, &line, watch->device, 1, TRIAL_PERIOD);
+    linalg_status status = trial_open(&t, &line, vendor->ctx, 1, TRIAL_PERIOD);
     if (status == LINALG_OK)
         status = time_vendor(vendor, watch, &t, rate);
     trial_close(&t);
@@ -58,7 +58,10 @@ linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watc
                             double *seconds) {
     stopwatch cold = *watch;
     cold.repeated = false;
-    const linalg_dtype dtype = watch->device.type == LINALG_CPU ? lg_compute_dtype(problem->input) : problem->input;
+    const linalg_dtype dtype = problem->input == LINALG_U8 && watch->device.type == LINALG_CUDA ? LINALG_I8
+                               : lg_is_byte(problem->input)                                     ? problem->input
+                               : watch->device.type == LINALG_CPU ? lg_compute_dtype(problem->input)
+                                                                  : problem->input;
     const bool tf32 = problem->precision == LINALG_PRECISION_TF32;
     double *rate = &known->flop_rate[dtype][tf32];
     if (known->bandwidth == 0)

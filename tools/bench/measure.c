@@ -1,5 +1,9 @@
 #include "bench/measure.h"
 
+#include "core/parse.h"
+
+#include <inttypes.h>
+
 enum { CHECK_EFFORT = 2000000, FEWEST_ROUNDS = 9 };
 #define RACE_SECONDS 0.1
 
@@ -41,12 +45,31 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
     return LINALG_OK;
 }
 
-static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
+/* The vendor has no call for an epilogue, for unsigned bytes or for odd sizes of bytes. It is then timed on the
+   nearest problem that it does take. */
+static bool nearest_for_vendor(const lg_workload_line *line, lg_workload_line *nearest) {
+    const lg_gemm *p = &line->problem;
+    const bool odd_bytes =
+        lg_is_byte(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
+    if (!odd_bytes && !lg_has_epilogue(p) && !line->packed)
+        return false;
+    const int64_t multiple = odd_bytes ? 16 : 1;
+    lg_text text = {0};
+    lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 " layout=%c%c precision=%s",
+                lg_is_byte(p->input) ? "i8" : linalg_dtype_name(p->input), lg_round_up(p->m, multiple),
+                lg_round_up(p->n, multiple), lg_round_up(p->k, multiple), lg_batch_count(&p->batch),
+                line->transpose_a && !odd_bytes ? 't' : 'n', line->transpose_b || odd_bytes ? 't' : 'n',
+                lg_precision_names[p->precision]);
+    return lg_parse_line(text.chars, nearest) == LINALG_OK;
+}
+
+static linalg_status measure_trials(bench *b, const trial *t, const trial *vendors, measurement *result) {
     const lg_gemm problem = trial_problem(t);
+    const lg_gemm vendors_problem = trial_problem(vendors);
     result->flops = lg_gemm_flops(&problem);
     result->bytes = lg_gemm_bytes(&problem);
     LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
-    LG_TRY(peer_choose(&b->vendor, &problem, &b->watch));
+    LG_TRY(peer_choose(&b->vendor, &vendors_problem, &b->watch));
 
     our_call call = {t, b->ctx, NULL};
     contestant field[2];
@@ -55,17 +78,31 @@ static linalg_status measure_trial(bench *b, const trial *t, measurement *result
     result->ours.name = linalg_context_last_route(b->ctx);
     result->vendor.name = b->vendor.name;
     if (b->vendor.name)
-        LG_TRY(enter(t, (contestant){peer_run, &b->vendor, 0}, &result->vendor, field, &count));
+        LG_TRY(enter(vendors, (contestant){peer_run, &b->vendor, 0}, &result->vendor, field, &count));
+    if (b->vendor.name && vendors != t)
+        result->vendors_problem = lg_format_workload_line(&vendors->line);
     LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, RACE_SECONDS));
     result->ours.seconds = field[0].seconds;
     result->vendor.seconds = count > 1 ? field[1].seconds : NAN;
     return b->all_routes && !lg_gemm_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
+static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
+    lg_workload_line nearest;
+    if (!nearest_for_vendor(&t->line, &nearest))
+        return measure_trials(b, t, t, result);
+    trial vendors;
+    linalg_status status = trial_open(&vendors, &nearest, b->ctx, b->seed, TRIAL_PERIOD);
+    if (status == LINALG_OK)
+        status = measure_trials(b, t, &vendors, result);
+    trial_close(&vendors);
+    return status;
+}
+
 linalg_status measure(bench *b, const lg_workload_line *line, measurement *result) {
     *result = (measurement){0};
     trial t;
-    linalg_status status = trial_open(&t, line, b->ctx->device, b->seed, b->data ? INT64_MAX : TRIAL_PERIOD);
+    linalg_status status = trial_open(&t, line, b->ctx, b->seed, b->data ? INT64_MAX : TRIAL_PERIOD);
     if (status == LINALG_OK && b->data)
         status = trial_fill(&t, b->data);
     if (status == LINALG_OK)

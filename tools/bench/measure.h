@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     entry ours, vendor;
+    lg_text vendors_problem; /* empty if it is ours */
     entry routes[MAX_CONTESTANTS];
     int route_count;
     double flops, bytes, floor_seconds;

@@ -8,10 +8,8 @@
 
 #include <limits.h>
 
-enum { HEURISTICS = 8 };
-
-linalg_status peer_open(peer *vendor, const linalg_context *ctx) {
-    *vendor = (peer){.device = ctx->device, .target = ctx->target};
+linalg_status peer_open(peer *vendor, linalg_context *ctx) {
+    *vendor = (peer){.ctx = ctx, .device = ctx->device, .target = ctx->target};
     if (ctx->device.type == LINALG_CPU)
         return LINALG_OK;
     const lg_cublas_library *library = lg_cublas_of(ctx)->library;
@@ -51,15 +49,18 @@ linalg_status peer_run(void *state) {
     if (vendor->uses_lt)
         return lg_for_each_piece(p, limit, call_lt, vendor);
     const lg_piece_function single = lg_is_half(p->input) ? lg_call_sgemm_ex : lg_call_gemm;
-    return lg_for_each_piece(p, limit, limit.batch > 1 ? lg_call_strided_batched : single, &vendor->cublas);
+    return lg_for_each_piece(p, limit, limit.batch > 1 || lg_is_byte(p->input) ? lg_call_strided_batched : single,
+                             &vendor->cublas);
 }
 
 static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
-    if (lg_gemm_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) ||
+    if (lg_gemm_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) || lg_has_epilogue(p) ||
         lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
         return false;
     if (vendor->device.type == LINALG_CPU)
-        return !lg_is_half(p->input);
+        return lg_size_of(p->input) >= 4;
+    if (lg_is_byte(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8))
+        return false;
     const unsigned needs = LG_COMPUTE_TYPES | LG_CUBLASLT | (p->input == LINALG_BF16 ? LG_BFLOAT16 : 0);
     return !(needs & ~vendor->target.abilities) && p->a.batch_strides[0] >= 0 && p->b.batch_strides[0] >= 0;
 }
@@ -76,15 +77,15 @@ static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
     vendor->cublas.device_scalars = lg_cublas_needs_device_scalars(p, &vendor->target) ? scalars : NULL;
     LG_TRY(lg_cublas_bind(&vendor->cublas, NULL, vendor->workspace, math_mode));
 
-    lg_lt_heuristic heuristics[HEURISTICS];
-    int found = watch->repeated ? 0 : HEURISTICS; /* the host's cost is held against the plain call */
+    lg_lt_heuristic heuristics[LG_LT_HEURISTICS];
+    int found = watch->repeated ? 0 : LG_LT_HEURISTICS; /* the host's cost is held against the plain call */
     const lg_lt_key key = lg_lt_key_of(&vendor->cublas, p, compute_type, vendor->workspace.bytes);
     lg_lt_plan_destroy(&vendor->cublas, &vendor->plan);
     if (found > 0 && lg_lt_plan_create(&vendor->cublas, &key, &vendor->plan, heuristics, &found) != LINALG_OK)
         found = 0;
 
-    peer variants[1 + HEURISTICS];
-    contestant contestants[1 + HEURISTICS];
+    peer variants[1 + LG_LT_HEURISTICS];
+    contestant contestants[1 + LG_LT_HEURISTICS];
     int count = 0;
     for (int i = -1; i < found; i++) {
         variants[count] = *vendor;

@@ -8,6 +8,7 @@
 #include "gpu/vendor/lt_plan.h"
 
 typedef struct {
+    linalg_context *ctx;
     linalg_device device;
     lg_target target;
     lg_cublas cublas;
@@ -19,7 +20,7 @@ typedef struct {
     bool uses_lt;
 } peer;
 
-linalg_status peer_open(peer *vendor, const linalg_context *ctx);
+linalg_status peer_open(peer *vendor, linalg_context *ctx);
 void peer_close(peer *vendor);
 
 /* Times the vendor's calls for a canonical problem, and keeps the fastest. Spoils the output. */

@@ -47,6 +47,9 @@ static void report_line(const arguments *args, json *out, const lg_workload_line
         problem.chars);
     json_object(out, NULL);
     json_string(out, "problem", problem.chars);
+    json_string(out, "vendor_problem", m->vendors_problem.length ? m->vendors_problem.chars : problem.chars);
+    if (m->vendors_problem.length)
+        say(args, "%*s(the vendor's is its nearest: %s)", 80, "", m->vendors_problem.chars);
     json_number(out, "calls", (double)line->calls);
     json_number(out, "ratio", ratio);
     json_number(out, "tflops", m->flops / working_seconds / 1e12);

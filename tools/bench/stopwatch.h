@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-enum { MAX_CONTESTANTS = 20 };
+enum { MAX_CONTESTANTS = 32 };
 
 typedef struct {
     linalg_status (*run)(void *state);

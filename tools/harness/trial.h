@@ -2,7 +2,7 @@
 #ifndef HARNESS_TRIAL_H
 #define HARNESS_TRIAL_H
 
-#include "core/workload.h"
+#include "core/line_call.h"
 #include "harness/random.h"
 
 /* A larger operand repeats this many random values, so that it is quick to make. A prime, so that no stride hides. */
@@ -19,28 +19,24 @@ typedef struct {
 
 typedef struct {
     lg_workload_line line;
+    linalg_context *ctx; /* that packs B, if the line asks for it */
+    linalg_packed *packed;
     linalg_device device;
     trial_buffer buffer[LG_OPERANDS];
     linalg_tensor tensor[LG_OPERANDS]; /* as the call takes them; C's is D's unless it is separate */
     generator random;
 } trial;
 
-/* Descriptors without data, checked as the library would check them. */
-linalg_status line_tensors(const lg_workload_line *line, linalg_device device, linalg_tensor tensors[LG_OPERANDS]);
-
-/* The problem that the library would plan for the line, unless that is empty. Its pointers only carry alignment. */
-linalg_status line_problem(const lg_workload_line *line, int64_t scratch_cap, lg_gemm *problem);
-
-/* Elements are uniform in (-1, 1). What must not be read is NaN, in operands of up to `period` elements. Close the
-   trial even on failure. */
-linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_device device, uint64_t seed, int64_t period);
+/* Elements are uniform in (-1, 1), or over all the bytes. What must not be read is NaN, in operands of up to `period`
+   elements. Close the trial even on failure. */
+linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_context *ctx, uint64_t seed, int64_t period);
 void trial_close(trial *t);
 
 /* The host copy, in the orientation of the product. Upload after changing it. */
 double trial_get(const trial *t, lg_operand which, int64_t matrix, int64_t row, int64_t column);
 void trial_set(trial *t, lg_operand which, int64_t matrix, int64_t row, int64_t column, double value);
 void trial_set_all(trial *t, lg_operand which, double value);
-linalg_status trial_upload(const trial *t);
+linalg_status trial_upload(trial *t);
 linalg_status trial_restore_output(const trial *t);
 
 /* The index of an element in its buffer. */

@@ -21,20 +21,60 @@ static double element_of(const trial_buffer *buffer, int64_t index) {
     return lg_load(buffer->dtype, buffer->host, index < buffer->period ? index : index % buffer->period);
 }
 
+static double vector_or(const trial *t, lg_operand which, int64_t matrix, int64_t row, int64_t column,
+                        double otherwise) {
+    return lg_has(&t->line.problem, which) ? trial_get(t, which, matrix, row, column) : otherwise;
+}
+
+static long double activated(linalg_activation activation, long double x) {
+    if (activation == LINALG_NO_ACTIVATION || isinf(x))
+        return activation != LINALG_NO_ACTIVATION && x < 0 ? 0 : x;
+    switch (activation) {
+    case LINALG_GELU: return x * erfcl(-x / sqrtl(2)) / 2;
+    case LINALG_GELU_TANH: return x * (1 + tanhl(sqrtl(2 / M_PI) * (x + 0.044715L * x * x * x))) / 2;
+    case LINALG_SILU: return x / (1 + expl(-x));
+    default: return x < 0 ? 0 : x;
+    }
+}
+
+/* By the steps that docs/api.md states, each rounded to float. */
+static long double quantized_output(const trial *t, long double sum, int64_t matrix, int64_t row, int64_t column) {
+    const lg_gemm *p = &t->line.problem;
+    const lg_epilogue *e = &p->epilogue;
+    const double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
+    const double c = p->beta != 0 ? trial_get(t, LG_C, matrix, row, column) : 0;
+    if (p->output == LINALG_I32)
+        return activated(e->activation, sum + bias + c);
+    const float scale = (float)vector_or(t, LG_A_SCALES, matrix, row, column, e->affine[LG_A].scale) *
+                        (float)vector_or(t, LG_B_SCALES, matrix, row, column, e->affine[LG_B].scale);
+    const float value = (float)activated(
+        e->activation, fmaf((float)p->beta, (float)c, fmaf((float)sum, (float)p->alpha * scale, (float)bias)));
+    if (!lg_is_byte(p->output))
+        return value;
+    const double lowest = p->output == LINALG_I8 ? -128 : 0;
+    return fmin(fmax(rint(value * (1 / e->output.scale)) + e->output.zero_point, lowest), lowest + 255);
+}
+
 reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t column) {
     const lg_gemm *p = &t->line.problem;
     const int64_t a = trial_index(t, LG_A, matrix, row, 0);
     const int64_t b = trial_index(t, LG_B, matrix, 0, column);
+    const double a_zero = vector_or(t, LG_A_ZEROS, matrix, row, column, p->epilogue.affine[LG_A].zero_point);
+    const double b_zero = vector_or(t, LG_B_ZEROS, matrix, row, column, p->epilogue.affine[LG_B].zero_point);
     reference sum = {0, 0};
     for (int64_t depth = 0; p->alpha != 0 && depth < p->k; depth++) {
-        const long double term = (long double)element_of(&t->buffer[LG_A], a + depth * p->a.column_stride) *
-                                 element_of(&t->buffer[LG_B], b + depth * p->b.row_stride);
+        const long double term = (long double)(element_of(&t->buffer[LG_A], a + depth * p->a.column_stride) - a_zero) *
+                                 (element_of(&t->buffer[LG_B], b + depth * p->b.row_stride) - b_zero);
         sum.value += term;
         sum.magnitude += fabsl(term);
     }
+    if (lg_is_byte(p->input))
+        return (reference){quantized_output(t, sum.value, matrix, row, column), sum.magnitude};
     const long double alpha = p->k > 0 ? p->alpha : 0;
+    const long double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
     const long double addend = p->beta != 0 ? (long double)p->beta * trial_get(t, LG_C, matrix, row, column) : 0;
-    return (reference){alpha * sum.value + addend, fabsl(alpha) * sum.magnitude + fabsl(addend)};
+    return (reference){activated(p->epilogue.activation, alpha * sum.value + bias + addend),
+                       fabsl(alpha) * sum.magnitude + fabsl(bias) + fabsl(addend)};
 }
 
 /* A float sum of k terms is within k roundoffs. On the data of a trial its errors do not all lean one way, and the
@@ -52,7 +92,7 @@ static long double tolerance(const lg_gemm *p, reference expected) {
 static bool agrees(const lg_gemm *p, reference expected, double actual, bool exact) {
     if (isnan(expected.value))
         return isnan(actual);
-    if (exact || isinf(expected.value)) {
+    if (exact || lg_is_byte(p->input) || isinf(expected.value)) {
         double rounded;
         lg_store(p->output, &rounded, 0, (double)expected.value);
         return actual == lg_load(p->output, &rounded, 0);

@@ -27,11 +27,9 @@ struct line_store {
     char *memory;
     int consumer;
 
-    // The consumer's side: begin(), write each line(), then finish().
-    LG_DEVICE void begin(const store_order &order) const {
+    // The consumer's side: acquire(), write each line(), then submit().
+    LG_DEVICE void acquire() const {
         wait_at(free_barrier());
-        if (threadIdx.x % warpgroup_size == 0)
-            *reinterpret_cast<store_order *>(memory) = order;
     }
 
     // Lines 16 apart have the same offset within a chunk, and so have lines 8 apart unless the elements are bytes.
@@ -41,14 +39,16 @@ struct line_store {
         return memory + store_order_bytes + index * order.pitch + address % LG_CHUNK;
     }
 
-    LG_DEVICE void finish() const {
+    LG_DEVICE void submit(const store_order &order) const {
+        if (threadIdx.x % warpgroup_size == 0)
+            *reinterpret_cast<store_order *>(memory) = order;
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         arrive_at(full_barrier());
     }
 
     LG_DEVICE void close() const {
-        begin({});
-        finish();
+        acquire();
+        submit({});
     }
 
     // The spare warp's side.

@@ -36,12 +36,7 @@ struct repair_tile {
     }
 
     LG_DEVICE void store(int row, int column, double sum) const {
-        const lg_gemm &p = work.problem;
-        const auto address = [&](const lg_matrix &x) {
-            return x.data +
-                   (matrix * x.batch_strides[0] + lg_element_offset(&x, first_row + row, first_column + column)) * 4;
-        };
-        epilogue<float, double>(p).store(sum, address(p.c), address(p.d));
+        output_tile<float>(work.problem, {matrix, first_row, first_column}).store(row, column, sum);
     }
 
     // A line with a single nonzero gives one term, unless its zeros meet an Inf or a NaN. Returns the outputs left.
@@ -132,7 +127,9 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
     const unsigned repairs = work.counters[0];
     auto *masks = reinterpret_cast<uint32_t *>(shared_memory + masks_start(work));
     // Whole tiles are more efficient, but a few of them would leave multiprocessors idle.
-    const bool by_quarters = repairs < 2 * gridDim.x;
+    // Each way adds in its own order, so batch invariance allows only one.
+    const bool invariant = work.problem.batch_invariant;
+    const bool by_quarters = !invariant && repairs < 2 * gridDim.x;
     for (unsigned index = blockIdx.x; index < (by_quarters ? 4 * repairs : repairs); index += gridDim.x) {
         const lg_repair &repair = work.repairs[by_quarters ? index / 4 : index];
         const repair_tile tile{work, repair.matrix, static_cast<int64_t>(repair.row_tile) * LG_REPAIR_TILE,
@@ -144,7 +141,7 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
         for (int thread = threadIdx.x % warp_size; thread < threads; thread += warp_size)
             outputs += __popc(masks[thread]);
         outputs = warp_sum(outputs);
-        if (outputs <= (by_quarters ? few_outputs / 4 : few_outputs))
+        if (outputs <= (invariant ? 0 : by_quarters ? few_outputs / 4 : few_outputs))
             tile.store_one_by_one(masks, outputs);
         else if (by_quarters)
             tile.store_from_quarter(masks, index % 4);

@@ -1,7 +1,7 @@
-#include "harness/parse.h"
+#include "core/parse.h"
 
+#include "core/line_call.h"
 #include "core/tensor.h"
-#include "harness/trial.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -25,15 +25,46 @@ typedef enum {
     KEY_BETA,
     KEY_PRECISION,
     KEY_ROUTE,
-    KEY_STRIDES,
+    KEY_B_DTYPE,
+    KEY_BIAS_DTYPE,
+    KEY_ACTIVATION,
+    KEY_PACKED,
+    KEY_INVARIANT,
+    KEY_SCALE, /* of a, b and d */
+    KEY_ZERO = KEY_SCALE + 3,
+    KEY_VECTOR = KEY_ZERO + 3,
+    KEY_STRIDES = KEY_VECTOR + LG_OPERANDS - LG_BIAS,
     KEY_OFFSET = KEY_STRIDES + LG_OPERANDS,
     KEY_COUNT = KEY_OFFSET + LG_OPERANDS
 } key;
 
-static const char *const key_names[KEY_COUNT] = {"m",        "n",         "k",         "layout",    "batch",
-                                                 "calls",    "out",       "alpha",     "beta",      "precision",
-                                                 "route",    "a_strides", "b_strides", "c_strides", "d_strides",
-                                                 "a_offset", "b_offset",  "c_offset",  "d_offset"};
+#define OPERAND_KEYS(suffix) "a" suffix, "b" suffix, "c" suffix, "d" suffix, VECTOR_KEYS(suffix)
+#define VECTOR_KEYS(suffix) "bias" suffix, "a_scales" suffix, "b_scales" suffix, "a_zeros" suffix, "b_zeros" suffix
+static const char *const key_names[KEY_COUNT] = {"m",
+                                                 "n",
+                                                 "k",
+                                                 "layout",
+                                                 "batch",
+                                                 "calls",
+                                                 "out",
+                                                 "alpha",
+                                                 "beta",
+                                                 "precision",
+                                                 "route",
+                                                 "b_dtype",
+                                                 "bias_dtype",
+                                                 "activation",
+                                                 "packed",
+                                                 "invariant",
+                                                 "a_scale",
+                                                 "b_scale",
+                                                 "d_scale",
+                                                 "a_zero",
+                                                 "b_zero",
+                                                 "d_zero",
+                                                 VECTOR_KEYS(""),
+                                                 OPERAND_KEYS("_strides"),
+                                                 OPERAND_KEYS("_offset")};
 
 /* Each key's text, or NULL. */
 typedef struct {
@@ -51,7 +82,7 @@ static linalg_status parse_choice(const char *what, const char *word, const char
 }
 
 static linalg_status parse_dtype(const char *what, const char *word, linalg_dtype *dtype) {
-    const char *names[LINALG_BF16 + 1];
+    const char *names[LG_DTYPE_COUNT];
     for (int i = 0; i < LG_COUNT(names); i++)
         names[i] = linalg_dtype_name((linalg_dtype)i);
     int index = 0;
@@ -110,17 +141,50 @@ static linalg_status parse_sizes(const values *v, lg_gemm *p) {
     return LINALG_OK;
 }
 
+/* Leaves `*index` alone if the key is absent. */
+static linalg_status parse_option(const values *v, key which, const char *const *names, int count, int *index) {
+    return v->of[which] ? parse_choice(key_names[which], v->of[which], names, count, index) : LINALG_OK;
+}
+
+static linalg_status parse_dtypes(const values *v, lg_gemm *p) {
+    p->b_input = lg_default_b_dtype(p->input);
+    p->output = lg_default_output_dtype(p->input);
+    if (v->of[KEY_B_DTYPE])
+        LG_TRY(parse_dtype("b_dtype", v->of[KEY_B_DTYPE], &p->b_input));
+    if (v->of[KEY_OUT])
+        LG_TRY(parse_dtype("out", v->of[KEY_OUT], &p->output));
+    p->epilogue.bias_dtype = lg_default_bias_dtype(p->output);
+    return v->of[KEY_BIAS_DTYPE] ? parse_dtype("bias_dtype", v->of[KEY_BIAS_DTYPE], &p->epilogue.bias_dtype)
+                                 : LINALG_OK;
+}
+
+static linalg_status parse_epilogue(const values *v, lg_epilogue *e) {
+    int activation = 0;
+    LG_TRY(parse_option(v, KEY_ACTIVATION, lg_activation_names, LG_COUNT(lg_activation_names), &activation));
+    e->activation = (linalg_activation)activation;
+    for (int i = 0; i < 3; i++) {
+        double scale = 1;
+        int64_t zero_point = 0;
+        LG_TRY(parse_scalar(v, (key)(KEY_SCALE + i), &scale));
+        LG_TRY(parse_count(v, (key)(KEY_ZERO + i), INT8_MIN, &zero_point));
+        *(i < 2 ? &e->affine[i] : &e->output) = (lg_affine){(float)scale, (int32_t)lg_min(zero_point, INT32_MAX)};
+    }
+    return LINALG_OK;
+}
+
 static linalg_status parse_settings(const values *v, lg_workload_line *line) {
     static const char *const layouts[] = {"nn", "nt", "tn", "tt"};
     int layout = 0;
     int precision = 0;
-    if (v->of[KEY_LAYOUT])
-        LG_TRY(parse_choice("layout", v->of[KEY_LAYOUT], layouts, LG_COUNT(layouts), &layout));
-    if (v->of[KEY_PRECISION])
-        LG_TRY(parse_choice("precision", v->of[KEY_PRECISION], lg_precision_names, LG_COUNT(lg_precision_names),
-                            &precision));
-    if (v->of[KEY_OUT])
-        LG_TRY(parse_dtype("out", v->of[KEY_OUT], &line->problem.output));
+    static const char *const switches[] = {"0", "1"};
+    int packed = 0;
+    int invariant = 0;
+    LG_TRY(parse_option(v, KEY_LAYOUT, layouts, LG_COUNT(layouts), &layout));
+    LG_TRY(parse_option(v, KEY_PRECISION, lg_precision_names, LG_COUNT(lg_precision_names), &precision));
+    LG_TRY(parse_option(v, KEY_PACKED, switches, 2, &packed));
+    LG_TRY(parse_option(v, KEY_INVARIANT, switches, 2, &invariant));
+    line->packed = packed;
+    line->problem.batch_invariant = invariant;
     if (v->of[KEY_ROUTE] && snprintf(line->route, sizeof line->route, "%s", v->of[KEY_ROUTE]) >= LG_ROUTE_NAME_SIZE)
         return BAD_LINE("route is \"%s\"; expected a name that `linalg info` lists", v->of[KEY_ROUTE]);
     line->transpose_a = layout & 2;
@@ -136,7 +200,17 @@ static linalg_status parse_operand(const values *v, lg_operand which, lg_workloa
     const lg_batch *batch = &line->problem.batch;
     lg_matrix *matrix = lg_matrix_of(&line->problem, which);
     const char *given = v->of[KEY_STRIDES + which];
-    *matrix = lg_default_strides(batch, lg_operand_of(line, which));
+    if (which < LG_BIAS) {
+        *matrix = lg_default_strides(batch, lg_operand_of(line, which));
+    } else if (given || v->of[KEY_VECTOR + which - LG_BIAS]) {
+        static const char *const directions[] = {"column", "row"};
+        int by_row = 0;
+        LG_TRY(parse_option(v, (key)(KEY_VECTOR + which - LG_BIAS), directions, 2, &by_row));
+        *matrix = (lg_matrix){.row_stride = by_row, .column_stride = !by_row};
+        line->problem.epilogue.vectors |= 1U << which;
+    }
+    for (int axis = 0; which == LG_B && line->packed && axis < batch->axes; axis++)
+        matrix->batch_strides[axis] = 0; /* a packed matrix is shared by the batch */
     if (given) {
         int64_t strides[LINALG_MAX_DIMS];
         if (scan_integers(given, ',', -LG_MAX_ELEMENTS, strides, LINALG_MAX_DIMS) != batch->axes + 2)
@@ -164,7 +238,8 @@ static linalg_status split_keys(char *text, values *v) {
             *text++ = '\0';
         *name_end = '\0';
         int index = 0;
-        LG_TRY(parse_choice("a key", name, key_names, KEY_COUNT, &index));
+        if (parse_choice("a key", name, key_names, KEY_COUNT, &index) != LINALG_OK)
+            return BAD_LINE("a key is \"%s\"; expected one that `linalg --help` lists", name);
         if (v->of[index] || !*value)
             return BAD_LINE("%s %s; expected one value", name, *value ? "is given twice" : "is empty");
         v->of[index] = value;
@@ -185,7 +260,7 @@ static linalg_status copy_in_lower_case(const char *text, char copy[LG_MESSAGE_S
     return LINALG_OK;
 }
 
-linalg_status parse_line(const char *text, lg_workload_line *line) {
+linalg_status lg_parse_line(const char *text, lg_workload_line *line) {
     char copy[LG_MESSAGE_SIZE];
     LG_TRY(copy_in_lower_case(text, copy));
     char *rest = NULL;
@@ -196,19 +271,20 @@ linalg_status parse_line(const char *text, lg_workload_line *line) {
     const char *dtype = strtok_r(NULL, SPACES, &rest);
     *line = (lg_workload_line){.problem.alpha = 1, .calls = 1};
     LG_TRY(parse_dtype("the dtype", dtype ? dtype : "", &line->problem.input));
-    line->problem.output = line->problem.input;
 
     values v = {0};
     LG_TRY(split_keys(rest, &v));
+    LG_TRY(parse_dtypes(&v, &line->problem));
+    LG_TRY(parse_epilogue(&v, &line->problem.epilogue));
     LG_TRY(parse_sizes(&v, &line->problem));
     LG_TRY(parse_settings(&v, line));
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
         LG_TRY(parse_operand(&v, which, line));
-    linalg_tensor tensors[LG_OPERANDS];
-    return line_tensors(line, (linalg_device){LINALG_CPU, 0}, tensors);
+    lg_gemm problem;
+    return lg_line_problem(line, 0, &problem);
 }
 
-linalg_status parse_cuda_version(const char *text, int *version) {
+linalg_status lg_parse_cuda_version(const char *text, int *version) {
     int64_t parts[2] = {0, 0};
     if (scan_integers(text, '.', 0, parts, 2) < 1 || parts[0] < 7 || parts[0] > 99 || parts[1] > 99)
         return BAD_LINE("the CUDA version is \"%s\"; expected 7.0 or later, such as 12.4", text);

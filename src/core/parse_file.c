@@ -1,4 +1,4 @@
-#include "harness/parse.h"
+#include "core/parse.h"
 
 #include "core/tensor.h"
 
@@ -15,7 +15,7 @@ static bool same_problem(lg_workload_line x, const lg_workload_line *y) {
            strcmp(lg_format_workload_line(&x).chars, lg_format_workload_line(y).chars) == 0;
 }
 
-static linalg_status add_line(workload *result, const lg_workload_line *line) {
+static linalg_status add_line(lg_workload *result, const lg_workload_line *line) {
     for (int i = 0; i < result->count; i++)
         if (same_problem(result->lines[i], line)) {
             result->lines[i].calls = lg_min(result->lines[i].calls + line->calls, LG_MAX_ELEMENTS);
@@ -29,26 +29,54 @@ static linalg_status add_line(workload *result, const lg_workload_line *line) {
     return LINALG_OK;
 }
 
-static linalg_status parse_statement(char *text, workload *result) {
-    static const char version[] = "version";
+uint64_t lg_add_to_checksum(uint64_t checksum, const char *statement) {
+    for (; *statement; statement++)
+        if (*statement != ' ' && *statement != '\t')
+            checksum = (checksum ^ (uint64_t)(*statement | ' ')) * 0x100000001b3U + 1;
+    return checksum;
+}
+
+/* What follows `keyword`, or NULL if the statement begins otherwise. */
+static const char *after(const char *keyword, const char *statement) {
+    if (strncasecmp(statement, keyword, strlen(keyword)) != 0)
+        return NULL;
+    return statement + strlen(keyword) + strspn(statement + strlen(keyword), " \t=");
+}
+
+static bool spells(const char *text, int base, uint64_t number) {
+    char *end = NULL;
+    return strtoull(text, &end, base) == number && end != text && !end[strspn(end, " \t")];
+}
+
+static linalg_status parse_statement(char *text, lg_workload *result) {
     text[strcspn(text, "#")] = '\0';
     const char *start = text + strspn(text, " \t");
+    const char *value = after(LG_CHECKSUM, start);
     if (!*start)
         return LINALG_OK;
-    if (strncasecmp(start, version, strlen(version)) == 0) {
-        const char *number = start + strlen(version) + strspn(start + strlen(version), " \t=");
-        char *end = NULL;
-        if (strtol(number, &end, 10) != LG_WORKLOAD_VERSION || end[strspn(end, " \t")])
-            return LG_FAIL(LINALG_UNSUPPORTED, "the format's version is \"%s\"; this linalg reads version %d", number,
-                           LG_WORKLOAD_VERSION);
+    result->sealed = value && spells(value, 16, result->checksum);
+    result->checksum = lg_add_to_checksum(result->checksum, start);
+    if (value)
+        return result->sealed ? LINALG_OK
+                              : LG_FAIL(LINALG_INVALID_ARGUMENT,
+                                        "the checksum does not match: the file is damaged, or was edited");
+    value = after(LG_TUNED_FOR, start);
+    if (value) {
+        lg_text_add(&result->tuned_for, "%s", value);
         return LINALG_OK;
     }
+    value = after("version", start);
+    if (value)
+        return spells(value, 10, LG_WORKLOAD_VERSION)
+                   ? LINALG_OK
+                   : LG_FAIL(LINALG_UNSUPPORTED, "the format's version is \"%s\"; this linalg reads version %d", value,
+                             LG_WORKLOAD_VERSION);
     lg_workload_line line;
-    LG_TRY(parse_line(text, &line));
+    LG_TRY(lg_parse_line(text, &line));
     return add_line(result, &line);
 }
 
-static linalg_status parse_statements(char *text, const char *name, workload *result) {
+static linalg_status parse_statements(char *text, const char *name, lg_workload *result) {
     for (int number = 1; *text; number++) {
         const size_t length = strcspn(text, "\r\n");
         char *next = text + length + (strncmp(text + length, "\r\n", 2) == 0 ? 2 : text[length] != '\0');
@@ -61,9 +89,9 @@ static linalg_status parse_statements(char *text, const char *name, workload *re
     return result->count > 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s holds no problem", name);
 }
 
-linalg_status parse_workload(const char *text, size_t length, const char *name, workload *result) {
+linalg_status lg_parse_workload(const char *text, size_t length, const char *name, lg_workload *result) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    *result = (workload){0};
+    *result = (lg_workload){0};
     if (memchr(text, '\0', length))
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s has zero bytes, as UTF-16 does; expected text saved as UTF-8",
                        name);
@@ -76,17 +104,17 @@ linalg_status parse_workload(const char *text, size_t length, const char *name, 
     return status;
 }
 
-linalg_status read_workload(const char *path, workload *result) {
-    *result = (workload){0};
+linalg_status lg_read_workload(const char *path, lg_workload *result) {
+    *result = (lg_workload){0};
     FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
     if (!file)
         return LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno));
     char *text = NULL;
     size_t capacity = 0;
     const ssize_t length = getdelim(&text, &capacity, '\0', file);
-    const linalg_status status = ferror(file)
-                                     ? LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno))
-                                     : parse_workload(length > 0 ? text : "", (size_t)lg_max(length, 0), path, result);
+    const linalg_status status =
+        ferror(file) ? LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno))
+                     : lg_parse_workload(length > 0 ? text : "", (size_t)lg_max(length, 0), path, result);
     free(text);
     fclose(file);
     return status;

@@ -1,0 +1,127 @@
+/* 8-bit products are exact, and have the same bits on every route and device. */
+#include "support.h"
+
+#include "half/convert.h"
+
+#include <stdlib.h>
+
+static fixture *ready_for(void **state, linalg_dtype dtype) {
+    fixture *f = ready(state);
+    f->dtype = dtype;
+    return f;
+}
+
+static void the_largest_values_do_not_saturate(void **state) {
+    fixture *f = ready_for(state, LINALG_U8);
+    static const char *const lines[] = {"m=1 n=1 k=2", "m=33 n=48 k=2", "m=16 n=16 k=65793 layout=nt"};
+    for (int i = 0; i < 2 * LG_COUNT(lines); i++) {
+        trial t = open_trial(f, "%s", lines[i / 2]);
+        trial_set_all(&t, LG_A, 255);
+        trial_set_all(&t, LG_B, i % 2 ? -128 : 127);
+        assert_true(i > 0 || reference_output(&t, 0, 0, 0).value == 64770);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+static void seventeen_rows_in_every_layout(void **state) {
+    fixture *f = ready_for(state, LINALG_I8);
+    static const char *const layouts[] = {"nn", "nt", "tn", "tt"};
+    for (int i = 0; i < LG_COUNT(layouts); i++) {
+        trial t = open_trial(f, "m=17 n=16 k=16 layout=%s", layouts[i]);
+        assert_on_every_route(f, &t, EXACT);
+        t = open_trial(f, "m=272 n=528 k=400 layout=%s beta=%d", layouts[i], i % 2);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+static bool has_variety(const trial *t) {
+    size_t bytes = 0;
+    char *output = download_output(t, &bytes);
+    const linalg_dtype dtype = t->line.problem.output;
+    int changes = 0;
+    for (int64_t column = 1; column < t->line.problem.n; column++)
+        changes += lg_load(dtype, output, trial_index(t, LG_D, 0, 0, column)) !=
+                   lg_load(dtype, output, trial_index(t, LG_D, 0, 0, column - 1));
+    free(output);
+    return changes > t->line.problem.n / 4;
+}
+
+static void fbgemm_outputs_with_a_wide_leading_dimension(void **state) {
+    fixture *f = ready_for(state, LINALG_U8);
+    static const char *const outputs[] = {
+        "",
+        "a_zero=43 b_zero=-30 bias=column",
+        "a_zero=128 b_zeros=column activation=relu",
+        "out=f32 a_zero=43 a_scale=0.02 b_scales=column bias=column",
+        "out=u8 a_zero=128 a_scale=0.01 b_scale=0.003 d_scale=0.05 d_zero=100 bias=column activation=relu",
+        "out=i8 a_zero=128 b_zeros=column a_scale=0.01 b_scales=column d_scale=20 d_zero=-5"};
+    static const int shapes[][3] = {{1, 128, 512}, {6, 256, 257}, {102, 513, 129}};
+    for (int i = 0; i < 2 * LG_COUNT(outputs) * LG_COUNT(shapes); i++) {
+        const int *shape = shapes[i / 2 % LG_COUNT(shapes)];
+        trial t = open_trial(f, "m=%d n=%d k=%d d_strides=%d,1 %s %s", shape[0], shape[1], shape[2], 2 * shape[1],
+                             outputs[i / 2 / LG_COUNT(shapes)], i % 2 ? "packed=1" : "layout=nt");
+        assert_ok(trial_run(&t, f->ctx, NULL));
+        assert_true(has_variety(&t)); /* so that zeros, or saturation, cannot pass by accident */
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+static void requantizing_rounds_ties_to_even_and_saturates(void **state) {
+    fixture *f = ready_for(state, LINALG_I8);
+    static const int8_t expected[] = {-128, 8, 8, 10, 10, 12, 12, 127};
+    static const int inputs[] = {-128, -5, -3, -1, 1, 3, 5, 127};
+    trial t = open_trial(f, "m=1 n=8 k=1 out=i8 d_scale=8 d_zero=10");
+    trial_set_all(&t, LG_A, 4);
+    for (int i = 0; i < 8; i++)
+        trial_set(&t, LG_B, 0, 0, i, inputs[i]);
+    int8_t got[2][8];
+    for (int large = 0; large < 2; large++) {
+        trial_set_all(&t, LG_A, large ? 127 : 4);
+        assert_ok(trial_upload(&t));
+        assert_ok(trial_run(&t, f->ctx, NULL));
+        assert_ok(memory_copy(f->device, got[large], t.tensor[LG_D].data, 8));
+    }
+    assert_memory_equal(got[0] + 1, expected + 1, 6);
+    assert_true(got[1][0] == expected[0] && got[1][7] == expected[7]);
+    assert_on_every_route(f, &t, EXACT);
+}
+
+static void random_quantized_problems(void **state) {
+    fixture *f = ready(state);
+    generator g = {400};
+    for (int round = 0; round < (f->quick ? 50 : 300); round++) {
+        lg_workload_line line = random_line(&g, round % 2 ? LINALG_U8 : LINALG_I8, round % 3 ? 40 : 500);
+        if (round % 4 > 0)
+            add_random_epilogue(&g, &line);
+        trial t;
+        assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
+static void what_could_not_be_exact_is_refused(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"gemm u8 m=1 n=1 k=65794", "k is 65794; expected at most 65793"},
+        {"gemm i8 m=1 n=1 k=131072", "expected at most 131071"},
+        {"gemm u8 m=1 n=2 k=33026 b_zeros=column", "expected at most 33025"},
+        {"gemm u8 m=1 n=1 k=1 alpha=2", "alpha is 2"},
+        {"gemm u8 m=1 n=1 k=1 a_scale=2", "has a scale"},
+        {"gemm u8 m=1 n=1 k=1 a_zero=256", "zero_point is 256; expected 0 to 255"},
+        {"gemm u8 m=1 n=1 k=1 out=u8 d_scale=-1", "scale is -1"},
+        {"gemm u8 m=1 n=1 k=1 out=f32 activation=gelu", "expected none or LINALG_RELU"},
+        {"gemm u8 m=2 n=2 k=1 out=f32 a_scales=column", "expected (m, 1)"},
+        {"gemm f32 m=1 n=1 k=1 a_zero=1", "a has dtype f32; expected i8 or u8"},
+        {"gemm f32 m=2 n=2 k=1 bias_strides=2,1", "a whole matrix can be c"},
+    };
+    for (int i = 0; i < LG_COUNT(cases); i++) {
+        const linalg_status status = lg_parse_line(cases[i][0], &(lg_workload_line){0});
+        assert_int_not_equal(status, LINALG_OK);
+        assert_refused(status, status, cases[i][1]);
+    }
+}
+
+SUITE(quantized, PER_DEVICE, cmocka_unit_test(the_largest_values_do_not_saturate),
+      cmocka_unit_test(seventeen_rows_in_every_layout), cmocka_unit_test(fbgemm_outputs_with_a_wide_leading_dimension),
+      cmocka_unit_test(requantizing_rounds_ties_to_even_and_saturates), cmocka_unit_test(random_quantized_problems),
+      cmocka_unit_test(what_could_not_be_exact_is_refused));

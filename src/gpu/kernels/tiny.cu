@@ -8,8 +8,9 @@ namespace {
 
 constexpr int threads = 128;
 
-template <class T, class Product>
-__global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny work) {
+template <class T, class Product, bool Fuses>
+__global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) == 8 ? 6 : 8)
+    tiny_products(LG_PARAMETER lg_tiny work) {
     const lg_gemm &p = work.problem;
     unsigned group = blockIdx.x;
     const int64_t row = static_cast<int64_t>(take_remainder(group, work.row_blocks)) * work.rows;
@@ -29,7 +30,7 @@ __global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny wo
         b.fetch<sizeof(T)>();
     }
     using Sum = typename Product::sum_type;
-    const bool simple = !lg_has_epilogue(&p) && p.output == p.input;
+    constexpr bool simple = !Fuses;
     const int size = simple ? sizeof(T) : lg_size_of(p.output);
     const auto alpha = static_cast<Sum>(p.alpha);
     const auto beta = static_cast<Sum>(p.beta);
@@ -82,7 +83,8 @@ using product = std::conditional_t<TensorCores, warp_product<T, Rows, Columns>, 
 int lg_launch_tiny(const lg_tiny *work, void *stream) {
     return lg::with_element_type(work->problem.input, [&](auto element) {
         using T = decltype(element);
-#define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, (rows), (columns), (tensor_cores)>>,
+#define KERNEL(rows, columns, tensor_cores, fuses)                                                                     \
+    lg::tiny_products<T, lg::product<T, (rows), (columns), (tensor_cores)>, (fuses)>,
         void (*const kernels[])(lg_tiny) = {LG_TINY_TILES(KERNEL)};
         return lg::launch(kernels[work->tile], {work->blocks, lg::threads, work->shared_bytes}, stream, *work);
     });

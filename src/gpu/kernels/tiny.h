@@ -3,16 +3,18 @@
 
 #include "gpu/kernels/box.h"
 
-/* Rows, columns, and whether a warp computes the tile on the tensor cores or a thread does alone. */
+/* Rows and columns; whether a warp computes the tile on the tensor cores, or a thread does alone; and whether it is for
+   epilogues and other output dtypes, whose registers would cost the plain kernels their occupancy. */
 // clang-format off
 #define LG_TINY_TILES(TILE) \
-    TILE(1, 1, false) \
-    TILE(2, 2, false) \
-    TILE(3, 3, false) \
-    TILE(4, 1, false) \
-    TILE(4, 4, false) \
-    TILE(16, 8, true) \
-    TILE(16, 16, true)
+    TILE(1, 1, false, false) \
+    TILE(2, 2, false, false) \
+    TILE(3, 3, false, false) \
+    TILE(4, 1, false, false) \
+    TILE(4, 4, false, false) \
+    TILE(16, 8, true, false) \
+    TILE(16, 16, true, false) \
+    TILE(2, 2, false, true)
 // clang-format on
 
 typedef struct {

@@ -26,6 +26,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
 include(cmake/blas.cmake)
 include(cmake/cuda.cmake)
 include(cmake/settings.cmake)

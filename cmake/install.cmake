@@ -19,7 +19,7 @@ install(FILES ${PROJECT_BINARY_DIR}/linalg-config.cmake ${PROJECT_BINARY_DIR}/li
         DESTINATION ${package_dir})
 
 # pkg-config knows nothing of targets, so it gets the files behind them.
-set(pc_dependencies ${linalg_blas_files} -lm -ldl -pthread)
+set(pc_dependencies ${linalg_blas_files} ${OpenMP_C_FLAGS} -lm -ldl -pthread)
 if(linalg_with_cuda)
   list(APPEND pc_dependencies -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -lrt)
 endif()

@@ -38,9 +38,9 @@ printf 'gemm f32 m=8 n=8 k=8\n\ngemm f32 m=8 n=eight k=8\n' >"$folder/bad.txt"
 expect 2 'bad.txt:3: n is "eight"' bench -f "$folder/bad.txt"
 expect 2 'absent.txt: No such file' bench -f "$folder/absent.txt"
 
-LINALG_LOG=$folder/calls.txt expect 0 '2 passed' check --device cpu gemm f16 m=30 n=20 k=10 layout=tn beta=1
-grep -q 'gemm f16 m=30 n=20 k=10 layout=tn beta=1 route=panels # panels' "$folder/calls.txt"
-expect 0 '2 passed' check --device cpu -f "$folder/calls.txt"
+LINALG_LOG=$folder/calls.txt expect 0 '4 passed' check --device cpu gemm f16 m=30 n=20 k=10 layout=tn beta=1
+grep -q 'gemm f16 m=30 n=20 k=10 layout=tn beta=1 route=blocked # blocked' "$folder/calls.txt"
+expect 0 '4 passed' check --device cpu -f "$folder/calls.txt"
 
 printf 'gemm f32 m=40 n=30 k=20\ngemm f16 m=3 n=3 k=3 batch=5\n' >"$folder/work.txt"
 expect 0 'Wrote' tune --device cpu --repeated -f "$folder/work.txt" -o "$folder/tuned.txt"
@@ -50,6 +50,6 @@ expect 2 'damaged.txt:5: the checksum does not match' bench --device cpu --tunin
 
 expect_json 'j["cpu_routes"][0]["name"] == "cblas"' info
 expect_json 'j["problems"][0]["route"] == "tiny"' explain --gpu h100 gemm f32 m=3 n=3 k=3 batch=100000
-expect_json 'j["failed"] == 0 and j["passed"] == 3' check --device cpu gemm f64 m=9 n=8 k=7
+expect_json 'j["failed"] == 0 and j["passed"] == 5' check --device cpu gemm f64 m=9 n=8 k=7
 expect_json '(p := j["workloads"][0]["problems"][0])["ratio"] > 0 and p["ours"]["passed"] and p["vendor"]["passed"]' \
     bench --device cpu gemm f32 m=64 n=64 k=64

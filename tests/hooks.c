@@ -1,6 +1,8 @@
 /* DLPack and the thread cap. */
 #include "support.h"
 
+#include "cpu/blas_threads.h"
+
 #include <linalg/dlpack.h>
 
 #include <dlfcn.h>
@@ -43,41 +45,30 @@ static void dlpack_tensors_that_we_cannot_take(void **state) {
     assert_refused(linalg_from_dlpack(&(DLTensor){.ndim = 9}, &view), LINALG_INVALID_ARGUMENT, "ndim 9");
 }
 
-static int (*blas_threads)(void);
-static int threads_during_call;
-
-static void *note_threads(void *user, size_t bytes, void *stream) {
-    (void)bytes, (void)stream;
-    threads_during_call = blas_threads();
-    return user;
-}
-
-static void keep(void *user, void *memory, size_t bytes, void *stream) {
-    (void)user, (void)memory, (void)bytes, (void)stream;
-}
-
-static void the_thread_cap_lasts_only_for_the_call(void **state) {
+static void the_thread_cap_holds_and_is_undone(void **state) {
     fixture *f = ready(state);
+    int (*blas_threads)(void) = NULL;
     void *symbol = dlsym(RTLD_DEFAULT, "openblas_get_num_threads");
     memcpy(&blas_threads, &symbol, sizeof symbol);
     if (!symbol || blas_threads() < 2)
         skip();
-    static _Alignas(256) char scratch[1 << 20];
     const int before = blas_threads();
-    const linalg_context_options options = {.size = sizeof options,
-                                            .allocator = {note_threads, keep, scratch},
-                                            .scratch_cap = sizeof scratch,
-                                            .max_threads = 1};
+    lg_cap_blas_threads(1);
+    const int during = blas_threads();
+    lg_restore_blas_threads(1);
+    assert_int_equal(during, 1);
+
     linalg_context *ctx = NULL;
-    assert_ok(linalg_context_create_ex(CPU, &options, &ctx));
+    assert_ok(linalg_context_create_ex(
+        CPU, &(linalg_context_options){.size = sizeof(linalg_context_options), .max_threads = 1}, &ctx));
+    assert_int_equal(ctx->target.threads, 1);
     trial t = open_trial(f, "m=200 n=200 k=200");
-    assert_ok(trial_run(&t, ctx, "panels"));
-    assert_output(&t, "panels", BOUNDED);
-    assert_int_equal(threads_during_call, 1);
+    assert_ok(trial_run(&t, ctx, "cblas"));
+    assert_output(&t, "cblas", BOUNDED);
     assert_int_equal(blas_threads(), before);
     trial_close(&t);
     linalg_context_destroy(ctx);
 }
 
 SUITE(hooks, ONCE, cmocka_unit_test(dlpack_views_go_both_ways), cmocka_unit_test(dlpack_tensors_that_we_cannot_take),
-      cmocka_unit_test(the_thread_cap_lasts_only_for_the_call));
+      cmocka_unit_test(the_thread_cap_holds_and_is_undone));

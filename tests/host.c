@@ -102,7 +102,7 @@ static void without_memory_a_route_that_needs_none_runs(void **state) {
     const bool on_cpu = f->device.type == LINALG_CPU;
     trial t = open_trial(f, "%s beta=1", on_cpu ? "m=61 n=63 k=65" : hungry);
     h.exhausted = true;
-    assert_refused(trial_run(&t, ctx, on_cpu ? "panels" : "restage"), LINALG_OUT_OF_MEMORY, "scratch memory");
+    assert_refused(trial_run(&t, ctx, on_cpu ? "blocked" : "restage"), LINALG_OUT_OF_MEMORY, "scratch memory");
     assert_ok(trial_run(&t, ctx, NULL));
     assert_output(&t, linalg_context_last_route(ctx), BOUNDED);
     assert_int_equal(h.warnings, 1);
@@ -185,12 +185,14 @@ static void a_forked_child_goes_on_using_the_cpu(void **state) {
         skip();
     f->dtype = LINALG_F32;
     trial t = open_trial(f, "m=600 n=600 k=600");
-    assert_ok(trial_run(&t, f->ctx, NULL));
+    assert_ok(trial_run(&t, f->ctx, "cblas"));
+    assert_ok(trial_run(&t, f->ctx, "blocked"));
     const pid_t child = fork();
     if (child == 0)
         alarm(60);
     verdict result;
-    const bool right = trial_check(&t, f->ctx, NULL, 100000, false, &result) == LINALG_OK && result.passed;
+    const bool right = trial_check(&t, f->ctx, "cblas", 100000, false, &result) == LINALG_OK && result.passed &&
+                       trial_check(&t, f->ctx, "blocked", 100000, false, &result) == LINALG_OK && result.passed;
     if (child == 0)
         _exit(!right);
     int status = -1;

@@ -1,6 +1,8 @@
 /* Reading and recording workload files. */
 #include "support.h"
 
+#include "core/tuning.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,15 +138,17 @@ static linalg_status load_tuning(linalg_context *ctx, const char *tuned_for, con
 static void a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged(void **state) {
     fixture *f = ready(state);
     static const char line[] = "gemm f32 m=90 n=80 k=70 route=reference";
+    lg_text here = {0};
+    lg_text_add(&here, "tuned-for %s", lg_tuning_key(&f->ctx->target).chars);
     trial t = open_trial(f, "m=90 n=80 k=70");
     assert_refused(load_tuning(f->ctx, "tuned-for another GPU", line, true), LINALG_UNSUPPORTED,
                    "tuned for \"another GPU\"");
-    assert_refused(load_tuning(f->ctx, "tuned-for the CPU", line, false), LINALG_INVALID_ARGUMENT, "no checksum");
-    assert_refused(load_tuning(f->ctx, "tuned-for the CPU", "gemm f32 m=1 n=1 k=1 route=gone", true),
-                   LINALG_INVALID_ARGUMENT, "\"gone\"");
+    assert_refused(load_tuning(f->ctx, here.chars, line, false), LINALG_INVALID_ARGUMENT, "no checksum");
+    assert_refused(load_tuning(f->ctx, here.chars, "gemm f32 m=1 n=1 k=1 route=gone", true), LINALG_INVALID_ARGUMENT,
+                   "\"gone\"");
     assert_ok(trial_run(&t, f->ctx, NULL));
     assert_string_not_equal(linalg_context_last_route(f->ctx), "reference");
-    assert_ok(load_tuning(f->ctx, "tuned-for the CPU", line, true));
+    assert_ok(load_tuning(f->ctx, here.chars, line, true));
     assert_ok(trial_run(&t, f->ctx, NULL));
     assert_string_equal(linalg_context_last_route(f->ctx), "reference");
     assert_output(&t, "reference", BOUNDED);

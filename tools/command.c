@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include "cpu/isa.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -42,7 +44,7 @@ lg_text version_text(int cuda_version) {
 lg_text target_text(const lg_target *target) {
     lg_text text = {0};
     if (target->type == LINALG_CPU)
-        lg_text_add(&text, "CPU");
+        lg_text_add(&text, "CPU (%s, %d threads)", target->cpu->name, target->threads);
     else
         lg_text_add(&text, "%s (sm_%d), planning for CUDA %s", target->gpu.name, target->gpu.architecture,
                     version_text(target->cuda_version).chars);

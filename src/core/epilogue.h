@@ -63,9 +63,10 @@ LG_INLINE float lg_dequantize(int32_t sum, float a_scale, float b_scale, float a
 /* To nearest, ties to even, saturating; NaN gives the lowest value. */
 LG_INLINE int32_t lg_requantize(float value, float inverse_scale, int32_t zero_point, linalg_dtype dtype) {
     const int32_t lowest = dtype == LINALG_U8 ? 0 : -128;
-    return (int32_t)rintf(
-               fminf(fmaxf(value * inverse_scale, (float)(lowest - zero_point)), (float)(lowest + 255 - zero_point))) +
-           zero_point;
+    const float least = (float)(lowest - zero_point);
+    const float scaled = value * inverse_scale;
+    const float raised = scaled > least ? scaled : least;
+    return (int32_t)rintf(raised < least + 255 ? raised : least + 255) + zero_point;
 }
 
 /* One output of a problem. */

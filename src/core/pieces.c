@@ -22,7 +22,7 @@ static lg_gemm piece_at(const lg_gemm *p, lg_piece_size limit, position at) {
     piece.k = lg_min(limit.k, p->k - at.depth);
     piece.batch = (lg_batch){1, {lg_min(limit.batch, p->batch.shape[0] - at.matrix % p->batch.shape[0])}};
     piece.a = shifted(p, &p->a, p->input, at.matrix, at.row, at.depth);
-    piece.b = shifted(p, &p->b, p->input, at.matrix, at.depth, at.column);
+    piece.b = shifted(p, &p->b, p->b_input, at.matrix, at.depth, at.column);
     piece.d = shifted(p, &p->d, p->output, at.matrix, at.row, at.column);
     piece.c = at.depth > 0 ? piece.d : shifted(p, &p->c, p->output, at.matrix, at.row, at.column);
     piece.beta = at.depth > 0 ? 1 : p->beta;
@@ -35,6 +35,16 @@ static lg_gemm piece_at(const lg_gemm *p, lg_piece_size limit, position at) {
     return piece;
 }
 
+lg_gemm lg_piece_number(const lg_gemm *problem, lg_piece_size limit, int64_t number) {
+    const int64_t down = lg_ceil_div(problem->m, limit.m);
+    const int64_t across = lg_ceil_div(problem->n, limit.n);
+    const int64_t groups = lg_ceil_div(problem->batch.shape[0], limit.batch);
+    const int64_t group = number / down / across;
+    return piece_at(problem, limit,
+                    (position){number % down * limit.m, number / down % across * limit.n, 0,
+                               group / groups * problem->batch.shape[0] + group % groups * limit.batch});
+}
+
 static bool advance(int64_t *index, int64_t step, int64_t size) {
     *index = *index + step < size ? *index + step : 0;
     return *index > 0;
@@ -42,8 +52,7 @@ static bool advance(int64_t *index, int64_t step, int64_t size) {
 
 linalg_status lg_for_each_piece(const lg_gemm *problem, lg_piece_size limit, lg_piece_function visit, void *state) {
     const int64_t matrices = lg_batch_count(&problem->batch);
-    if (problem->m <= limit.m && problem->n <= limit.n && problem->k <= limit.k && problem->batch.axes == 1 &&
-        matrices <= limit.batch)
+    if (lg_is_one_piece(problem, limit))
         return visit(state, problem);
 
     position at = {0};

@@ -21,6 +21,14 @@ typedef linalg_status (*lg_piece_function)(void *state, const lg_gemm *piece);
    status: after that the output is partly written, so no other route may take over. */
 linalg_status lg_for_each_piece(const lg_gemm *problem, lg_piece_size limit, lg_piece_function visit, void *state);
 
+/* The same pieces in any order, if k is whole. */
+lg_gemm lg_piece_number(const lg_gemm *problem, lg_piece_size limit, int64_t number);
+
+static inline bool lg_is_one_piece(const lg_gemm *p, lg_piece_size limit) {
+    return p->m <= limit.m && p->n <= limit.n && p->k <= limit.k && p->batch.axes == 1 &&
+           p->batch.shape[0] <= limit.batch;
+}
+
 double lg_piece_count(const lg_gemm *problem, lg_piece_size limit);
 
 /* The bytes of scratch that a piece of this size needs. A double, since a trial size can be absurd. */

@@ -14,6 +14,8 @@ lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, con
         return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
     if (!route->fuses && lg_has_epilogue(problem))
         return lg_refuse("it has no epilogue of its own");
+    if (!route->mixes && lg_size_of(problem->input) != lg_size_of(problem->b_input))
+        return lg_refuse("its inputs must have one dtype");
     if (problem->batch_invariant && !lg_is_byte(problem->input) &&
         !(route->invariant && route->invariant(problem, target)))
         return lg_refuse("its bits are not the batch-invariant ones");

@@ -23,7 +23,7 @@ double lg_matrix_bytes(const lg_batch *batch, const lg_matrix *matrix, int64_t r
 
 double lg_gemm_bytes(const lg_gemm *p) {
     return lg_matrix_bytes(&p->batch, &p->a, p->m, p->k, p->input) +
-           lg_matrix_bytes(&p->batch, &p->b, p->k, p->n, p->input) +
+           lg_matrix_bytes(&p->batch, &p->b, p->k, p->n, p->b_input) +
            lg_matrix_bytes(&p->batch, &p->d, p->m, p->n, p->output) +
            (p->beta != 0 ? lg_matrix_bytes(&p->batch, &p->c, p->m, p->n, p->output) : 0);
 }

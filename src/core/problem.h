@@ -50,7 +50,7 @@ typedef struct {
 
 /* A is m x k and B is k x n. Routes see the canonical form that core/normalize.h describes. */
 typedef struct {
-    linalg_dtype input, b_input, output; /* the inputs differ only in being signed or unsigned bytes */
+    linalg_dtype input, b_input, output; /* the inputs may be bytes of either sign, or float with a half */
     int64_t m, n, k;
     lg_batch batch;
     lg_matrix a, b, c, d;

@@ -19,6 +19,7 @@ typedef struct {
     unsigned needs;  /* abilities of the target */
     bool vendor;     /* it only calls a vendor library */
     bool fuses;      /* it takes problems that have an epilogue */
+    bool mixes;      /* it takes one float input with one half input */
     int variants;    /* how many a caller can force, as "name:N" */
     /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
        NULL. Integer products are exact, so every route serves those. */

@@ -19,6 +19,8 @@ typedef struct {
 
 typedef struct {
     linalg_device_type type;
+    const struct lg_cpu_kernels *cpu;
+    int threads;
     lg_gpu_model gpu;
     int cuda_version;
     unsigned abilities; /* a set of lg_ability, from gpu/versions.h */

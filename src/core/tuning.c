@@ -3,13 +3,14 @@
 #include "core/context.h"
 #include "core/line_call.h"
 #include "core/parse.h"
+#include "cpu/isa.h"
 
 #include <stdlib.h>
 
 lg_text lg_tuning_key(const lg_target *target) {
     lg_text key = {0};
     if (target->type == LINALG_CPU)
-        lg_text_add(&key, "the CPU");
+        lg_text_add(&key, "a CPU with %s, %d threads", target->cpu->name, target->threads);
     else
         lg_text_add(&key, "%s, sm_%d, %d multiprocessors, cuBLAS %d.%d", target->gpu.name,
                     target->gpu.kernel_architecture, target->gpu.multiprocessors, target->cuda_version / 1000,

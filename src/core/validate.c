@@ -74,8 +74,11 @@ static linalg_status check_dtypes(const lg_gemm_call *call) {
     const unsigned outputs = input == LINALG_F64 ? LG_DTYPE(input)
                              : lg_is_byte(input) ? floats | LG_BYTES | LG_DTYPE(LINALG_I32)
                                                  : floats;
-    LG_TRY(
-        check_dtype_among(call->b, call->b_name, lg_is_byte(input) ? LG_BYTES : LG_DTYPE(input), call->a_name, input));
+    LG_TRY(check_dtype_among(call->b, call->b_name,
+                             lg_is_byte(input)     ? LG_BYTES
+                             : input == LINALG_F32 ? floats
+                                                   : LG_DTYPE(input),
+                             call->a_name, input));
     LG_TRY(check_dtype_among(call->d, call->d_name, outputs, call->a_name, input));
     if (call->c)
         LG_TRY(check_dtype_among(call->c, "c", LG_DTYPE(output), call->d_name, output));

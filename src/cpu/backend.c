@@ -1,6 +1,6 @@
 #include "core/context.h"
 #include "core/packed.h"
-#include "cpu/blas_threads.h"
+#include "cpu/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,9 @@
 // clang-format off
 #define GEMM_ROUTES(ROUTE) \
     ROUTE(lg_cpu_blas) \
-    ROUTE(lg_cpu_panels) \
+    ROUTE(lg_cpu_tiny) \
+    ROUTE(lg_cpu_few_rows) \
+    ROUTE(lg_cpu_blocked) \
     ROUTE(lg_cpu_reference)
 // clang-format on
 
@@ -27,16 +29,12 @@ static void release(void *user, void *memory, size_t bytes, void *stream) {
 static linalg_status open_cpu(linalg_context *ctx, const linalg_context_options *options) {
     if (!options->allocator.allocate)
         ctx->allocator = (linalg_allocator){allocate, release, NULL};
-    return LINALG_OK;
+    ctx->target.threads = lg_available_threads(options->max_threads);
+    return lg_choose_cpu_kernels(&ctx->target.cpu);
 }
 
-static linalg_status enter(linalg_context *ctx) {
-    lg_cap_blas_threads(ctx->max_threads);
-    return LINALG_OK;
-}
-
-static linalg_status leave(linalg_context *ctx) {
-    lg_restore_blas_threads(ctx->max_threads);
+static linalg_status stay(linalg_context *ctx) {
+    (void)ctx;
     return LINALG_OK;
 }
 
@@ -60,7 +58,7 @@ static linalg_status pack(linalg_context *ctx, const lg_matrix *source, const li
 const lg_backend lg_cpu_backend = {.gemm_routes = &gemm_routes,
                                    .open = open_cpu,
                                    .close = lg_scratch_release,
-                                   .enter = enter,
-                                   .leave = leave,
+                                   .enter = stay,
+                                   .leave = stay,
                                    .derived_bytes = derived_bytes,
                                    .pack = pack};

@@ -2,9 +2,9 @@
 #include "cpu/blas.h"
 
 #include "core/normalize.h"
-#include "core/pieces.h"
-#include "core/route.h"
-#include "half/convert.h"
+#include "cpu/blas_threads.h"
+#include "cpu/cost.h"
+#include "cpu/threads.h"
 
 #include <limits.h>
 
@@ -29,28 +29,33 @@ void lg_cblas_gemm(const lg_gemm *problem) {
                     (float)p->beta, (float *)p->d.data, (int)form.d.leading);
 }
 
-double lg_cblas_seconds(const lg_gemm *problem) {
-    return 60e-9 * (double)lg_batch_count(&problem->batch) + lg_gemm_flops(problem) / 50e9;
-}
-
+/* BLAS packs both inputs, and spreads one product over the threads but not a batch. */
 static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
-    (void)target;
-    return (lg_estimate){.refusal = lg_blas_refusal(problem), .seconds = lg_cblas_seconds(problem)};
+    const double products = (double)lg_batch_count(&problem->batch);
+    const double alone = 1.05 * lg_cpu_arithmetic_seconds(problem, target) + lg_cpu_packing_seconds(problem) +
+                         lg_cpu_memory_seconds(problem);
+    return (lg_estimate){.refusal = lg_blas_refusal(problem),
+                         .seconds = 100e-9 * products + alone / lg_threads_for(alone / products, target)};
 }
 
 static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
-    (void)state;
+    const linalg_context *ctx = state;
     const int64_t size = lg_size_of(piece->output);
     if (!lg_gemm_in_place(piece))
         for (int64_t column = 0; column < piece->n; column++)
-            lg_widen(piece->output, piece->c.data + column * piece->c.column_stride * size, piece->c.row_stride,
-                     piece->m, piece->d.data + column * piece->d.column_stride * size);
+            ctx->target.cpu->widen(piece->output, piece->c.data + column * piece->c.column_stride * size,
+                                   piece->c.row_stride, piece->m,
+                                   piece->d.data + column * piece->d.column_stride * size);
     lg_cblas_gemm(piece);
     return LINALG_OK;
 }
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
-    return lg_for_each_piece(problem, (lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1}, multiply_piece, ctx);
+    lg_cap_blas_threads(ctx->max_threads);
+    const linalg_status status =
+        lg_for_each_piece(problem, (lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1}, multiply_piece, ctx);
+    lg_restore_blas_threads(ctx->max_threads);
+    return status;
 }
 
 const lg_route lg_cpu_blas = {.name = "cblas",

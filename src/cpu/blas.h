@@ -6,7 +6,4 @@
 /* One CBLAS call for the first product of a float or double problem that has a BLAS form and is in place. */
 void lg_cblas_gemm(const lg_gemm *problem);
 
-/* Rough, but enough to order the CPU routes. */
-double lg_cblas_seconds(const lg_gemm *problem);
-
 #endif

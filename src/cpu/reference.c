@@ -5,7 +5,7 @@
 static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     (void)target;
     const double outputs = (double)p->m * (double)p->n * (double)lg_batch_count(&p->batch);
-    return (lg_estimate){.seconds = 3e-9 * outputs + 1.5e-9 * lg_gemm_flops(p)};
+    return (lg_estimate){.seconds = 50e-9 + 20e-9 * outputs + 1.5e-9 * lg_gemm_flops(p)};
 }
 
 static void multiply_output(const lg_gemm *p, lg_place at) {
@@ -29,10 +29,16 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     return LINALG_OK;
 }
 
+static bool invariant(const lg_gemm *problem, const lg_target *target) {
+    (void)target;
+    return problem->k == 0;
+}
+
 const lg_route lg_cpu_reference = {.name = "reference",
                                    .summary = "plain loops that take any problem and need no memory",
                                    .dtypes = LG_REALS | LG_BYTES,
                                    .fuses = true,
-                                   .invariant = lg_always,
+                                   .mixes = true,
+                                   .invariant = invariant,
                                    .estimate = estimate,
                                    .run = run};

@@ -1,4 +1,4 @@
-/* Moves real elements between a dtype and the type that it is computed in. Strides are in elements. */
+/* Single elements, by a dtype that is known at run time. */
 #ifndef LG_CONVERT_H
 #define LG_CONVERT_H
 
@@ -6,13 +6,6 @@
 
 #include <linalg/tensor.h>
 
-/* Gathers `count` elements into a dense array of the compute dtype. */
-void lg_widen(linalg_dtype dtype, const void *source, int64_t stride, int64_t count, void *dense);
-
-/* Rounds a dense array of the compute dtype to `dtype`, and scatters it. */
-void lg_narrow(linalg_dtype dtype, const void *dense, int64_t count, void *destination, int64_t stride);
-
-/* One element of any dtype. */
 LG_INLINE double lg_load(linalg_dtype dtype, const void *elements, int64_t index) {
     switch (dtype) {
     case LINALG_F32: return ((const float *)elements)[index];

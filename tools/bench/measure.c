@@ -45,21 +45,26 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
     return LINALG_OK;
 }
 
-/* The vendor has no call for an epilogue, for unsigned bytes or for odd sizes of bytes. It is then timed on the
+/* The vendor has no call for an epilogue, for unsigned bytes or odd sizes of bytes, nor in CBLAS for anything
+   narrower than float. It is then timed on the
    nearest problem that it does take. */
-static bool nearest_for_vendor(const lg_workload_line *line, lg_workload_line *nearest) {
+static bool nearest_for_vendor(const lg_workload_line *line, linalg_device_type device, lg_workload_line *nearest) {
     const lg_gemm *p = &line->problem;
-    const bool odd_bytes =
-        lg_is_byte(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
-    if (!odd_bytes && !lg_has_epilogue(p) && !line->packed)
+    const bool odd_bytes = device == LINALG_CUDA && lg_is_byte(p->input) &&
+                           (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
+    const bool widened =
+        (device == LINALG_CPU && lg_size_of(p->input) < 4) || lg_size_of(p->input) != lg_size_of(p->b_input);
+    if (!widened && !odd_bytes && !lg_has_epilogue(p) && !line->packed)
         return false;
     const int64_t multiple = odd_bytes ? 16 : 1;
     lg_text text = {0};
     lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 " layout=%c%c precision=%s",
-                lg_is_byte(p->input) ? "i8" : linalg_dtype_name(p->input), lg_round_up(p->m, multiple),
-                lg_round_up(p->n, multiple), lg_round_up(p->k, multiple), lg_batch_count(&p->batch),
-                line->transpose_a && !odd_bytes ? 't' : 'n', line->transpose_b || odd_bytes ? 't' : 'n',
-                lg_precision_names[p->precision]);
+                widened                ? "f32"
+                : lg_is_byte(p->input) ? "i8"
+                                       : linalg_dtype_name(p->input),
+                lg_round_up(p->m, multiple), lg_round_up(p->n, multiple), lg_round_up(p->k, multiple),
+                lg_batch_count(&p->batch), line->transpose_a && !odd_bytes ? 't' : 'n',
+                line->transpose_b || odd_bytes ? 't' : 'n', lg_precision_names[p->precision]);
     return lg_parse_line(text.chars, nearest) == LINALG_OK;
 }
 
@@ -89,7 +94,7 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
 
 static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
     lg_workload_line nearest;
-    if (!nearest_for_vendor(&t->line, &nearest))
+    if (!nearest_for_vendor(&t->line, t->device.type, &nearest))
         return measure_trials(b, t, t, result);
     trial vendors;
     linalg_status status = trial_open(&vendors, &nearest, b->ctx, b->seed, TRIAL_PERIOD);

@@ -55,6 +55,7 @@ linalg_status peer_run(void *state) {
 
 static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
     if (lg_gemm_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) || lg_has_epilogue(p) ||
+        lg_size_of(p->input) != lg_size_of(p->b_input) ||
         lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
         return false;
     if (vendor->device.type == LINALG_CPU)

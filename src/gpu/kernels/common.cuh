@@ -136,8 +136,8 @@ struct output_tile {
     char *first;
 
     LG_DEVICE output_tile(const lg_gemm &p, lg_place corner)
-        : p(p), corner(corner),
-          plain(!std::is_integral_v<T> && !lg_has_epilogue(&p) && p.beta == 0 && p.output == p.input),
+        : p(p), corner(corner), plain(!std::is_integral_v<T> && !lg_has_epilogue(&p) && p.beta == 0 &&
+                                      p.output == p.input && p.input == p.b_input),
           size(lg_size_of(p.output)), first(p.d.data + lg_offset_at(&p, &p.d, corner) * size) {}
 
     template <class Sum>

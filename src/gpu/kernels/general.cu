@@ -21,7 +21,10 @@ struct strip {
     lg_place corner;
 
     LG_DEVICE compute_type<T> element(int64_t offset, int line) const {
-        if constexpr (sizeof(T) > 1)
+        if constexpr (std::is_same_v<T, float>)
+            return p.input == p.b_input ? load<T>(data + offset * 4)
+                                        : static_cast<float>(lg_load(side == LG_A ? p.input : p.b_input, data, offset));
+        else if constexpr (sizeof(T) > 1)
             return load<T>(data + offset * static_cast<int64_t>(sizeof(T)));
         else
             return ((side == LG_A ? p.input : p.b_input) == LINALG_I8 ? load<int8_t>(data + offset)
@@ -50,14 +53,14 @@ template <class T>
 LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row, int64_t first_column) {
     __shared__ compute_type<T> a_panel[depth][tile + 1];
     __shared__ compute_type<T> b_panel[depth][tile + 1];
-    const strip<T> a{element_address<T>(p, p.a, matrix, first_row, 0),
+    const strip<T> a{p.a.data + lg_offset_at(&p, &p.a, {matrix, first_row, 0}) * lg_size_of(p.input),
                      p.a.row_stride,
                      p.a.column_stride,
                      p.m - first_row,
                      p,
                      LG_A,
                      {matrix, first_row, first_column}};
-    const strip<T> b{element_address<T>(p, p.b, matrix, 0, first_column),
+    const strip<T> b{p.b.data + lg_offset_at(&p, &p.b, {matrix, 0, first_column}) * lg_size_of(p.b_input),
                      p.b.column_stride,
                      p.b.row_stride,
                      p.n - first_column,
@@ -107,7 +110,7 @@ int lg_launch_general(const lg_gemm *problem, void *stream) {
     const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
     if (lg_is_byte(problem->input))
         return lg::launch(lg::general_product<int8_t>, {blocks, lg::threads}, stream, *problem);
-    return lg::with_element_type(problem->input, [&](auto element) {
+    return lg::with_element_type(problem->input == problem->b_input ? problem->input : LINALG_F32, [&](auto element) {
         return lg::launch(lg::general_product<decltype(element)>, {blocks, lg::threads}, stream, *problem);
     });
 }

@@ -1,0 +1,64 @@
+/* Our own packed product, for any dtype, strides and epilogue. It adds each output's terms in the order of k. */
+#include "cpu/cost.h"
+#include "cpu/threads.h"
+
+/* A piece's sums and its packed B stay in the second-level cache, or near it. */
+enum { MOST_ROWS = 512, MOST_COLUMNS = 504 };
+
+typedef struct {
+    lg_piece_size size;
+    int threads;
+    double seconds;
+} arrangement;
+
+static double scratch_each(const void *problem, lg_piece_size size) {
+    const int64_t unit = lg_size_of(lg_compute_dtype(((const lg_gemm *)problem)->input));
+    const int64_t columns =
+        size.n * (LG_BLOCK_DEPTH + lg_round_up(size.m, LG_BLOCK_ROWS) + LG_BLOCK_ROWS); /* B's and the sums', padded */
+    return (double)lg_scratch_size(unit * ((int64_t)LG_BLOCK_DEPTH * LG_BLOCK_ROWS + columns));
+}
+
+static bool arrange(const lg_gemm *p, const lg_target *target, arrangement *a) {
+    const double padding = (double)lg_round_up(p->m, target->cpu->vector_bytes / 2) / (double)p->m;
+    const double alone = 1.12 * padding * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_packing_seconds(p) +
+                         lg_cpu_memory_seconds(p) + 150e-9 * (double)lg_batch_count(&p->batch);
+    a->threads = lg_threads_for(alone, target);
+    a->seconds = alone / a->threads;
+
+    /* Cut the longer side until the pieces share out evenly, or are many. */
+    int64_t down = lg_ceil_div(p->m, MOST_ROWS);
+    int64_t across = lg_ceil_div(p->n, MOST_COLUMNS);
+    for (int64_t pieces;
+         (pieces = down * across * lg_batch_count(&p->batch)) % a->threads != 0 && pieces < 6 * (int64_t)a->threads;)
+        *(p->m / down > p->n / across ? &down : &across) += 1;
+    a->size = (lg_piece_size){lg_min(p->m, lg_round_up(lg_ceil_div(p->m, down), LG_BLOCK_ROWS)),
+                              lg_min(p->n, lg_round_up(lg_ceil_div(p->n, across), LG_BLOCK_COLUMNS / 2)), p->k, 1};
+    while (!lg_fit_pieces(&a->size, LG_BLOCK_ROWS, p->scratch_cap / a->threads, scratch_each, p))
+        if (--a->threads == 0)
+            return false;
+    return true;
+}
+
+static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+    arrangement a;
+    if (p->k == 0)
+        return lg_refuse(LG_NO_PRODUCT);
+    if (!arrange(p, target, &a))
+        return lg_refuse("the smallest blocks exceed the scratch cap");
+    return (lg_estimate){.seconds = a.seconds, .scratch = a.threads * (int64_t)scratch_each(p, a.size)};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
+    arrangement a;
+    arrange(p, &ctx->target, &a);
+    return lg_run_in_parallel(ctx, p, a.size, a.threads, (int64_t)scratch_each(p, a.size), ctx->target.cpu->blocked);
+}
+
+const lg_route lg_cpu_blocked = {.name = "blocked",
+                                 .summary = "our packed kernel, for any dtype, strides and epilogue",
+                                 .dtypes = LG_REALS | LG_BYTES,
+                                 .fuses = true,
+                                 .mixes = true,
+                                 .invariant = lg_always,
+                                 .estimate = estimate,
+                                 .run = run};

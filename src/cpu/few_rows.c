@@ -1,0 +1,64 @@
+/* A few rows against a large matrix, which is read once where it lies and widened in registers. */
+#include "core/normalize.h"
+#include "cpu/cost.h"
+#include "cpu/threads.h"
+
+#include <math.h>
+
+enum { MOST_ROWS = 2048, WIDEST_VECTOR = 64 };
+
+typedef struct {
+    lg_gemm problem; /* with the large matrix as A */
+    lg_piece_size size;
+    int threads;
+    int64_t scratch_each;
+    double seconds;
+} arrangement;
+
+static const char *arrange(const lg_gemm *problem, const lg_target *target, arrangement *a) {
+    const lg_gemm *p = &a->problem;
+    a->problem = *problem;
+    if (p->m < p->n)
+        lg_gemm_transpose(&a->problem);
+    if (p->k == 0)
+        return LG_NO_PRODUCT;
+    if (p->n > LG_FEW_ROWS)
+        return "both sides are over 32";
+    if (p->a.column_stride != 1 && (p->a.row_stride != 1 || lg_is_byte(p->input)))
+        return "the large matrix is not contiguous along a side that it can use";
+
+    /* Along k, each output ends with a sum across a vector. */
+    const double outputs = (double)(p->m * p->n * lg_batch_count(&p->batch));
+    const double alone = 1.25 * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
+                         (p->a.column_stride == 1 ? 4e-9 : 0.5e-9) * outputs +
+                         (100e-9 + 0.3e-9 * (double)(p->n * p->k)) * (double)lg_batch_count(&p->batch);
+    a->threads = lg_threads_for(alone, target);
+    a->seconds = alone / a->threads;
+    const int64_t parts = lg_round_up(lg_ceil_div(p->m, MOST_ROWS), lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
+    a->size = (lg_piece_size){lg_round_up(lg_ceil_div(p->m, parts), LG_BLOCK_ROWS), p->n, p->k, 1};
+    const double bytes = (double)lg_size_of(lg_compute_dtype(p->input)) * (double)p->n *
+                         (double)(lg_round_up(p->k, WIDEST_VECTOR) + a->size.m + 2 * (int64_t)WIDEST_VECTOR);
+    a->scratch_each = lg_scratch_size((int64_t)fmin(bytes, 1e15));
+    a->threads = (int)lg_min(a->threads, p->scratch_cap / a->scratch_each);
+    return a->threads > 0 ? NULL : "the widened rows exceed the scratch cap";
+}
+
+static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+    arrangement a;
+    const char *refusal = arrange(problem, target, &a);
+    return refusal ? lg_refuse(refusal) : (lg_estimate){.seconds = a.seconds, .scratch = a.threads * a.scratch_each};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+    arrangement a = {0};
+    arrange(problem, &ctx->target, &a);
+    return lg_run_in_parallel(ctx, &a.problem, a.size, a.threads, a.scratch_each, ctx->target.cpu->few_rows);
+}
+
+const lg_route lg_cpu_few_rows = {.name = "few-rows",
+                                  .summary = "our kernel for a few rows against a large matrix, read where it lies",
+                                  .dtypes = LG_REALS | LG_BYTES,
+                                  .fuses = true,
+                                  .mixes = true,
+                                  .estimate = estimate,
+                                  .run = run};

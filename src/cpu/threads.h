@@ -1,0 +1,19 @@
+/* Spreads the pieces of a problem over OpenMP's threads. */
+#ifndef LG_THREADS_H
+#define LG_THREADS_H
+
+#include "core/context.h"
+#include "core/pieces.h"
+#include "cpu/isa.h"
+
+/* As many as OpenMP is set to use, or as the host allows. */
+int lg_available_threads(int max_threads);
+
+/* As many as have enough to do, given the time that one would take. */
+int lg_threads_for(double seconds, const lg_target *target);
+
+/* Each thread gets `scratch_each` bytes. Inside the host's own parallel region, the calling thread does it all. */
+linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_gemm *problem, lg_piece_size size, int threads,
+                                 int64_t scratch_each, lg_cpu_kernel *kernel);
+
+#endif

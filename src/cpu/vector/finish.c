@@ -1,0 +1,122 @@
+/* Widening inputs, and the epilogue of core/epilogue.h a column at a time. */
+#include "cpu/vector/kernels.h"
+
+enum { LANES = VECTOR_BYTES / sizeof(float) };
+
+SPECIALIZED void widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, float *dense) {
+    int64_t i = 0;
+    for (; stride == 1 && i + LANES <= count; i += LANES)
+        *(floats *)(dense + i) = load_floats(dtype, source + i * lg_size_of(dtype));
+    for (; i < count; i++)
+        dense[i] = (float)lg_load(dtype, source, i * stride);
+}
+
+void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense) {
+    if (dtype == LINALG_F16)
+        widen(LINALG_F16, source, stride, count, dense);
+    else if (dtype == LINALG_BF16)
+        widen(LINALG_BF16, source, stride, count, dense);
+    else if (dtype == LINALG_F32)
+        widen(LINALG_F32, source, stride, count, dense);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ((double *)dense)[i] = ((const double *)source)[i * stride];
+}
+
+SPECIALIZED void narrow(const lg_gemm *p, linalg_dtype dtype, const float *restrict values, int count,
+                        char *restrict to, int64_t stride) {
+    const float inverse_scale = lg_is_byte(dtype) ? 1 / p->epilogue.output.scale : 0;
+    const int32_t zero_point = p->epilogue.output.zero_point;
+    int i = 0;
+    for (; dtype == LINALG_F16 && stride == 1 && i + LANES <= count; i += LANES)
+        *(halves *)(to + 2 * (int64_t)i) = round_to_f16(*(const floats *)(values + i));
+    for (; i < count; i++)
+        if (lg_is_byte(dtype))
+            to[i * stride] = (char)lg_requantize(values[i], inverse_scale, zero_point, dtype);
+        else
+            lg_store(dtype, to, i * stride, values[i]);
+}
+
+SPECIALIZED void store_run(const lg_gemm *p, const float *values, int count, char *to, int64_t stride) {
+    switch (p->output) {
+    case LINALG_F16: narrow(p, LINALG_F16, values, count, to, stride); break;
+    case LINALG_BF16: narrow(p, LINALG_BF16, values, count, to, stride); break;
+    case LINALG_I8: narrow(p, LINALG_I8, values, count, to, stride); break;
+    case LINALG_U8: narrow(p, LINALG_U8, values, count, to, stride); break;
+    default: narrow(p, LINALG_F32, values, count, to, stride);
+    }
+}
+
+/* An operand's elements down a column, or `absent` if there is no such operand. */
+static void load_run(const lg_gemm *p, int operand, lg_place at, int count, float absent, float *run) {
+    const lg_matrix *x = lg_matrix_in(p, operand);
+    const linalg_dtype dtype = lg_dtype_of(p, operand);
+    if (lg_has(p, operand) && x->row_stride != 0) {
+        lg_widen(dtype, x->data + lg_element_offset(x, at.row, at.column) * lg_size_of(dtype), x->row_stride, count,
+                 run);
+        return;
+    }
+    const float value = lg_has(p, operand) ? (float)lg_load(dtype, x->data, at.column * x->column_stride) : absent;
+    for (int i = 0; i < count; i++)
+        run[i] = value;
+}
+
+static void scale_and_add_bias(const lg_gemm *p, lg_place at, int count, const void *sums, float *restrict values) {
+    const float alpha = (float)p->alpha;
+    float scales[2][LG_FINISH_ROWS];
+    load_run(p, LG_BIAS, at, count, 0, values);
+    if (!lg_is_byte(p->input)) {
+        for (int i = 0; i < count; i++)
+            values[i] += alpha * ((const float *)sums)[i];
+        return;
+    }
+    for (int side = LG_A; side <= LG_B; side++)
+        load_run(p, LG_A_SCALES + side, at, count, p->epilogue.affine[side].scale, scales[side]);
+    for (int i = 0; i < count; i++)
+        values[i] = lg_dequantize(((const int32_t *)sums)[i], scales[LG_A][i], scales[LG_B][i], alpha, values[i]);
+}
+
+static void finish_floats(const lg_gemm *p, lg_place at, int count, const void *sums, char *to) {
+    float values[LG_FINISH_ROWS];
+    float c[LG_FINISH_ROWS];
+    const float beta = (float)p->beta;
+    scale_and_add_bias(p, at, count, sums, values);
+    if (beta != 0) {
+        load_run(p, LG_C, at, count, 0, c);
+        for (int i = 0; i < count; i++)
+            values[i] = fmaf(beta, c[i], values[i]);
+    }
+    if (p->epilogue.activation == LINALG_RELU)
+        for (int i = 0; i < count; i++)
+            values[i] = lg_activate_float(LINALG_RELU, values[i]);
+    else if (p->epilogue.activation != LINALG_NO_ACTIVATION)
+        for (int i = 0; i < count; i++)
+            values[i] = lg_activate_float(p->epilogue.activation, values[i]);
+    if (p->d.row_stride == 1)
+        store_run(p, values, count, to, 1);
+    else
+        store_run(p, values, count, to, p->d.row_stride);
+}
+
+/* Doubles and int32, which are stored as they were summed. */
+static void finish_exactly(const lg_gemm *p, lg_place at, int count, const void *sums, char *to) {
+    const int64_t size = lg_size_of(p->output);
+    if (!lg_has(p, LG_BIAS) && p->epilogue.activation == LINALG_NO_ACTIVATION && p->alpha == 1 && p->beta == 0 &&
+        p->d.row_stride == 1) {
+        memcpy(to, sums, (size_t)(count * size));
+        return;
+    }
+    for (int i = 0; i < count; i++, at.row++)
+        lg_finish(p, lg_load(p->output, sums, i), at, to + i * p->d.row_stride * size);
+}
+
+void lg_finish_sums(const lg_gemm *piece, void *sums, int64_t pitch) {
+    const lg_gemm *p = piece;
+    const int64_t sum_size = lg_size_of(lg_compute_dtype(p->input));
+    for (int64_t column = 0; column < p->n; column++)
+        for (int64_t row = 0; row < p->m; row += LG_FINISH_ROWS)
+            (p->output == LINALG_F64 || p->output == LINALG_I32 ? finish_exactly : finish_floats)(
+                p, (lg_place){0, row, column}, (int)lg_min(LG_FINISH_ROWS, p->m - row),
+                (char *)sums + (column * pitch + row) * sum_size,
+                p->d.data + lg_element_offset(&p->d, row, column) * lg_size_of(p->output));
+}

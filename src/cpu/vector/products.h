@@ -1,0 +1,244 @@
+/* The blocked and few-rows kernels, for the kind of sum that the including file has defined. */
+#ifndef LG_VECTOR_PRODUCTS_H
+#define LG_VECTOR_PRODUCTS_H
+
+#include "cpu/vector/lines.h"
+
+enum {
+    TILE_VECTORS = 2,
+    TILE_ROWS = TILE_VECTORS * LANES,
+    TILE_COLUMNS = REGISTERS == 32 ? 12 : 6,
+    DOT_ROWS = 4,
+    DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
+    DOT_DEPTH = 512, /* units, so that the rows stay in the first-level cache while the columns pass */
+    SWEEP_DEPTH = 8, /* lines read side by side, few enough for the hardware to prefetch */
+    CACHE_LINE = 64
+};
+
+/* Calls function(count, ...) with a constant count, which is from 1 to `most`. */
+#define COUNT_CASE(count, most, function, ...)                                                                         \
+    case count: function((count) < (most) ? (count) : (most), __VA_ARGS__); break;
+#define WITH_COUNT(count, most, ...)                                                                                   \
+    switch (count) {                                                                                                   \
+        COUNT_CASE(1, most, __VA_ARGS__)                                                                               \
+        COUNT_CASE(2, most, __VA_ARGS__) COUNT_CASE(3, most, __VA_ARGS__) COUNT_CASE(4, most, __VA_ARGS__)             \
+            COUNT_CASE(5, most, __VA_ARGS__) COUNT_CASE(6, most, __VA_ARGS__) default                                  \
+            : COUNT_CASE(12, most, __VA_ARGS__)                                                                        \
+    }
+
+/* The next count of columns that has a kernel. */
+static int next_columns(int64_t left, int most) {
+    return (int)(left >= most ? most : lg_min(left, 6));
+}
+
+typedef struct {
+    const char *a; /* a tile's rows are contiguous */
+    int64_t a_step;
+    const unit *b;
+    int64_t b_step, b_pitch; /* from one k, and from one column, to the next */
+    int64_t count;
+    unit *sums;
+    int64_t pitch;
+    bool first;
+} tile;
+
+SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, const tile *t) {
+    units sums[TILE_COLUMNS][TILE_VECTORS];
+    UNROLLED
+    for (int i = 0; i < columns * TILE_VECTORS; i++)
+        sums[i / TILE_VECTORS][i % TILE_VECTORS] =
+            t->first ? (units){0} : ((const units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS];
+    const char *a = t->a;
+    const unit *b = t->b;
+#pragma GCC unroll 2
+    for (int64_t left = t->count; left > 0; left--, a += t->a_step, b += t->b_step) {
+        const units rows[TILE_VECTORS] = {load_units(dtype, a, 0), load_units(dtype, a + LANES * lg_size_of(dtype), 0)};
+        UNROLLED
+        for (int i = 0; i < columns * TILE_VECTORS; i++)
+            sums[i / TILE_VECTORS][i % TILE_VECTORS] =
+                add_products(sums[i / TILE_VECTORS][i % TILE_VECTORS], rows[i % TILE_VECTORS],
+                             b[i / TILE_VECTORS * t->b_pitch] - (units){0});
+    }
+    UNROLLED
+    for (int i = 0; i < columns * TILE_VECTORS; i++)
+        ((units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
+}
+
+SPECIALIZED void add_to_all_columns(linalg_dtype dtype, tile t, int64_t n) {
+    for (int columns = 0; n > 0; n -= columns, t.b += columns * t.b_pitch, t.sums += columns * t.pitch) {
+        columns = next_columns(n, TILE_COLUMNS);
+        WITH_COUNT(columns, TILE_COLUMNS, add_outer_products, dtype, &t)
+    }
+}
+
+/* Each column is a run along k, a constant distance from the next, so that the kernel needs no register for each. */
+enum { PACKED_PITCH = LG_BLOCK_DEPTH + CACHE_LINE / sizeof(unit) };
+
+static void pack_columns(const lines *b, int64_t depth, int64_t count, unit *packed) {
+    int64_t column = 0;
+    if (TERMS_PER_UNIT == 1 && b->line_stride == 1) { /* read along the columns, and turn each square over */
+        const lg_gemm across = {.k = b->problem->n};
+        const lines turned = {&across, LG_A, b->dtype, b->data, b->depth_stride, 1};
+        column = b->problem->n;
+        for (int64_t i = 0; i < count; i += LANES)
+            read_across(&turned, depth + i, depth + count, 0, column, packed + i, PACKED_PITCH);
+    }
+    for (; column < b->problem->n; column++)
+        read_line(b, column, depth, count, packed + column * PACKED_PITCH);
+}
+
+void KERNEL(blocked, KIND)(const lg_gemm *piece, char *scratch) {
+    const lines a = lines_of(piece, LG_A);
+    const lines b = lines_of(piece, LG_B);
+    const int64_t pitch = lg_round_up(piece->m, TILE_ROWS) + CACHE_LINE / (int64_t)sizeof(unit);
+    unit *panel = (unit *)scratch;
+    unit *packed = panel + (int64_t)TILE_ROWS * LG_BLOCK_DEPTH;
+    unit *sums = packed + piece->n * PACKED_PITCH;
+    for (int64_t depth = 0; depth < piece->k; depth += (int64_t)LG_BLOCK_DEPTH * TERMS_PER_UNIT) {
+        const int64_t count = lg_min(LG_BLOCK_DEPTH, lg_ceil_div(piece->k - depth, TERMS_PER_UNIT));
+        pack_columns(&b, depth, count, packed);
+        for (int64_t row = 0; row < piece->m; row += TILE_ROWS) {
+            for (int64_t i = 0; i < TILE_ROWS; i += LANES)
+                read_across(&a, row + i, piece->m, depth, count, panel + i, TILE_ROWS);
+            add_to_all_columns(UNIT_DTYPE,
+                               (tile){(const char *)panel, sizeof(unit) * TILE_ROWS, packed, 1, PACKED_PITCH, count,
+                                      sums + row, pitch, depth == 0},
+                               piece->n);
+        }
+    }
+    lg_finish_sums(piece, sums, pitch);
+}
+
+/* A is contiguous down its columns: a few of them at a time pass along all the sums. */
+SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b, int64_t b_pitch, unit *sums,
+                               int64_t pitch) {
+    const lg_gemm *p = a->problem;
+    const int64_t step = p->n > TILE_COLUMNS ? 2 * SWEEP_DEPTH : SWEEP_DEPTH;
+    for (int64_t depth = 0; depth < p->k; depth += step) {
+        tile t = {NULL,      a->depth_stride * lg_size_of(dtype), b + depth, 1,
+                  b_pitch,   lg_min(step, p->k - depth),          sums,      pitch,
+                  depth == 0};
+        for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
+            unit panel[2 * SWEEP_DEPTH * TILE_ROWS];
+            t.a = address_in(dtype, a, row, depth);
+            if (row + TILE_ROWS <= p->m && p->n <= TILE_COLUMNS) {
+                add_to_all_columns(dtype, t, p->n);
+                continue;
+            }
+            /* Lines a power of two apart would push one another out of the cache between passes. */
+            for (int64_t i = 0; i < TILE_ROWS; i += LANES)
+                read_across(a, row + i, p->m, depth, t.count, panel + i, TILE_ROWS);
+            tile copied = t;
+            copied.a = (const char *)panel;
+            copied.a_step = sizeof(unit) * TILE_ROWS;
+            add_to_all_columns(UNIT_DTYPE, copied, p->n);
+        }
+    }
+}
+
+typedef struct {
+    const char *rows[DOT_ROWS];
+    int zero_points[DOT_ROWS];
+    const char *upcoming; /* what a later pass will read */
+    const unit *b;
+    int64_t b_pitch, count;
+    units (*sums)[DOT_ROWS];
+} dots;
+
+SPECIALIZED void add_dot_products(int columns, linalg_dtype dtype, const dots *t) {
+    units sums[DOT_COLUMNS][DOT_ROWS];
+    UNROLLED
+    for (int j = 0; j < columns; j++)
+        UNROLLED
+    for (int i = 0; i < DOT_ROWS; i++)
+        sums[j][i] = t->sums[j][i];
+    for (int64_t at = 0; at < t->count; at += LANES) {
+        const int64_t offset = at * TERMS_PER_UNIT * lg_size_of(dtype);
+        units b[DOT_COLUMNS];
+        __builtin_prefetch(t->upcoming + offset, 0, 2);
+        UNROLLED
+        for (int j = 0; j < columns; j++)
+            b[j] = *(const units *)(t->b + j * t->b_pitch + at);
+        UNROLLED
+        for (int i = 0; i < DOT_ROWS; i++) {
+            const units a = in_register(load_units(dtype, t->rows[i] + offset, t->zero_points[i]));
+            UNROLLED
+            for (int j = 0; j < columns; j++)
+                sums[j][i] = add_products(sums[j][i], a, b[j]);
+        }
+    }
+    UNROLLED
+    for (int j = 0; j < columns; j++)
+        UNROLLED
+    for (int i = 0; i < DOT_ROWS; i++)
+        t->sums[j][i] = sums[j][i];
+}
+
+SPECIALIZED unit sum_of_lanes(units vector) {
+    UNROLLED
+    for (int round = 1; round < LANES; round *= 2)
+        vector = SHUFFLE(vector, vector, INTERLEAVED(0)) + SHUFFLE(vector, vector, INTERLEAVED(LANES / 2));
+    return vector[0];
+}
+
+/* A is contiguous along k: a few rows from `first`, of which those past the end repeat the last, against all of B. */
+SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch, unit *sums,
+                          int64_t pitch) {
+    const lg_gemm *p = a->problem;
+    const int64_t whole = p->k / TERMS_PER_VECTOR * LANES;
+    const int64_t step = p->n > DOT_COLUMNS ? DOT_DEPTH : whole;
+    units partial[LG_FEW_ROWS][DOT_ROWS];
+    int64_t rows[DOT_ROWS];
+    dots t = {.b_pitch = b_pitch};
+    for (int i = 0; i < DOT_ROWS; i++) {
+        rows[i] = lg_min(first + i, p->m - 1);
+        t.zero_points[i] = zero_point_of(a, rows[i]);
+        const units tail = whole * TERMS_PER_UNIT < p->k
+                               ? vector_at(dtype, a, rows[i], whole * TERMS_PER_UNIT, t.zero_points[i])
+                               : (units){0};
+        for (int64_t j = 0; j < p->n; j++)
+            partial[j][i] = whole * TERMS_PER_UNIT < p->k
+                                ? add_products((units){0}, tail, *(const units *)(b + j * b_pitch + whole))
+                                : tail;
+    }
+    for (int64_t at = 0; at < whole; at += step) {
+        const bool last = at + step >= whole;
+        t.count = lg_min(step, whole - at);
+        for (int i = 0; i < DOT_ROWS; i++)
+            t.rows[i] = address_in(dtype, a, rows[i], at * TERMS_PER_UNIT);
+        for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
+            columns =
+                p->n - column == DOT_COLUMNS + 1 ? (DOT_COLUMNS + 1) / 2 : next_columns(p->n - column, DOT_COLUMNS);
+            t.upcoming = step == whole
+                             ? t.rows[0]
+                             : address_in(dtype, a, lg_min(first + pass % DOT_ROWS + (last ? DOT_ROWS : 0), p->m - 1),
+                                          last ? 0 : (at + step) * TERMS_PER_UNIT);
+            t.b = b + column * b_pitch + at;
+            t.sums = partial + column;
+            WITH_COUNT(columns, DOT_COLUMNS, add_dot_products, dtype, &t)
+        }
+    }
+    for (int64_t j = 0; j < p->n; j++)
+        for (int i = 0; i < DOT_ROWS; i++)
+            sums[j * pitch + first + i] = sum_of_lanes(partial[j][i]);
+}
+
+void KERNEL(few_rows, KIND)(const lg_gemm *piece, char *scratch) {
+    const lines a = lines_of(piece, LG_A);
+    const lines b = lines_of(piece, LG_B);
+    const int64_t count = lg_ceil_div(piece->k, TERMS_PER_UNIT);
+    const int64_t b_pitch = lg_round_up(count, LANES) + CACHE_LINE / (int64_t)sizeof(unit);
+    const int64_t pitch = lg_round_up(piece->m, TILE_ROWS) + CACHE_LINE / (int64_t)sizeof(unit);
+    unit *columns = (unit *)scratch;
+    unit *sums = columns + piece->n * b_pitch;
+    for (int64_t column = 0; column < piece->n; column++)
+        read_line(&b, column, 0, count, columns + column * b_pitch);
+    if (a.depth_stride == 1)
+        for (int64_t row = 0; row < piece->m; row += DOT_ROWS)
+            WITH_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);
+    else if (TERMS_PER_UNIT == 1)
+        WITH_DTYPE(a.dtype, sweep_columns, &a, columns, b_pitch, sums, pitch);
+    lg_finish_sums(piece, sums, pitch);
+}
+
+#endif

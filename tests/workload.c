@@ -123,8 +123,10 @@ static void a_recording_that_cannot_be_written_is_an_error(void **state) {
 /* As `linalg tune` would write it. */
 static linalg_status load_tuning(linalg_context *ctx, const char *tuned_for, const char *line, bool sealed) {
     char path[] = "/tmp/linalg-tuning-XXXXXX";
-    FILE *file = fdopen(mkstemp(path), "w");
-    assert_non_null(file);
+    const int descriptor = mkstemp(path);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (!file)
+        return LINALG_IO_ERROR;
     fprintf(file, "%s\r\n%s # a comment\r\n", tuned_for, line);
     if (sealed)
         fprintf(file, "checksum %llx\r\n",

@@ -15,6 +15,17 @@ typedef struct {
     double seconds;
 } arrangement;
 
+static double seconds_alone(const lg_gemm *p, const lg_target *target) {
+    const int64_t lanes = target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input));
+    const bool along_k = p->a.column_stride == 1;
+    /* What does not fill a vector is gathered one element at a time, and so is a B that is not contiguous along k. */
+    const int64_t ragged = along_k ? (p->k % lanes != 0) * (p->m + p->n) : (p->m % lanes != 0) * p->k;
+    const double widening = (p->b.row_stride == 1 ? 0.2e-9 : 1.5e-9) * (double)(p->n * p->k);
+    const double finishing = (along_k ? 4e-9 : 0.5e-9) * (double)(p->m * p->n); /* along k, a sum across a vector */
+    return (along_k ? 1.45 : 2.3) * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
+           (150e-9 + 2e-9 * (double)(lanes * ragged) + widening + finishing) * (double)lg_batch_count(&p->batch);
+}
+
 static const char *arrange(const lg_gemm *problem, const lg_target *target, arrangement *a) {
     const lg_gemm *p = &a->problem;
     a->problem = *problem;
@@ -27,11 +38,7 @@ static const char *arrange(const lg_gemm *problem, const lg_target *target, arra
     if (p->a.column_stride != 1 && (p->a.row_stride != 1 || lg_is_byte(p->input)))
         return "the large matrix is not contiguous along a side that it can use";
 
-    /* Along k, each output ends with a sum across a vector. */
-    const double outputs = (double)(p->m * p->n * lg_batch_count(&p->batch));
-    const double alone = 1.25 * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
-                         (p->a.column_stride == 1 ? 4e-9 : 0.5e-9) * outputs +
-                         (100e-9 + 0.3e-9 * (double)(p->n * p->k)) * (double)lg_batch_count(&p->batch);
+    const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
     a->seconds = alone / a->threads;
     const int64_t parts = lg_round_up(lg_ceil_div(p->m, MOST_ROWS), lg_ceil_div(a->threads, lg_batch_count(&p->batch)));

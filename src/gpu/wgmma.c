@@ -133,7 +133,7 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_gemm *p, const lg_targ
     const double busy = calls * plan_schedule(tile, p, target, &schedule);
     const double memory = lg_memory_seconds(target, lg_gemm_bytes(p));
     const double summing =
-        sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes / 4 * p->k)) : 0;
+        sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
     return (lg_estimate){.seconds = lg_with_margin(target, calls * 1.4 * LG_LAUNCH_SECONDS + summing +
                                                                0.85 * lg_slower(busy, memory) + 0.15 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
@@ -175,8 +175,8 @@ static linalg_status map_operand(const lg_gemm *p, int side, int width, int bloc
 }
 
 typedef struct {
-    linalg_context *ctx;
     lg_wgmma work;
+    linalg_context *ctx;
     char *sums[2];
 } launch_state;
 
@@ -208,7 +208,7 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     lg_gemm p = *problem;
     if (p.variant % 2)
         lg_gemm_transpose(&p);
-    launch_state s = {ctx, {.tile = p.variant / 2, .realign_a = !lg_copy_engine_takes(&p, LG_A)}};
+    launch_state s = {{.tile = p.variant / 2, .realign_a = !lg_copy_engine_takes(&p, LG_A)}, ctx};
     plan_schedule(s.work.tile, &p, &ctx->target, &s.work.schedule);
     const int64_t bytes[] = {line_sums_bytes(&p, LG_A), line_sums_bytes(&p, LG_B),
                              parts_bytes(s.work.tile, &s.work.schedule), counters_bytes(&s.work.schedule)};

@@ -52,7 +52,7 @@ static long double quantized_output(const trial *t, long double sum, int64_t mat
     if (!lg_is_byte(p->output))
         return value;
     const double lowest = p->output == LINALG_I8 ? -128 : 0;
-    return fmin(fmax(rint(value * (1 / e->output.scale)) + e->output.zero_point, lowest), lowest + 255);
+    return fmin(fmax((double)rintf(value * (1 / e->output.scale)) + e->output.zero_point, lowest), lowest + 255);
 }
 
 reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t column) {

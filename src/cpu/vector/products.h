@@ -21,9 +21,9 @@ enum {
 #define WITH_COUNT(count, most, ...)                                                                                   \
     switch (count) {                                                                                                   \
         COUNT_CASE(1, most, __VA_ARGS__)                                                                               \
-        COUNT_CASE(2, most, __VA_ARGS__) COUNT_CASE(3, most, __VA_ARGS__) COUNT_CASE(4, most, __VA_ARGS__)             \
-            COUNT_CASE(5, most, __VA_ARGS__) COUNT_CASE(6, most, __VA_ARGS__) default                                  \
-            : COUNT_CASE(12, most, __VA_ARGS__)                                                                        \
+        COUNT_CASE(2, most, __VA_ARGS__)                                                                               \
+        COUNT_CASE(3, most, __VA_ARGS__) COUNT_CASE(4, most, __VA_ARGS__) COUNT_CASE(5, most, __VA_ARGS__)             \
+            COUNT_CASE(6, most, __VA_ARGS__) default : COUNT_CASE(12, most, __VA_ARGS__)                               \
     }
 
 /* The next count of columns that has a kernel. */

@@ -33,8 +33,9 @@
 
 /* Inlined with constant arguments, so that each use is a kernel of its own. */
 #define SPECIALIZED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define VECTOR_OF(type, bytes) type __attribute__((vector_size(bytes), aligned(1), may_alias))
+#define UNROLLED _Pragma("GCC unroll 32")
+/* A vector aliases its elements. With may_alias besides, GCC keeps two copies of each sum, and spills. */
+#define VECTOR_OF(type, bytes) type __attribute__((vector_size(bytes), aligned(1)))
 
 typedef VECTOR_OF(float, VECTOR_BYTES) floats;
 typedef VECTOR_OF(double, VECTOR_BYTES) doubles;

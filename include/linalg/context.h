@@ -36,7 +36,7 @@ typedef struct {
     linalg_logger logger;
     size_t scratch_cap;   /* bytes; 512 MiB by default. A cap of 1 rules scratch memory out. */
     int max_cuda_version; /* plan as if no newer CUDA than this were present */
-    int max_threads;      /* on the CPU; by default, as many as the BLAS is set to use */
+    int max_threads;      /* on the CPU; by default, as many as OpenMP and the BLAS are set to use */
 } linalg_context_options;
 
 LINALG_API linalg_status linalg_context_create(linalg_device device, linalg_context **ctx);

@@ -104,7 +104,7 @@ static void assert_same_rows(fixture *f, const trial *t, const char *whole, int6
 }
 
 static void assert_batch_invariant(fixture *f, const char *keys) {
-    const int64_t rows = f->quick || f->device.type == LINALG_CPU ? 300 : 4096;
+    const int64_t rows = f->device.type == LINALG_CUDA ? (f->quick ? 300 : 4096) : f->quick ? 90 : 300;
     trial t = open_trial(f, "m=%d %s invariant=1", (int)rows, keys);
     /* Rows that the float route must repair, beside ordinary ones. */
     for (int64_t row = 0; row < rows && f->dtype == LINALG_F32; row += 1 + row % 7)

@@ -22,7 +22,9 @@ typedef struct {
     linalg_device device;
     const char *gpu_name;
     linalg_context_options context;
-    const char *output, *tuning; /* paths of tuning files */
+    const char *output, *tuning;    /* paths of tuning files */
+    const char *peers[MAX_SOURCES]; /* paths of libraries */
+    int peer_count;
     uint64_t seed;
     const family *data; /* NULL for uniform numbers */
 } arguments;

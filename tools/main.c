@@ -40,6 +40,7 @@ static const char help[] =
     "  --all-routes        bench: also time each applicable route\n"
     "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
     "  --data FAMILY       bench: fill A and B from a family such as gradients or opposed-scales\n"
+    "  --peer LIBRARY      bench: on the CPU, also try this OpenBLAS, MKL, oneDNN or LIBXSMM; may be repeated\n"
     "  -o, --output FILE   tune: where to write (default linalg-tuning.txt)\n"
     "  --tuning FILE       bench: follow this tuning file\n"
     "  --seed N            check, bench: seed the random data\n"
@@ -85,6 +86,13 @@ static linalg_status add_file(const char *path, arguments *args) {
     return lg_read_workload(path, &added->problems);
 }
 
+static linalg_status add_peer(const char *path, arguments *args) {
+    if (args->peer_count == MAX_SOURCES)
+        return BAD_USAGE("expected at most %d peers", MAX_SOURCES);
+    args->peers[args->peer_count++] = path;
+    return LINALG_OK;
+}
+
 static linalg_status add_problem(char **words, int count, arguments *args) {
     if (args->source_count > 0)
         return BAD_USAGE("\"%s\" follows -f; expected a problem or files, not both", words[0]);
@@ -102,6 +110,7 @@ static linalg_status add_problem(char **words, int count, arguments *args) {
 static linalg_status apply_option(int option, const char *word, arguments *args) {
     switch (option) {
     case 'f': return add_file(optarg, args);
+    case 'p': return add_peer(optarg, args);
     case 'd': return parse_device(optarg, args);
     case 'c': return lg_parse_cuda_version(optarg, &args->context.max_cuda_version);
     case 's': return parse_scratch_cap(optarg, args);
@@ -133,8 +142,8 @@ static linalg_status choose_subcommand(const char *name, const arguments *args, 
     if (!*run)
         return BAD_USAGE("the command is \"%s\"; expected info, explain, check, bench or tune (see linalg --help)",
                          name);
-    if (args->tuning && *run != bench_command)
-        return BAD_USAGE("--tuning is for bench");
+    if ((args->tuning || args->peer_count > 0) && *run != bench_command)
+        return BAD_USAGE("%s is for bench", args->tuning ? "--tuning" : "--peer");
     if (args->gpu_name && (*run != explain_command || args->device_given))
         return BAD_USAGE("--gpu is for explain, in place of --device");
     return LINALG_OK;
@@ -150,6 +159,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"data", required_argument, NULL, 't'},
                                             {"output", required_argument, NULL, 'o'},
                                             {"tuning", required_argument, NULL, 'u'},
+                                            {"peer", required_argument, NULL, 'p'},
                                             {"seed", required_argument, NULL, 'e'},
                                             {"all-routes", no_argument, NULL, 'a'},
                                             {"repeated", no_argument, NULL, 'r'},

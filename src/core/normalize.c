@@ -8,13 +8,13 @@ static int64_t stride_from_end(const linalg_tensor *tensor, int from_end) {
     return lg_size_from_end(tensor, from_end) > 1 ? tensor->strides[tensor->ndim - 1 - from_end] : 0;
 }
 
-static lg_matrix view_of(const linalg_tensor *tensor, bool transpose, int batch_axes) {
-    lg_matrix matrix = {.data = tensor->data,
-                        .row_stride = stride_from_end(tensor, !transpose),
-                        .column_stride = stride_from_end(tensor, transpose)};
+/* In place: copying a struct just after its fields were stored would stall the processor. */
+static void describe(const linalg_tensor *tensor, bool transpose, int batch_axes, lg_matrix *matrix) {
+    *matrix = (lg_matrix){.data = tensor->data,
+                          .row_stride = stride_from_end(tensor, !transpose),
+                          .column_stride = stride_from_end(tensor, transpose)};
     for (int axis = 0; axis < batch_axes; axis++)
-        matrix.batch_strides[axis] = stride_from_end(tensor, axis + 2);
-    return matrix;
+        matrix->batch_strides[axis] = stride_from_end(tensor, axis + 2);
 }
 
 static lg_affine affine_of(lg_affine given) {
@@ -29,7 +29,7 @@ static void describe_epilogue(const lg_gemm_call *call, int batch_axes, lg_epilo
     for (int i = 0; i < LG_COUNT(call->vector); i++)
         if (call->vector[i]) {
             e->vectors |= 1U << (LG_BIAS + i);
-            e->vector[i] = view_of(call->vector[i], false, batch_axes);
+            describe(call->vector[i], false, batch_axes, &e->vector[i]);
         }
 }
 
@@ -44,10 +44,10 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
     problem->batch = (lg_batch){.axes = batch_axes};
     for (int axis = 0; axis < batch_axes; axis++)
         problem->batch.shape[axis] = lg_size_from_end(call->d, axis + 2);
-    problem->a = view_of(call->a, call->transpose_a, batch_axes);
-    problem->b = view_of(call->b, call->transpose_b, batch_axes);
-    problem->d = view_of(call->d, false, batch_axes);
-    problem->c = call->c ? view_of(call->c, false, batch_axes) : problem->d;
+    describe(call->a, call->transpose_a, batch_axes, &problem->a);
+    describe(call->b, call->transpose_b, batch_axes, &problem->b);
+    describe(call->d, false, batch_axes, &problem->d);
+    describe(call->c ? call->c : call->d, false, batch_axes, &problem->c);
     problem->alpha = call->alpha;
     problem->beta = call->beta;
     problem->precision = call->precision;

@@ -45,15 +45,16 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
     return LINALG_OK;
 }
 
-/* The vendor has no call for an epilogue, for unsigned bytes or odd sizes of bytes, nor in CBLAS for anything
-   narrower than float. It is then timed on the
-   nearest problem that it does take. */
-static bool nearest_for_vendor(const lg_workload_line *line, linalg_device_type device, lg_workload_line *nearest) {
+/* The vendor has no call for an epilogue, for unsigned bytes or odd sizes of bytes, nor on the CPU for most
+   narrow dtypes. It is then timed on the nearest problem that it does take. */
+static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line, lg_workload_line *nearest) {
+    const linalg_device_type device = vendor->device.type;
     const lg_gemm *p = &line->problem;
     const bool odd_bytes = device == LINALG_CUDA && lg_is_byte(p->input) &&
                            (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
-    const bool widened =
-        (device == LINALG_CPU && lg_size_of(p->input) < 4) || lg_size_of(p->input) != lg_size_of(p->b_input);
+    const bool widened = (device == LINALG_CPU && lg_size_of(p->input) < 4 &&
+                          (lg_has_epilogue(p) || line->packed || !peer_has_cpu_dtypes(vendor, p))) ||
+                         lg_size_of(p->input) != lg_size_of(p->b_input);
     if (!widened && !odd_bytes && !lg_has_epilogue(p) && !line->packed)
         return false;
     const int64_t multiple = odd_bytes ? 16 : 1;
@@ -94,7 +95,7 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
 
 static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
     lg_workload_line nearest;
-    if (!nearest_for_vendor(&t->line, t->device.type, &nearest))
+    if (!nearest_for_vendor(&b->vendor, &t->line, &nearest))
         return measure_trials(b, t, t, result);
     trial vendors;
     linalg_status status = trial_open(&vendors, &nearest, b->ctx, b->seed, TRIAL_PERIOD);

@@ -9,6 +9,7 @@
 typedef struct {
     linalg_context *ctx;
     stopwatch watch;
+    cpu_peers cpu;
     peer vendor;
     ceilings known;
     bool all_routes;

@@ -1,15 +1,14 @@
 #include "bench/peer.h"
 
 #include "core/error.h"
-#include "cpu/blas.h"
 #include "gpu/device.h"
 #include "gpu/models.h"
 #include "harness/memory.h"
 
 #include <limits.h>
 
-linalg_status peer_open(peer *vendor, linalg_context *ctx) {
-    *vendor = (peer){.ctx = ctx, .device = ctx->device, .target = ctx->target};
+linalg_status peer_open(peer *vendor, linalg_context *ctx, const cpu_peers *cpu) {
+    *vendor = (peer){.ctx = ctx, .device = ctx->device, .target = ctx->target, .cpu = cpu};
     if (ctx->device.type == LINALG_CPU)
         return LINALG_OK;
     const lg_cublas_library *library = lg_cublas_of(ctx)->library;
@@ -27,10 +26,11 @@ void peer_close(peer *vendor) {
     memory_free(vendor->device, vendor->workspace.memory);
 }
 
-static linalg_status call_cblas(void *state, const lg_gemm *piece) {
-    (void)state;
-    lg_cblas_gemm(piece);
-    return LINALG_OK;
+bool peer_has_cpu_dtypes(const peer *vendor, const lg_gemm *problem) {
+    for (int i = 0; i < vendor->cpu->count; i++)
+        if (cpu_call_has_dtypes(&vendor->cpu->calls[i], problem))
+            return true;
+    return false;
 }
 
 static linalg_status call_lt(void *state, const lg_gemm *piece) {
@@ -41,11 +41,9 @@ static linalg_status call_lt(void *state, const lg_gemm *piece) {
 linalg_status peer_run(void *state) {
     peer *vendor = state;
     const lg_gemm *p = &vendor->problem;
-    lg_piece_size limit = lg_whole_piece(p);
-    if (vendor->device.type == LINALG_CPU) {
-        limit.batch = 1;
-        return lg_for_each_piece(p, limit, call_cblas, NULL);
-    }
+    if (vendor->device.type == LINALG_CPU)
+        return cpu_call_run(vendor->cpu_call, p);
+    const lg_piece_size limit = lg_whole_piece(p);
     if (vendor->uses_lt)
         return lg_for_each_piece(p, limit, call_lt, vendor);
     const lg_piece_function single = lg_is_half(p->input) ? lg_call_sgemm_ex : lg_call_gemm;
@@ -59,11 +57,41 @@ static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
         lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
         return false;
     if (vendor->device.type == LINALG_CPU)
-        return lg_size_of(p->input) >= 4;
+        return true;
     if (lg_is_byte(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8))
         return false;
     const unsigned needs = LG_COMPUTE_TYPES | LG_CUBLASLT | (p->input == LINALG_BF16 ? LG_BFLOAT16 : 0);
     return !(needs & ~vendor->target.abilities) && p->a.batch_strides[0] >= 0 && p->b.batch_strides[0] >= 0;
+}
+
+/* Of the variants that take the problem. */
+static linalg_status keep_fastest(peer *vendor, peer *variants, int count, const stopwatch *watch) {
+    contestant field[MAX_CONTESTANTS];
+    int entered = 0;
+    for (int i = 0; i < count && entered < MAX_CONTESTANTS; i++)
+        if (peer_run(&variants[i]) == LINALG_OK)
+            field[entered++] = (contestant){peer_run, &variants[i], 0};
+    if (entered > 1)
+        LG_TRY(race(watch, field, entered, 3, 0.04));
+    int best = 0;
+    for (int i = 1; i < entered; i++)
+        if (field[i].seconds < field[best].seconds)
+            best = i;
+    if (entered > 0)
+        *vendor = *(const peer *)field[best].state;
+    return LINALG_OK;
+}
+
+static linalg_status choose_on_cpu(peer *vendor, const stopwatch *watch) {
+    peer variants[MAX_CPU_CALLS];
+    int count = 0;
+    for (const cpu_call *call = vendor->cpu->calls; call < vendor->cpu->calls + vendor->cpu->count; call++)
+        if (cpu_call_has_dtypes(call, &vendor->problem)) {
+            variants[count] = *vendor;
+            variants[count].cpu_call = call;
+            variants[count++].name = call->name.chars;
+        }
+    return keep_fastest(vendor, variants, count, watch);
 }
 
 static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
@@ -86,26 +114,14 @@ static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
         found = 0;
 
     peer variants[1 + LG_LT_HEURISTICS];
-    contestant contestants[1 + LG_LT_HEURISTICS];
-    int count = 0;
-    for (int i = -1; i < found; i++) {
-        variants[count] = *vendor;
-        variants[count].uses_lt = i >= 0;
-        variants[count].name = i >= 0 ? "cublasLt" : "cublas";
-        if (i >= 0)
-            variants[count].plan.choice = heuristics[i];
-        contestants[count] = (contestant){peer_run, &variants[count], 0};
-        count += peer_run(&variants[count]) == LINALG_OK;
+    for (int i = 0; i <= found; i++) {
+        variants[i] = *vendor;
+        variants[i].uses_lt = i > 0;
+        variants[i].name = i > 0 ? "cublasLt" : "cublas";
+        if (i > 0)
+            variants[i].plan.choice = heuristics[i - 1];
     }
-    if (count == 0)
-        return LINALG_OK;
-    LG_TRY(race(watch, contestants, count, 3, 0.04));
-    int best = 0;
-    for (int i = 1; i < count; i++)
-        if (contestants[i].seconds < contestants[best].seconds)
-            best = i;
-    *vendor = variants[best];
-    return LINALG_OK;
+    return keep_fastest(vendor, variants, 1 + found, watch);
 }
 
 linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch) {
@@ -113,8 +129,5 @@ linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch 
     vendor->name = NULL;
     if (!vendor_takes(vendor, problem))
         return LINALG_OK;
-    if (vendor->device.type == LINALG_CUDA)
-        return choose_on_gpu(vendor, watch);
-    vendor->name = "cblas";
-    return LINALG_OK;
+    return vendor->device.type == LINALG_CUDA ? choose_on_gpu(vendor, watch) : choose_on_cpu(vendor, watch);
 }

@@ -50,6 +50,8 @@ static void report_line(const arguments *args, json *out, const lg_workload_line
     json_string(out, "vendor_problem", m->vendors_problem.length ? m->vendors_problem.chars : problem.chars);
     if (m->vendors_problem.length)
         say(args, "%*s(the vendor's is its nearest: %s)", 80, "", m->vendors_problem.chars);
+    if (args->peer_count > 0 && m->vendor.name)
+        say(args, "%*s(the fastest peer: %s)", 80, "", m->vendor.name);
     json_number(out, "calls", (double)line->calls);
     json_number(out, "ratio", ratio);
     json_number(out, "tflops", m->flops / working_seconds / 1e12);
@@ -119,7 +121,10 @@ static linalg_status bench_source(const arguments *args, json *out, bench *b, co
 
 static linalg_status bench_sources(const arguments *args, json *out, bench *b, bool *wrong) {
     LG_TRY(stopwatch_open(&b->watch, b->ctx->device, args->repeated));
-    LG_TRY(peer_open(&b->vendor, b->ctx));
+    if (args->peer_count > 0 && b->ctx->device.type != LINALG_CPU)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer is for the CPU; expected --device cpu");
+    LG_TRY(cpu_peers_open(&b->cpu, args->peers, args->peer_count));
+    LG_TRY(peer_open(&b->vendor, b->ctx, &b->cpu));
     say(args, "%s; %s", target_text(&b->ctx->target).chars,
         args->repeated ? "the host's time for each of many calls" : "median times with a cold cache");
     json_string(out, "target", target_text(&b->ctx->target).chars);

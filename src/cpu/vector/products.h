@@ -18,13 +18,18 @@ enum {
 /* Calls function(count, ...) with a constant count, which is from 1 to `most`. */
 #define COUNT_CASE(count, most, function, ...)                                                                         \
     case count: function((count) < (most) ? (count) : (most), __VA_ARGS__); break;
-#define WITH_COUNT(count, most, ...)                                                                                   \
-    switch (count) {                                                                                                   \
-        COUNT_CASE(1, most, __VA_ARGS__)                                                                               \
-        COUNT_CASE(2, most, __VA_ARGS__)                                                                               \
-        COUNT_CASE(3, most, __VA_ARGS__) COUNT_CASE(4, most, __VA_ARGS__) COUNT_CASE(5, most, __VA_ARGS__)             \
-            COUNT_CASE(6, most, __VA_ARGS__) default : COUNT_CASE(12, most, __VA_ARGS__)                               \
+// clang-format off
+#define WITH_COUNT(count, most, ...) \
+    switch (count) { \
+    COUNT_CASE(1, most, __VA_ARGS__) \
+    COUNT_CASE(2, most, __VA_ARGS__) \
+    COUNT_CASE(3, most, __VA_ARGS__) \
+    COUNT_CASE(4, most, __VA_ARGS__) \
+    COUNT_CASE(5, most, __VA_ARGS__) \
+    COUNT_CASE(6, most, __VA_ARGS__) \
+    default: COUNT_CASE(12, most, __VA_ARGS__) \
     }
+// clang-format on
 
 /* The next count of columns that has a kernel. */
 static int next_columns(int64_t left, int most) {

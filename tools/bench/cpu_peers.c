@@ -103,7 +103,8 @@ static linalg_status add_library(cpu_peers *peers, const char *path) {
     const int before = peers->count;
     for (int i = 0; i < LG_COUNT(entry_points); i++) {
         const void *symbol = dlsym(library, entry_points[i].symbol);
-        if (!symbol)
+        /* OpenBLAS 0.3.34 has MKL's batched calls too, but rejects their leading dimensions. */
+        if (!symbol || (strstr(entry_points[i].symbol, "batch") && !dlsym(library, "MKL_Get_Version")))
             continue;
         if (peers->count == MAX_CPU_CALLS)
             return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer names too many libraries");

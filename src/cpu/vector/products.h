@@ -118,19 +118,20 @@ void KERNEL(blocked, KIND)(const lg_gemm *piece, char *scratch) {
 SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b, int64_t b_pitch, unit *sums,
                                int64_t pitch) {
     const lg_gemm *p = a->problem;
-    const int64_t step = p->n > TILE_COLUMNS ? 2 * SWEEP_DEPTH : SWEEP_DEPTH;
-    for (int64_t depth = 0; depth < p->k; depth += step) {
+    for (int64_t depth = 0; depth < p->k; depth += SWEEP_DEPTH) {
         tile t = {NULL,      a->depth_stride * lg_size_of(dtype), b + depth, 1,
-                  b_pitch,   lg_min(step, p->k - depth),          sums,      pitch,
+                  b_pitch,   lg_min(SWEEP_DEPTH, p->k - depth),   sums,      pitch,
                   depth == 0};
         for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
-            unit panel[2 * SWEEP_DEPTH * TILE_ROWS];
+            unit panel[SWEEP_DEPTH * TILE_ROWS];
             t.a = address_in(dtype, a, row, depth);
-            if (row + TILE_ROWS <= p->m && p->n <= TILE_COLUMNS) {
+            for (int64_t i = 0; p->n > TILE_COLUMNS && i < SWEEP_DEPTH; i++)
+                __builtin_prefetch(t.a + (SWEEP_DEPTH + i) * t.a_step, 0, 2);
+            if (row + TILE_ROWS <= p->m) {
                 add_to_all_columns(dtype, t, p->n);
                 continue;
             }
-            /* Lines a power of two apart would push one another out of the cache between passes. */
+
             for (int64_t i = 0; i < TILE_ROWS; i += LANES)
                 read_across(a, row + i, p->m, depth, t.count, panel + i, TILE_ROWS);
             tile copied = t;

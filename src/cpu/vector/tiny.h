@@ -48,7 +48,8 @@ typedef struct {
         }                                                                                                              \
     }
 
-enum { TINY_COLUMNS = 6, MATRICES_AT_ONCE = 16 };
+/* Passes over more of an operand than this would leave the hardware's prefetcher idle. */
+enum { TINY_COLUMNS = 6, BYTES_AT_ONCE = 1024 };
 
 #if UNIT_BYTES == 4
 DEFINE_TINY_KERNEL(4)
@@ -70,7 +71,9 @@ DEFINE_TINY_KERNEL(64)
 
 static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
     const int64_t total = t.matrices;
-    const int64_t at_once = n <= TINY_COLUMNS && m <= 2 * (int64_t)LANES ? total : MATRICES_AT_ONCE;
+    const int64_t at_once = n <= TINY_COLUMNS && m <= 2 * (int64_t)LANES
+                                ? total
+                                : lg_max(BYTES_AT_ONCE / (lg_max(m, n) * t.k * UNIT_BYTES), 1);
     for (int64_t matrix = 0; matrix < total; matrix += at_once)
         for (int64_t row = 0, rows = 0; row < m; row += rows) {
             rows = lg_min(m - row, 2 * (int64_t)LANES);

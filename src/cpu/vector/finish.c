@@ -67,6 +67,7 @@ static void scale_and_add_bias(const lg_gemm *p, lg_place at, int count, const v
     load_run(p, LG_BIAS, at, count, 0, values);
     if (!lg_is_byte(p->input)) {
         for (int i = 0; i < count; i++)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it does not follow vector stores
             values[i] += alpha * ((const float *)sums)[i];
         return;
     }

@@ -187,6 +187,11 @@ SPECIALIZED unit sum_of_lanes(units vector) {
     return vector[0];
 }
 
+/* A lone last column would wait on its loads. */
+static int next_dot_columns(int64_t left) {
+    return left == DOT_COLUMNS + 1 ? (DOT_COLUMNS + 1) / 2 : next_columns(left, DOT_COLUMNS);
+}
+
 /* A is contiguous along k: a few rows from `first`, of which those past the end repeat the last, against all of B. */
 SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch, unit *sums,
                           int64_t pitch) {
@@ -213,8 +218,7 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
         for (int i = 0; i < DOT_ROWS; i++)
             t.rows[i] = address_in(dtype, a, rows[i], at * TERMS_PER_UNIT);
         for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
-            columns =
-                p->n - column == DOT_COLUMNS + 1 ? (DOT_COLUMNS + 1) / 2 : next_columns(p->n - column, DOT_COLUMNS);
+            columns = next_dot_columns(p->n - column);
             t.upcoming = step == whole
                              ? t.rows[0]
                              : address_in(dtype, a, lg_min(first + pass % DOT_ROWS + (last ? DOT_ROWS : 0), p->m - 1),

@@ -69,6 +69,8 @@ DEFINE_TINY_KERNEL(64)
 #define tiny_64 tiny_32
 #endif
 
+static void (*const by_width[])(int columns, const tiny_batch *t) = {tiny_4, tiny_8, tiny_16, tiny_32, tiny_64};
+
 static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
     const int64_t total = t.matrices;
     const int64_t at_once = n <= TINY_COLUMNS && m <= 2 * (int64_t)LANES
@@ -78,7 +80,7 @@ static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
         for (int64_t row = 0, rows = 0; row < m; row += rows) {
             rows = lg_min(m - row, 2 * (int64_t)LANES);
             const int64_t width = lg_min(LANES, (int64_t)1 << (63 - __builtin_clzll((unsigned long long)rows)));
-            const int64_t bytes = width * UNIT_BYTES;
+
             for (int64_t column = 0, columns = 0; column < n; column += columns) {
                 columns = n - column > TINY_COLUMNS && n - column < 2 * (int64_t)TINY_COLUMNS
                               ? (n - column + 1) / 2
@@ -89,11 +91,7 @@ static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
                 part.d += matrix * t.d_matrix + column * t.d_column + row;
                 part.second = rows - width;
                 part.matrices = lg_min(at_once, total - matrix);
-                (bytes == 64   ? tiny_64
-                 : bytes == 32 ? tiny_32
-                 : bytes == 16 ? tiny_16
-                 : bytes == 8  ? tiny_8
-                               : tiny_4)((int)columns, &part); // NOLINT(bugprone-branch-clone): some are aliases
+                by_width[__builtin_ctzll((unsigned long long)width * UNIT_BYTES / 4)]((int)columns, &part);
             }
         }
 }

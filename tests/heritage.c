@@ -74,7 +74,7 @@ static void mxnet_rows_between_two_batch_axes(void **state) {
     const int64_t shapes[][4] = {[LG_A] = {2, 5, 3, 7}, [LG_B] = {2, 7, 3, 4}, [LG_C] = {2, 5, 3, 4}, {2, 5, 3, 4}};
     trial t =
         open_trial(f, "m=5 n=4 k=7 batch=2x3 beta=1 a_strides=105,7,21,1 b_strides=84,4,12,1 d_strides=60,4,12,1");
-    for (int which = 0; which < LG_OPERANDS; which++) {
+    for (int which = 0; which <= LG_D; which++) {
         t.tensor[which] = linalg_dense(t.tensor[which].data, f->device, f->dtype, 4, shapes[which]);
         assert_ok(linalg_rows_on_axis(&t.tensor[which], which == LG_B ? -3 : 1, &t.tensor[which]));
     }

@@ -52,10 +52,7 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) 
     lg_workload_line line = {.calls = 1};
     lg_gemm *p = &line.problem;
     p->input = dtype;
-    p->b_input = dtype == LINALG_F32 && one_in(g, 8) ? (one_in(g, 2) ? LINALG_F16 : LINALG_BF16)
-                 : !lg_is_byte(dtype)                ? dtype
-                 : one_in(g, 4)                      ? LINALG_U8
-                                                     : LINALG_I8;
+    p->b_input = !lg_is_byte(dtype) ? dtype : one_in(g, 4) ? LINALG_U8 : LINALG_I8;
     p->output = lg_is_byte(dtype) || one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
     p->epilogue.affine[LG_A] = p->epilogue.affine[LG_B] = p->epilogue.output = (lg_affine){1, 0};
     p->m = random_size(g, largest);
@@ -123,6 +120,8 @@ void add_random_epilogue(generator *g, lg_workload_line *line) {
         add_random_quantization(g, line);
     else if (p->input != LINALG_F64 && one_in(g, 3))
         p->output = floats[random_between(g, 0, 2)];
+    if (p->input == LINALG_F32 && one_in(g, 4))
+        p->b_input = floats[random_between(g, 1, 2)];
     const bool fixed_bias = p->output == LINALG_F64 || p->output == LINALG_I32;
     p->epilogue.bias_dtype =
         fixed_bias || one_in(g, 2) ? lg_default_bias_dtype(p->output) : floats[random_between(g, 0, 2)];

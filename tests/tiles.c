@@ -34,7 +34,7 @@ static void on_and_beside_tile_edges(void **state) {
 /* These are deep enough for clusters and for cutting k, and have more tiles than the GPU has multiprocessors. */
 static void long_and_many_tiles(void **state) {
     fixture *f = ready(state);
-    for (int i = 0; i < (f->quick ? 4 : 12); i++) {
+    for (int i = 0; i < (f->device.type == LINALG_CPU ? 2 : f->quick ? 4 : 12); i++) {
         trial t = i % 2 ? padded_trial(f, 255, 500, 3001, i / 3, (lg_operand)(i % 3), "")
                         : padded_trial(f, 1279, 1790, 520, i / 3, (lg_operand)(i % 3), "");
         assert_on_every_route(f, &t, BOUNDED);

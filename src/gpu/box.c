@@ -87,7 +87,7 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
             box.stride[level] = strides[axis];
             box.pitch[level] = bytes = pitch_for(bytes, strides[axis], &box, level == 1 || !dense);
         }
-        box.axes[level] |= 1U << axis;
+        box.axes[level] |= (uint8_t)(1U << axis);
         box.axis_pitch[axis] = bytes;
         bytes *= extent[axis];
         run_bytes = level == 0 ? bytes : run_bytes;

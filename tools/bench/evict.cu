@@ -6,9 +6,10 @@ static __global__ void read_everything(const uint4 *memory, int64_t count) {
         asm volatile("{ .reg .b32 x, y, z, w; ld.volatile.global.v4.b32 {x, y, z, w}, [%0]; }" ::"l"(memory + index));
 }
 
-int launch_eviction([[maybe_unused]] char *memory, int64_t bytes) {
+int launch_eviction(char *memory, int64_t bytes) {
     constexpr int threads = 512;
-    const int64_t count = bytes / LG_CHUNK;
-    read_everything<<<lg_ceil_div(count, threads), threads>>>(reinterpret_cast<const uint4 *>(memory), count);
-    return cudaGetLastError();
+    int64_t count = bytes / LG_CHUNK;
+    void *arguments[] = {static_cast<void *>(&memory), &count};
+    return cudaLaunchKernel(read_everything, static_cast<unsigned>(lg_ceil_div(count, threads)), threads, arguments, 0,
+                            nullptr);
 }

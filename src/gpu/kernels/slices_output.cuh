@@ -137,7 +137,8 @@ private:
         for_each_line_pair([&](int i, float2 row, float2 column) {
             const float root_of_scale = row.x * column.x;
             sum[i] = sum[i] * root_of_scale * root_of_scale;
-            if (!(other[i] >= row.y + column.y && isfinite(sum[i])))
+            const bool trusted = other[i] >= row.y + column.y && isfinite(sum[i]);
+            if (!trusted)
                 doubtful[i / 32] |= 1U << i % 32;
         });
         return (static_cast<uint64_t>(doubtful[1]) << 32 | doubtful[0]) & existing();

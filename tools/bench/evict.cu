@@ -10,6 +10,6 @@ int launch_eviction(char *memory, int64_t bytes) {
     constexpr int threads = 512;
     int64_t count = bytes / LG_CHUNK;
     void *arguments[] = {static_cast<void *>(&memory), &count};
-    return cudaLaunchKernel(read_everything, static_cast<unsigned>(lg_ceil_div(count, threads)), threads, arguments, 0,
-                            nullptr);
+    return cudaLaunchKernel(reinterpret_cast<const void *>(read_everything),
+                            static_cast<unsigned>(lg_ceil_div(count, threads)), threads, arguments, 0, nullptr);
 }

@@ -5,15 +5,15 @@
 
 #include <stdbool.h>
 
-/* A copy of op(b) in the form that the device's routes read fastest, so that realigning, transposing and splitting
-   floats are paid once. Give it to linalg_gemm_ex as options.packed_b, with any context on the same device. */
+/* A copy of op(b) in the form that the device's routes read fastest, so that realigning and transposing are paid
+   once. Give it to linalg_gemm_ex as options.packed_b. For CPU contexts only. */
 typedef struct linalg_packed linalg_packed;
 
-/* `b` is one matrix. The copy is queued on the context's stream, and its memory comes from the context's allocator. */
+/* `b` is one matrix. The copy's memory comes from the context's allocator. */
 LINALG_API linalg_status linalg_pack(linalg_context *ctx, const linalg_tensor *b, bool transpose_b,
                                      linalg_packed **packed);
 
-/* Frees it in the order of the context's stream. `ctx` is the context that packed it. NULL is ignored. */
+/* `ctx` is the context that packed it. NULL is ignored. */
 LINALG_API void linalg_packed_destroy(linalg_context *ctx, linalg_packed *packed);
 
 #endif

@@ -38,7 +38,6 @@ printf 'gemm f32 m=8 n=8 k=8\n\ngemm f32 m=8 n=eight k=8\n' >"$folder/bad.txt"
 expect 2 'bad.txt:3: n is "eight"' bench -f "$folder/bad.txt"
 expect 2 'absent.so: cannot open' bench --device cpu --peer "$folder/absent.so" gemm f32 m=8 n=8 k=8
 expect 2 'libm.so.6 has no GEMM' bench --device cpu --peer libm.so.6 gemm f32 m=8 n=8 k=8
-expect 2 'the GPU has no route for epilogues' explain --gpu h100 gemm f16 m=8 n=8 k=8 activation=relu
 expect 2 'absent.txt: No such file' bench -f "$folder/absent.txt"
 
 LINALG_LOG=$folder/calls.txt expect 0 '4 passed' check --device cpu gemm f16 m=30 n=20 k=10 layout=tn beta=1

@@ -135,7 +135,7 @@ static void a_row_has_the_same_bits_in_any_batch(void **state) {
     assert_batch_invariant(f, "n=40 k=200 packed=1 precision=strict");
 }
 
-SUITE(epilogue, PER_DTYPE, cmocka_unit_test(random_epilogues),
+SUITE(epilogue, PER_DEVICE_AND_DTYPE, cmocka_unit_test(random_epilogues),
       cmocka_unit_test(each_activation_on_aligned_and_misaligned_tiles),
       cmocka_unit_test(the_bias_joins_before_rounding), cmocka_unit_test(float_activations_are_within_a_few_roundoffs),
       cmocka_unit_test(packed_matrices_give_the_same_products), cmocka_unit_test(a_row_has_the_same_bits_in_any_batch));

@@ -57,14 +57,10 @@ static int close_group(void **state) {
     return 0;
 }
 
-static bool is_per_dtype(const suite *s) {
-    return s->repeat == PER_DTYPE || s->repeat == PER_DEVICE_AND_DTYPE;
-}
-
 static void run_group(const suite *s, linalg_device_type device, linalg_dtype dtype) {
     lg_text name = {0};
     lg_text_add(&name, "%s.%s", s->name, device == LINALG_CPU ? "cpu" : "gpu");
-    if (is_per_dtype(s))
+    if (s->repeat == PER_DEVICE_AND_DTYPE)
         lg_text_add(&name, ".%s", linalg_dtype_name(dtype));
     bool wanted = run.pattern_count == 0;
     for (int i = 0; i < run.pattern_count; i++)
@@ -96,8 +92,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < LG_COUNT(suites); i++) {
         const repetition repeat = suites[i]->repeat;
         for (int device = repeat == ON_GPU ? LINALG_CUDA : LINALG_CPU;
-             device <= (repeat == ONCE || repeat == PER_DTYPE ? LINALG_CPU : LINALG_CUDA); device++)
-            for (int dtype = 0; dtype <= (is_per_dtype(suites[i]) ? LINALG_BF16 : LINALG_F32); dtype++)
+             device <= (repeat == ONCE ? LINALG_CPU : LINALG_CUDA); device++)
+            for (int dtype = 0; dtype <= (repeat == PER_DEVICE_AND_DTYPE ? LINALG_BF16 : LINALG_F32); dtype++)
                 run_group(suites[i], (linalg_device_type)device, (linalg_dtype)dtype);
     }
     if (run.groups == 0)

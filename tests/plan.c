@@ -22,19 +22,19 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
     } cases[] = {
         {"m40", 7000, "gemm f32 m=512 n=512 k=512", "cublas-sgemm"},
         {"m40", 7050, "gemm f32 m=512 n=512 k=512", "cublas-sgemm-ex"},
-        {"m40", 7000, "gemm f16 m=512 n=512 k=512", "general"},
+        {"m40", 7000, "gemm f16 m=512 n=512 k=512", "tile-"},
         {"m40", 7050, "gemm f16 m=512 n=512 k=512", "cublas-sgemm-ex"},
         {"m40", 7050, "gemm f64 m=512 n=512 k=512", "cublas-dgemm"},
         {"p100", 8000, "gemm f32 m=128 n=128 k=128 batch=500", "cublas-batched"},
         {"v100", 9010, "gemm f16 m=128 n=128 k=128 batch=500", "cublas-batched"},
-        {"v100", 12000, "gemm bf16 m=512 n=512 k=512", "general"},
+        {"v100", 12000, "gemm bf16 m=512 n=512 k=512", "tile-"},
         {"a100", 13000, "gemm f32 m=4096 n=4096 k=4096", "cublas-sgemm-ex"},
         {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096 precision=strict", "cublas-sgemm-ex"},
         {"h100", 13000, "gemm bf16 m=4096 n=4096 k=4096", "cublaslt"},
         {"a100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "restage"},
-        {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "restage"},
+        {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "wgmma-"},
         {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096", "slices"},
-
+        {"h100", 13000, "gemm u8 m=4096 n=4096 k=4096", "restage-wgmma"},
         {"h100", 13000, "gemm f16 m=4096 n=4096 k=4096 a_offset=1", "restage"},
         {"h100", 13000, "gemm f64 m=2048 n=2048 k=2048 a_strides=4096,2", "restage"},
         {"h100", 13000, "gemm f32 m=3 n=3 k=3 batch=1000000", "tiny"},
@@ -67,7 +67,7 @@ static bool pair_has(const char *route, const lg_gemm *p, const lg_target *targe
         return vendor_has_dtype && cuda >= 7050 && p->input != LINALG_F64;
     if (strcmp(route, "cublas-sgemm") == 0 || strcmp(route, "cublas-dgemm") == 0)
         return p->input == (strcmp(route, "cublas-sgemm") == 0 ? LINALG_F32 : LINALG_F64);
-    if (strcmp(route, "slices") == 0 || strcmp(route, "skinny") == 0)
+    if (strstr(route, "wgmma") || strcmp(route, "slices") == 0 || strcmp(route, "skinny") == 0)
         return cuda >= 12000 && target->gpu.architecture == 90;
     return vendor_has_dtype || strcmp(route, "restage") != 0;
 }

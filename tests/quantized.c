@@ -121,7 +121,7 @@ static void what_could_not_be_exact_is_refused(void **state) {
     }
 }
 
-SUITE(quantized, ONCE, cmocka_unit_test(the_largest_values_do_not_saturate),
+SUITE(quantized, PER_DEVICE, cmocka_unit_test(the_largest_values_do_not_saturate),
       cmocka_unit_test(seventeen_rows_in_every_layout), cmocka_unit_test(fbgemm_outputs_with_a_wide_leading_dimension),
       cmocka_unit_test(requantizing_rounds_ties_to_even_and_saturates), cmocka_unit_test(random_quantized_problems),
       cmocka_unit_test(what_could_not_be_exact_is_refused));

@@ -16,7 +16,7 @@
 
 #define CPU ((linalg_device){LINALG_CPU, 0})
 
-typedef enum { ONCE, PER_DTYPE, ON_GPU, PER_DEVICE, PER_DEVICE_AND_DTYPE } repetition;
+typedef enum { ONCE, ON_GPU, PER_DEVICE, PER_DEVICE_AND_DTYPE } repetition;
 
 typedef struct {
     const char *name;

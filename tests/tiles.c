@@ -2,6 +2,8 @@
    all are held to the same reference. */
 #include "support.h"
 
+#include <string.h>
+
 static const char *const layouts[] = {"nn", "nt", "tn", "tt"};
 
 /* Every line starts on 16 bytes, unless it is of the `loose` operand. */
@@ -39,4 +41,16 @@ static void long_and_many_tiles(void **state) {
     }
 }
 
-SUITE(tiles, PER_DEVICE_AND_DTYPE, cmocka_unit_test(on_and_beside_tile_edges), cmocka_unit_test(long_and_many_tiles));
+static void every_tile_was_run(void **state) {
+    fixture *f = ready(state);
+    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    for (int row = 0; row < table->count; row++) {
+        const lg_route *route = table->rows[row];
+        const bool is_tile = strncmp(route->name, "tile-", 5) == 0 || strncmp(route->name, "wgmma-", 6) == 0;
+        if (is_tile && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities))
+            assert_in_range(f->runs[row], f->quick ? 8 : 60, INT32_MAX);
+    }
+}
+
+SUITE(tiles, PER_DEVICE_AND_DTYPE, cmocka_unit_test(on_and_beside_tile_edges), cmocka_unit_test(long_and_many_tiles),
+      cmocka_unit_test(every_tile_was_run));

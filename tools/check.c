@@ -65,9 +65,9 @@ static linalg_status check_built_in_problems(checker *c) {
     static const char *const shapes[] = {"m=128 n=256 k=192", "m=197 n=173 k=131 layout=nt alpha=0.5 beta=-1",
                                          "m=7 n=13 k=11 layout=tn batch=1000", "m=3 n=515 k=1025 layout=tt"};
     lg_text text = {0};
-    if (c->ctx->device.type == LINALG_CPU)
-        lg_text_add(&text, "gemm i8 m=128 n=256 k=192 layout=nt\ngemm u8 m=197 n=173 k=131 out=u8 a_zero=128 "
-                           "d_scale=1000 d_zero=100\n");
+    lg_text_add(
+        &text,
+        "gemm i8 m=128 n=256 k=192 layout=nt\ngemm u8 m=197 n=173 k=131 out=u8 a_zero=128 d_scale=1000 d_zero=100\n");
     for (int dtype = 0; dtype <= LINALG_BF16; dtype++)
         for (int i = 0; i < LG_COUNT(shapes); i++)
             lg_text_add(&text, "gemm %s %s\n", linalg_dtype_name((linalg_dtype)dtype), shapes[i]);

@@ -39,7 +39,6 @@ typedef struct {
     linalg_precision precision;
     const char *route; /* force this route (`linalg info` lists them); NULL lets the planner choose */
 
-    /* The rest are for the CPU only. */
     const linalg_tensor *bias; /* one for each column (shape (n)) or row (shape (m, 1)) */
     linalg_activation activation;
     bool batch_invariant;          /* a row's bits depend neither on the other rows nor on how many there are */

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-/* A copy of op(b) in the form that the device's routes read fastest, so that realigning and transposing are paid
-   once. Give it to linalg_gemm_ex as options.packed_b. For CPU contexts only. */
+/* A copy of op(b) in the form that the device's routes read fastest, so that realigning, transposing and
+   splitting floats are paid once. Give it to linalg_gemm_ex as options.packed_b. */
 typedef struct linalg_packed linalg_packed;
 
 /* `b` is one matrix. The copy's memory comes from the context's allocator. */

@@ -23,8 +23,7 @@ typedef struct {
     /* The part of a scratch cap that is set aside for the home block. May be NULL. */
     int64_t (*home_scratch)(int64_t cap);
 
-    /* Fills a packed matrix from k x n `source`, and then what is derived from it, which takes `derived_bytes`.
-       May be NULL. */
+    /* Fills a packed matrix from k x n `source`, and then what is derived from it, which takes `derived_bytes`. */
     int64_t (*derived_bytes)(const linalg_tensor *packed, const lg_target *target);
     linalg_status (*pack)(linalg_context *ctx, const lg_matrix *source, const linalg_packed *packed);
 } lg_backend;

@@ -15,8 +15,6 @@ linalg_tensor lg_packed_layout(linalg_dtype dtype, int64_t k, int64_t n) {
 
 static linalg_status check_request(const linalg_context *ctx, const linalg_tensor *b) {
     LG_TRY(lg_check_context(ctx));
-    if (!ctx->backend->pack)
-        return LG_FAIL(LINALG_UNSUPPORTED, "the GPU has no packed matrices; expected a CPU context");
     LG_TRY(lg_check_descriptor(b, "b", 2));
     LG_TRY(lg_check_device(b, "b", ctx->device));
     if (b->ndim != 2 || b->shape[0] == 0 || b->shape[1] == 0)

@@ -67,13 +67,9 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan
 linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan) {
     if (!forced) {
         *plan = lg_plan_cheapest(problem, target, 0);
-        return plan->route
-                   ? LINALG_OK
-                   : LG_FAIL(LINALG_UNSUPPORTED,
-                             target->type == LINALG_CPU
-                                 ? "no batch-invariant route can serve this problem; expected a larger scratch cap"
-                                 : "the GPU has no route for epilogues, bytes, mixed or narrowed dtypes, or batch "
-                                   "invariance; expected a plain product, or the CPU");
+        return plan->route ? LINALG_OK
+                           : LG_FAIL(LINALG_UNSUPPORTED,
+                                     "no batch-invariant route can serve this problem; expected a larger scratch cap");
     }
     LG_TRY(lg_find_route(target->type, forced, plan));
     const int variant = plan->estimate.variant;

@@ -1,4 +1,5 @@
 #include "gpu/device.h"
+#include "gpu/pack.h"
 
 // clang-format off
 #define GEMM_ROUTES(ROUTE) \
@@ -11,6 +12,19 @@
     ROUTE(lg_gpu_tiny) \
     ROUTE(lg_gpu_skinny) \
     ROUTE(lg_gpu_slices) \
+    ROUTE(lg_gpu_wgmma_32) \
+    ROUTE(lg_gpu_wgmma_64) \
+    ROUTE(lg_gpu_wgmma_128) \
+    ROUTE(lg_gpu_wgmma_128x32) \
+    ROUTE(lg_gpu_wgmma_32x128) \
+    ROUTE(lg_gpu_wgmma_128x64) \
+    ROUTE(lg_gpu_wgmma_128x256) \
+    ROUTE(lg_gpu_restage_wgmma) \
+    ROUTE(lg_gpu_tile_32) \
+    ROUTE(lg_gpu_tile_64) \
+    ROUTE(lg_gpu_tile_128) \
+    ROUTE(lg_gpu_tile_128x32) \
+    ROUTE(lg_gpu_tile_32x128) \
     ROUTE(lg_gpu_general)
 // clang-format on
 
@@ -28,4 +42,6 @@ const lg_backend lg_gpu_backend = {.gemm_routes = &gemm_routes,
                                    .enter = lg_gpu_enter,
                                    .leave = lg_gpu_leave,
                                    .claim_scratch = lg_gpu_claim_scratch,
-                                   .home_scratch = home_scratch};
+                                   .home_scratch = home_scratch,
+                                   .derived_bytes = lg_gpu_derived_bytes,
+                                   .pack = lg_gpu_pack};

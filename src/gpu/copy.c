@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "gpu/device.h"
+#include "gpu/kernels/columns.h"
 #include "gpu/kernels/copy.h"
 
 /* Halves the longest axis until the kernel's 32-bit indices suffice. */
@@ -38,6 +39,27 @@ linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices 
     copy.to_stride[2] = size * to.matrix->batch_strides[0];
     copy.from_stride[2] = size * from.matrix->batch_strides[0];
     return launch(ctx, copy);
+}
+
+linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices from) {
+    const int size = (int)lg_size_of(to.dtype);
+    const int width = LG_GATHER_BYTES / size;
+    const lg_batch batch = {1, {to.count}};
+    lg_gather work = {*to.matrix,
+                      *from.matrix,
+                      to.rows,
+                      to.columns,
+                      from.rows,
+                      from.columns,
+                      size,
+                      .row_blocks = lg_divisor_of(lg_ceil_div(to.rows, LG_GATHER_ROWS)),
+                      .column_blocks = lg_divisor_of(lg_ceil_div(to.columns, width))};
+    work.blocks = (int64_t)work.row_blocks.value * work.column_blocks.value * to.count;
+    work.box = lg_plan_box(
+        &(lg_box_request){
+            &batch, from.matrix, from.dtype, {LG_GATHER_ROWS, width, 1}, LG_ROWS | LG_COLUMNS | LG_MATRICES},
+        &work.shared_bytes);
+    return LG_LAUNCH(lg_launch_gather, &work, ctx->stream);
 }
 
 static linalg_status copy_piece(void *ctx, const lg_gemm *p) {

@@ -16,8 +16,16 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     return LG_LAUNCH(lg_launch_general, problem, ctx->stream);
 }
 
+static bool invariant(const lg_gemm *problem, const lg_target *target) {
+    (void)target;
+    return problem->input == LINALG_F64 || problem->k == 0 || problem->input != problem->b_input;
+}
+
 const lg_route lg_gpu_general = {.name = "general",
                                  .summary = "our kernel for any strides and sizes; needs no scratch memory",
-                                 .dtypes = LG_REALS,
+                                 .dtypes = LG_REALS | LG_BYTES,
+                                 .fuses = true,
+                                 .mixes = true,
+                                 .invariant = invariant,
                                  .estimate = estimate,
                                  .run = run};

@@ -153,6 +153,7 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
 const lg_route lg_gpu_skinny = {.name = "skinny",
                                 .summary = "our kernel for a short side or a small output; cuts k to fill the GPU",
                                 .dtypes = LG_REALS,
+                                .fuses = true,
                                 .needs = LG_HOPPER_KERNELS,
                                 .estimate = estimate,
                                 .run = run};

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "gpu/cost.h"
 #include "gpu/device.h"
+#include "gpu/pack.h"
 
 enum {
     TILE_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE,
@@ -23,6 +24,7 @@ typedef struct {
     const lg_target *target;
     lg_piece_size piece;
     int64_t most_parts;
+    bool packed[2]; /* the operand's slices exist already */
 
     linalg_context *ctx;
     char *scratch;
@@ -61,8 +63,8 @@ static void carve_operand(carver *c, int64_t lines, int64_t matrices, int64_t k,
 static double carve_all(const slicing *s, lg_piece_size size, lg_slices *work) {
     const double tiles = (double)(tiles_along(size.m) * tiles_along(size.n) * size.batch);
     carver c = {.base = s->scratch};
-    carve_operand(&c, size.m, matrices_of(&s->problem->a, size), size.k, &work->a);
-    carve_operand(&c, size.n, matrices_of(&s->problem->b, size), size.k, &work->b);
+    carve_operand(&c, s->packed[LG_A] ? 0 : size.m, matrices_of(&s->problem->a, size), size.k, &work->a);
+    carve_operand(&c, s->packed[LG_B] ? 0 : size.n, matrices_of(&s->problem->b, size), size.k, &work->b);
     work->parts = carve(&c, (double)s->most_parts * TILE_BYTES);
     work->counters = carve(&c, (double)(1 + s->most_parts) * sizeof *work->counters);
     work->repairs = carve(&c, 4 * tiles * sizeof *work->repairs);
@@ -96,12 +98,20 @@ static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
     const int64_t cap = lg_min(p->scratch_cap, MOST_SCRATCH);
     *s = (slicing){.problem = p, .target = target, .piece = lg_whole_piece(p)};
     s->most_parts = lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * target->gpu.multiprocessors, cap / 8 / TILE_BYTES);
+    if (p->batch_invariant)
+        s->most_parts = 0;
+    for (int side = LG_A; side <= LG_B; side++)
+        s->packed[side] = lg_packed_column(p, side) == 0 && p->packed->derived &&
+                          lg_packed_slices_bytes(p->k, p->packed->tensor.shape[1]) > 0;
     const lg_piece_size one_product = {p->m, p->n, p->k, 1};
     const double excess = scratch_bytes(s, one_product) / (0.875 * (double)cap + 1);
     const int64_t shortest = lg_max(lg_min(SHORTEST_CUT, cap / SHORTEST_CUT), 2 * (int64_t)LG_SLICES_SHORTEST_K);
     const int64_t cuts = lg_max(excess < (double)p->k ? lg_min((int64_t)excess + 1, p->k / shortest) : p->k / shortest,
                                 lg_ceil_div(p->k, LONGEST_K));
-    s->piece.k = lg_ceil_div(p->k, cuts);
+    const bool whole_k = p->batch_invariant || p->output != LINALG_F32 || s->packed[LG_A] || s->packed[LG_B];
+    if (whole_k && p->k > LONGEST_K)
+        return false;
+    s->piece.k = whole_k ? p->k : lg_ceil_div(p->k, cuts);
     if (!lg_fit_pieces(&s->piece, 2 * (int64_t)LG_SLICES_TILE, cap, scratch_bytes, s))
         return false;
     if (lg_piece_count(p, s->piece) == 1) { /* keep no more room for parts than the only piece uses */
@@ -114,8 +124,8 @@ static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
 
 static double split_seconds(const slicing *s) {
     const lg_piece_size size = s->piece;
-    const int64_t lines = tiles_along(size.m) * matrices_of(&s->problem->a, size) * LG_SLICES_TILE +
-                          tiles_along(size.n) * matrices_of(&s->problem->b, size) * LG_SLICES_TILE;
+    const int64_t lines = !s->packed[LG_A] * tiles_along(size.m) * matrices_of(&s->problem->a, size) * LG_SLICES_TILE +
+                          !s->packed[LG_B] * tiles_along(size.n) * matrices_of(&s->problem->b, size) * LG_SLICES_TILE;
     const double blocks = (double)lines / LG_SLICES_GROUP * MAX_CLUSTER;
     const double crowding = lg_slower(1, 3 * s->target->gpu.multiprocessors / blocks);
     return crowding * lg_memory_seconds(s->target, (3.2 - (double)lg_min(size.k, 4096) / (double)size.k) *
@@ -124,12 +134,12 @@ static double split_seconds(const slicing *s) {
 
 /* When every output has to be repaired. */
 static double repair_seconds(const slicing *s) {
-    const lg_gpu_model *gpu = &s->target->gpu;
-    const int64_t tiles =
-        lg_ceil_div(s->piece.m, LG_REPAIR_TILE) * lg_ceil_div(s->piece.n, LG_REPAIR_TILE) * s->piece.batch;
-    const double flops =
-        2.0 * LG_REPAIR_TILE * LG_REPAIR_TILE * (double)s->piece.k * (double)lg_round_up(tiles, gpu->multiprocessors);
-    return flops / (0.85 * lg_tensor_rate(s->target, LINALG_F64));
+    const int side = LG_REPAIR_TILE / 2;
+    const int64_t quarters = lg_ceil_div(s->piece.m, side) * lg_ceil_div(s->piece.n, side) * s->piece.batch;
+    const int multiprocessors = s->target->gpu.multiprocessors;
+    const double flops = 2.0 * side * side * (double)s->piece.k *
+                         (double)lg_max(lg_round_up(quarters, multiprocessors), 2 * (int64_t)multiprocessors);
+    return flops / (0.7 * lg_tensor_rate(s->target, LINALG_F64));
 }
 
 static lg_gemm by_rows(const lg_gemm *problem) {
@@ -169,16 +179,53 @@ static void describe_operand(const lg_matrix *lines_by_depth, int64_t lines, lg_
     x->tiles = (int)tiles_along(lines);
 }
 
+static int split_cluster(int64_t k) {
+    int cluster = 1;
+    while (cluster < MAX_CLUSTER && (int64_t)cluster * STEPS_PER_SPLIT_BLOCK * LG_SLICES_STEP < k)
+        cluster *= 2;
+    return cluster;
+}
+
+int64_t lg_packed_slices_bytes(int64_t k, int64_t n) {
+    carver c = {0};
+    carve_operand(&c, n, 1, k, &(lg_sliced_operand){0});
+    return k <= LONGEST_K && c.bytes <= (double)MOST_SCRATCH ? (int64_t)c.bytes : 0;
+}
+
+/* From a column that begins a tile. */
+static void find_packed_slices(const linalg_packed *packed, int64_t column, lg_sliced_operand *x) {
+    const int64_t k = packed->tensor.shape[0];
+    carve_operand(&(carver){packed->derived, 0}, packed->tensor.shape[1], 1, k, x);
+    x->slices += column * lg_round_up(k, LG_SLICES_STEP) * (int64_t)sizeof(float);
+    x->line += column;
+    x->only_term += column;
+    x->traits += column / LG_SLICES_GROUP;
+}
+
+/* As for a batch-invariant call, which may come. */
+linalg_status lg_split_packed(linalg_context *ctx, const linalg_packed *packed) {
+    const int64_t k = packed->tensor.shape[0];
+    lg_slices work = {.is_split = {true, false},
+                      .split_cluster = split_cluster(k),
+                      .schedule = {.steps = (int)lg_ceil_div(k, LG_SLICES_STEP)},
+                      .problem = {.k = k, .batch_invariant = true}};
+    find_packed_slices(packed, 0, &work.b);
+    describe_operand(&(lg_matrix){packed->tensor.data, packed->tensor.strides[1], 1, {0}}, packed->tensor.shape[1],
+                     (lg_piece_size){0}, &work.b);
+    return LG_LAUNCH(lg_launch_slices_split, &work, ctx->stream);
+}
+
 static linalg_status multiply_piece(void *state, const lg_gemm *p) {
     slicing *s = state;
     const lg_piece_size size = lg_whole_piece(p);
     const lg_matrix b = lg_transposed(p->b);
     lg_slices work = {.problem = *p,
-                      .b_is_split = s->split_b == b.data && s->split_size.n == size.n && s->split_size.k == size.k &&
-                                    s->split_size.batch == size.batch,
-                      .split_cluster = 1,
-                      .repair_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
-
+                      .is_split = {s->packed[LG_A],
+                                   s->packed[LG_B] || (s->split_b == b.data && s->split_size.n == size.n &&
+                                                       s->split_size.k == size.k && s->split_size.batch == size.batch)},
+                      .split_cluster = split_cluster(p->k),
+                      .tile_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
+                      .quarter_stream = lg_plan_stream(p, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2, 2 * LG_REPAIR_DEPTH),
                       .repair_blocks = REPAIR_BLOCKS_PER_MULTIPROCESSOR * s->target->gpu.multiprocessors};
     s->split_b = b.data;
     s->split_size = size;
@@ -186,8 +233,9 @@ static linalg_status multiply_piece(void *state, const lg_gemm *p) {
     describe_operand(&p->a, p->m, size, &work.a);
     describe_operand(&b, p->n, size, &work.b);
     plan_product(s, size, &work.schedule);
-    while (work.split_cluster < MAX_CLUSTER && work.split_cluster * STEPS_PER_SPLIT_BLOCK < work.schedule.steps)
-        work.split_cluster *= 2;
+    for (int side = LG_A; side <= LG_B; side++)
+        if (s->packed[side])
+            find_packed_slices(p->packed, lg_packed_column(p, side), side == LG_A ? &work.a : &work.b);
 
     LG_TRY(LG_LAUNCH(lg_launch_slices_split, &work, s->ctx->stream));
     LG_TRY(LG_LAUNCH(lg_launch_slices_product, &work, s->ctx->stream));
@@ -206,6 +254,8 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
 const lg_route lg_gpu_slices = {.name = "slices",
                                 .summary = "our kernels for float on the half tensor cores, as accurate as SGEMM",
                                 .dtypes = LG_DTYPE(LINALG_F32),
+                                .fuses = true,
+                                .invariant = lg_always,
                                 .needs = LG_HOPPER_KERNELS,
                                 .estimate = estimate,
                                 .run = run};

@@ -16,10 +16,10 @@ enum {
 
 typedef struct {
     int rows, columns;
-    bool tensor_cores;
+    bool tensor_cores, fuses;
 } tile;
 
-#define TILE_ROW(rows, columns, tensor_cores) {rows, columns, tensor_cores},
+#define TILE_ROW(rows, columns, tensor_cores, fuses) {rows, columns, tensor_cores, fuses},
 static const tile tiles[] = {LG_TINY_TILES(TILE_ROW)};
 
 typedef struct {
@@ -49,10 +49,12 @@ static double tile_cycles(const lg_gemm *p, tile t) {
 
 static void choose_tile(const lg_gemm *p, const lg_target *target, arrangement *a) {
     const bool tensor_cores = lg_has_warp_products(&target->gpu, p->input);
+    const bool fuses = lg_has_epilogue(p) || p->output != p->input;
     a->tile = -1;
     for (int i = 0; i < LG_COUNT(tiles); i++) {
         const double cycles = tile_cycles(p, tiles[i]) * (double)lg_batch_count(&p->batch);
-        if ((tensor_cores || !tiles[i].tensor_cores) && (a->tile < 0 || cycles < a->cycles)) {
+        if (tiles[i].fuses == fuses && (tensor_cores || !tiles[i].tensor_cores) &&
+            (a->tile < 0 || cycles < a->cycles)) {
             a->tile = i;
             a->cycles = cycles;
         }
@@ -107,6 +109,8 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     const double staged_bytes = blocks * (double)(a.matrices * box_bytes(p, a.rows, a.columns));
     /* Boxes cut out of larger matrices move as many short lines. */
     const double bytes_per_cycle = a.rows < p->m ? 20 : 120;
+    if (tiles[a.tile].fuses)
+        a.cycles += 0.8 * (double)(p->m * p->n * lg_batch_count(&p->batch));
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
         spread * (a.cycles + staged_bytes / bytes_per_cycle + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
@@ -158,5 +162,6 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
 const lg_route lg_gpu_tiny = {.name = "tiny",
                               .summary = "our kernel for batches of tiny products, and thin ones with a short k",
                               .dtypes = LG_REALS,
+                              .fuses = true,
                               .estimate = estimate,
                               .run = run};

@@ -22,6 +22,7 @@ static const struct {
     {LG_WORKSPACE, 11020, 0, "workspace", "it needs CUDA 11.2 or later"},
     {LG_BFLOAT16, 11000, 80, "bfloat16", "bfloat16 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_TF32, 11000, 80, "tf32", "TF32 needs CUDA 11.0 or later, on Ampere or later"},
+    {LG_INT8, 11000, 80, "int8", "int8 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_HOPPER_KERNELS, 12000, 90, "hopper-kernels", "it needs CUDA 12.0 or later, on Hopper, and a build for sm_90a"},
 };
 
@@ -66,6 +67,8 @@ int lg_cublas_data_type(linalg_dtype dtype, unsigned library_abilities) {
     case LINALG_F64: return LG_CUDA_R_64F;
     case LINALG_F16: return LG_CUDA_R_16F;
     case LINALG_BF16: return LG_CUDA_R_16BF;
+    case LINALG_I8: return LG_CUDA_R_8I;
+    case LINALG_I32: return LG_CUDA_R_32I;
     default: return LG_CUDA_R_32F;
     }
 }

@@ -18,8 +18,9 @@ typedef enum {
     LG_WORKSPACE = 1 << 8,
     LG_BFLOAT16 = 1 << 9,
     LG_TF32 = 1 << 10,
-    LG_LAST_CUBLAS_ABILITY = LG_TF32,
-    LG_HOPPER_KERNELS = 1 << 11 /* ours, where they were built */
+    LG_INT8 = 1 << 11,
+    LG_LAST_CUBLAS_ABILITY = LG_INT8,
+    LG_HOPPER_KERNELS = 1 << 12 /* ours, where they were built */
 } lg_ability;
 
 /* What this version of CUDA offers on a GPU of this architecture. */

@@ -8,9 +8,10 @@ namespace lg {
 
 template <int Bytes>
 LG_DEVICE void copy_now(char *to, const char *from) {
-    using word =
-        std::conditional_t<Bytes == 2, uint16_t,
-                           std::conditional_t<Bytes == 4, uint32_t, std::conditional_t<Bytes == 8, uint2, uint4>>>;
+    struct alignas(Bytes) word {
+        std::conditional_t<Bytes == 1, uint8_t, std::conditional_t<Bytes == 2, uint16_t, uint32_t>>
+            parts[(Bytes + 3) / 4];
+    };
     *reinterpret_cast<word *>(to) = *reinterpret_cast<const word *>(from);
 }
 

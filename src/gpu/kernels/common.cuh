@@ -1,6 +1,7 @@
 // Element types, index arithmetic and launching, for every kernel.
 #pragma once
 
+#include "core/epilogue.h"
 #include "gpu/kernels/launcher.h"
 
 #include <cuda_bf16.h>
@@ -31,7 +32,7 @@ template <class T>
 constexpr bool is_half = sizeof(T) == 2;
 
 template <class T>
-using compute_type = std::conditional_t<is_half<T>, float, T>;
+using compute_type = std::conditional_t<is_half<T>, float, std::conditional_t<sizeof(T) == 1, int, T>>;
 
 // Calls `function` with a value of the element type that `dtype` names.
 template <class Function>
@@ -109,34 +110,49 @@ LG_DEVICE compute_type<T> load(const char *address) {
 }
 
 template <class T>
-LG_DEVICE char *element_address(const lg_gemm &p, const lg_matrix &matrix, int64_t index, int64_t row, int64_t column,
-                                int64_t element_bytes = sizeof(T)) {
-    return matrix.data +
-           (lg_batch_offset(&p.batch, &matrix, index) + lg_element_offset(&matrix, row, column)) * element_bytes;
+LG_DEVICE char *element_address(const lg_gemm &p, const lg_matrix &matrix, int64_t index, int64_t row, int64_t column) {
+    return matrix.data + (lg_batch_offset(&p.batch, &matrix, index) + lg_element_offset(&matrix, row, column)) *
+                             static_cast<int64_t>(sizeof(T));
 }
 
-// Turns a sum into an output, with one rounding. Outputs are T, or float when T is a half type.
-template <class T, class Sum = compute_type<T>>
-struct epilogue {
-    Sum alpha, beta;
-    bool widened;
+// Any epilogue, out of line. `to` may be in shared memory.
+template <class Sum>
+__device__ __noinline__ void finish_output(const lg_gemm &p, Sum sum, lg_place at, char *to) {
+    if constexpr (std::is_same_v<Sum, int>)
+        lg_finish_integer(&p, sum, at, to);
+    else if (std::is_same_v<Sum, double> && p.input == LINALG_F64)
+        lg_finish_double(&p, sum, at, to);
+    else
+        lg_finish_float(&p, static_cast<float>(sum), at, to);
+}
 
-    LG_DEVICE explicit epilogue(const lg_gemm &p)
-        : alpha(static_cast<Sum>(p.alpha)), beta(static_cast<Sum>(p.beta)), widened(is_half<T> && p.output != p.input) {
-    }
+// Stores outputs around one corner. The commonest case, with no epilogue, no C and outputs of type T, is inline.
+template <class T>
+struct output_tile {
+    const lg_gemm &p;
+    lg_place corner;
+    bool plain;
+    int size;
+    char *first;
 
-    LG_DEVICE int output_bytes() const {
-        return widened ? sizeof(float) : sizeof(T);
-    }
+    LG_DEVICE output_tile(const lg_gemm &p, lg_place corner)
+        : p(p), corner(corner), plain(!std::is_integral_v<T> && !lg_has_epilogue(&p) && p.beta == 0 &&
+                                      p.output == p.input && p.input == p.b_input),
+          size(lg_size_of(p.output)), first(p.d.data + lg_offset_at(&p, &p.d, corner) * size) {}
 
-    LG_DEVICE void store(Sum sum, const char *c, char *d) const {
-        sum *= alpha;
-        if (beta != 0)
-            sum = fma(beta, static_cast<Sum>(widened ? load<float>(c) : load<T>(c)), sum);
-        if (widened)
-            *reinterpret_cast<float *>(d) = static_cast<float>(sum);
+    template <class Sum>
+    LG_DEVICE void store_to(char *to, int row, int column, Sum sum) const {
+        if (plain)
+            *reinterpret_cast<T *>(to) = static_cast<T>(static_cast<Sum>(p.alpha) * sum);
         else
-            *reinterpret_cast<T *>(d) = static_cast<T>(sum);
+            finish_output(p, sum, {corner.matrix, corner.row + row, corner.column + column}, to);
+    }
+
+    // Ignores those past the edge.
+    template <class Sum>
+    LG_DEVICE void store(int row, int column, Sum sum) const {
+        if (corner.row + row < p.m && corner.column + column < p.n)
+            store_to(first + lg_element_offset(&p.d, row, column) * size, row, column, sum);
     }
 };
 

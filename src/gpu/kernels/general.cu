@@ -16,6 +16,23 @@ template <class T>
 struct strip {
     const char *data;
     int64_t side_stride, depth_stride, side_left;
+    const lg_gemm &p;
+    int side;
+    lg_place corner;
+
+    LG_DEVICE compute_type<T> element(int64_t offset, int line) const {
+        if constexpr (std::is_same_v<T, float>)
+            return p.input == p.b_input ? load<T>(data + offset * 4)
+                                        : static_cast<float>(lg_load(side == LG_A ? p.input : p.b_input, data, offset));
+        else if constexpr (sizeof(T) > 1)
+            return load<T>(data + offset * static_cast<int64_t>(sizeof(T)));
+        else
+            return ((side == LG_A ? p.input : p.b_input) == LINALG_I8 ? load<int8_t>(data + offset)
+                                                                      : load<uint8_t>(data + offset)) -
+                   lg_zero_point_at(&p, side,
+                                    {corner.matrix, corner.row + (side == LG_A ? line : 0),
+                                     corner.column + (side == LG_A ? 0 : line)});
+    }
 
     // Neighbouring threads follow the smaller stride.
     LG_DEVICE void fetch(int64_t first_depth, int64_t k, compute_type<T> (&panel)[depth][tile + 1]) const {
@@ -23,11 +40,11 @@ struct strip {
 #pragma unroll
         for (int step = 0; step < tile * depth / threads; step++) {
             const int index = step * threads + static_cast<int>(threadIdx.x);
-            const int side = along_depth ? index / depth : index % tile;
+            const int line = along_depth ? index / depth : index % tile;
             const int deep = along_depth ? index % depth : index / tile;
-            const int64_t offset = side * side_stride + (first_depth + deep) * depth_stride;
-            const bool inside = side < side_left && first_depth + deep < k;
-            panel[deep][side] = inside ? load<T>(data + offset * static_cast<int64_t>(sizeof(T))) : 0;
+            const int64_t offset = line * side_stride + (first_depth + deep) * depth_stride;
+            const bool inside = line < side_left && first_depth + deep < k;
+            panel[deep][line] = inside ? element(offset, line) : 0;
         }
     }
 };
@@ -36,10 +53,20 @@ template <class T>
 LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row, int64_t first_column) {
     __shared__ compute_type<T> a_panel[depth][tile + 1];
     __shared__ compute_type<T> b_panel[depth][tile + 1];
-    const strip<T> a{element_address<T>(p, p.a, matrix, first_row, 0), p.a.row_stride, p.a.column_stride,
-                     p.m - first_row};
-    const strip<T> b{element_address<T>(p, p.b, matrix, 0, first_column), p.b.column_stride, p.b.row_stride,
-                     p.n - first_column};
+    const strip<T> a{p.a.data + lg_offset_at(&p, &p.a, {matrix, first_row, 0}) * lg_size_of(p.input),
+                     p.a.row_stride,
+                     p.a.column_stride,
+                     p.m - first_row,
+                     p,
+                     LG_A,
+                     {matrix, first_row, first_column}};
+    const strip<T> b{p.b.data + lg_offset_at(&p, &p.b, {matrix, 0, first_column}) * lg_size_of(p.b_input),
+                     p.b.column_stride,
+                     p.b.row_stride,
+                     p.n - first_column,
+                     p,
+                     LG_B,
+                     {matrix, first_row, first_column}};
     const int row = static_cast<int>(threadIdx.x) % threads_across;
     const int column = static_cast<int>(threadIdx.x) / threads_across;
 
@@ -58,17 +85,12 @@ LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row
         __syncthreads();
     }
 
-    const epilogue<T> finish(p);
-    const int64_t size = finish.output_bytes();
-    const char *c = element_address<T>(p, p.c, matrix, first_row + row, first_column + column, size);
-    char *d = element_address<T>(p, p.d, matrix, first_row + row, first_column + column, size);
+    const output_tile<T> output(p, {matrix, first_row + row, first_column + column});
 #pragma unroll
-    for (int j = 0; j < tile; j += threads_across)
+    for (int j = 0; j < per_thread; j++)
 #pragma unroll
-        for (int i = 0; i < tile; i += threads_across)
-            if (row + i < a.side_left && column + j < b.side_left)
-                finish.store(sum[i / threads_across][j / threads_across], c + lg_element_offset(&p.c, i, j) * size,
-                             d + lg_element_offset(&p.d, i, j) * size);
+        for (int i = 0; i < per_thread; i++)
+            output.store(i * threads_across, j * threads_across, sum[i][j]);
 }
 
 template <class T>
@@ -86,7 +108,9 @@ __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_gemm 
 
 int lg_launch_general(const lg_gemm *problem, void *stream) {
     const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
-    return lg::with_element_type(problem->input, [&](auto element) {
+    if (lg_is_byte(problem->input))
+        return lg::launch(lg::general_product<int8_t>, {blocks, lg::threads}, stream, *problem);
+    return lg::with_element_type(problem->input == problem->b_input ? problem->input : LINALG_F32, [&](auto element) {
         return lg::launch(lg::general_product<decltype(element)>, {blocks, lg::threads}, stream, *problem);
     });
 }

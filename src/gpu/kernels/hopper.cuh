@@ -131,5 +131,23 @@ LG_DEVICE void bulk_copy(unsigned to, const void *from, int bytes, barrier done,
                      : "memory");
 }
 
+// A box of a tensor map, at these coordinates from the innermost out. What lies outside the tensor arrives as zeros.
+LG_DEVICE void tensor_copy(unsigned to, const void *map, int x, int y, int z, barrier done, int blocks) {
+#define LG_TENSOR_COPY "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    if (blocks == 1)
+        asm volatile(LG_TENSOR_COPY " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to), "l"(map), "r"(x), "r"(y), "r"(z),
+                     "r"(done.address)
+                     : "memory");
+    else
+        asm volatile(LG_TENSOR_COPY ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to), "l"(map),
+                     "r"(x), "r"(y), "r"(z), "r"(done.address), "h"(static_cast<uint16_t>((1 << blocks) - 1))
+                     : "memory");
+#undef LG_TENSOR_COPY
+}
+
+LG_DEVICE void prefetch_map(const void *map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
 } // namespace lg
 #endif

@@ -27,11 +27,9 @@ struct line_store {
     char *memory;
     int consumer;
 
-    // The consumer's side: begin(), write each line(), then finish().
-    LG_DEVICE void begin(const store_order &order) const {
+    // The consumer's side: acquire(), write each line(), then submit().
+    LG_DEVICE void acquire() const {
         wait_at(free_barrier());
-        if (threadIdx.x % warpgroup_size == 0)
-            *reinterpret_cast<store_order *>(memory) = order;
     }
 
     // Lines 16 apart have the same offset within a chunk, and so have lines 8 apart unless the elements are bytes.
@@ -41,14 +39,16 @@ struct line_store {
         return memory + store_order_bytes + index * order.pitch + address % LG_CHUNK;
     }
 
-    LG_DEVICE void finish() const {
+    LG_DEVICE void submit(const store_order &order) const {
+        if (threadIdx.x % warpgroup_size == 0)
+            *reinterpret_cast<store_order *>(memory) = order;
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         arrive_at(full_barrier());
     }
 
     LG_DEVICE void close() const {
-        begin({});
-        finish();
+        acquire();
+        submit({});
     }
 
     // The spare warp's side.
@@ -59,10 +59,14 @@ struct line_store {
             const store_order &order = *reinterpret_cast<const store_order *>(memory);
             if (!order.first)
                 return;
+            const bool elected = elect_one();
+            if (elected)
+                start_bodies(order);
 #pragma unroll 1
             for (int index = threadIdx.x % warp_size; index < order.lines; index += warp_size)
-                store_line(order, order.first + index * order.line_stride, line(order, index));
-            asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+                store_ends(order, order.first + index * order.line_stride, line(order, index));
+            if (elected)
+                asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
             __syncwarp();
         }
     }
@@ -85,16 +89,41 @@ private:
         asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
     }
 
-    static LG_DEVICE void store_line(const store_order &order, char *to, const char *from) {
+    // A line's whole chunks, in bytes.
+    struct line_body {
+        int head, body;
+    };
+
+    static LG_DEVICE line_body body_of(int bytes, bool contiguous, const char *line) {
+        const int to_chunk = -reinterpret_cast<uintptr_t>(line) % LG_CHUNK;
+        const int head = contiguous ? min(to_chunk, bytes) : bytes;
+        return {head, (bytes - head) & -LG_CHUNK};
+    }
+
+    // In one thread: a warp would start its lanes' copies one by one anyway. Lines a period apart are cut alike,
+    // which keeps the inner loop short.
+    LG_DEVICE void start_bodies(const store_order &order) const {
+        const int period = over(LG_CHUNK, lg_alignment(order.line_stride, LG_CHUNK));
+        const int lines = order.element_stride == order.element_bytes ? order.lines : 0;
+        const int64_t stride = order.line_stride * period;
+        const int pitch = order.pitch * period;
+#pragma unroll 1
+        for (int first = 0; first < min(period, lines); first++) {
+            char *to = order.first + first * order.line_stride;
+            const auto [head, body] = body_of(max(order.length, 0) * order.element_bytes, true, to);
+            unsigned from = shared_address(line(order, first) + head);
+            to += head;
+#pragma unroll 4
+            for (int index = body > 0 ? first : lines; index < lines; index += period, to += stride, from += pitch)
+                asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from),
+                             "r"(body));
+        }
+    }
+
+    static LG_DEVICE void store_ends(const store_order &order, char *to, const char *from) {
         const int size = order.element_bytes;
         const int bytes = max(order.length, 0) * size;
-        const int to_chunk = -reinterpret_cast<uintptr_t>(to) % LG_CHUNK;
-        const int head = order.element_stride == size ? min(to_chunk, bytes) : bytes;
-        const int body = (bytes - head) & -LG_CHUNK;
-        if (body > 0)
-            asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to + head),
-                         "r"(shared_address(from + head)), "r"(body)
-                         : "memory");
+        const auto [head, body] = body_of(bytes, order.element_stride == size, to);
 #pragma unroll 1
         for (int done = 0; done < bytes - body; done += size) {
             const int byte = done < head ? done : done + body;

@@ -1,4 +1,4 @@
-// A ring of stages in shared memory, which one producer thread fills and whole warpgroups consume. The blocks of a
+// A ring of stages in shared memory, which producer threads fill and whole warpgroups consume. The blocks of a
 // cluster fill one another's stages, so a stage is free only when every consumer of the cluster has released it.
 #pragma once
 
@@ -20,9 +20,10 @@ struct pipeline {
     int parity = 0;
 
     // Called by all the threads of the cluster.
-    LG_DEVICE pipeline(int consumers, int cluster) : base(shared_address(shared_memory)), cluster(cluster) {
+    LG_DEVICE pipeline(int producers, int consumers, int cluster)
+        : base(shared_address(shared_memory)), cluster(cluster) {
         if (threadIdx.x < Stages) {
-            full(threadIdx.x).initialize(1);
+            full(threadIdx.x).initialize(producers);
             empty(threadIdx.x).initialize(consumers * cluster);
             publish_barriers();
         }
@@ -43,9 +44,8 @@ struct pipeline {
     }
 
     // The producer's side. Returns the barrier that the stage's copies must signal.
-    LG_DEVICE barrier begin_filling() const {
+    LG_DEVICE barrier await_empty() const {
         empty(stage).wait(parity ^ 1);
-        full(stage).arrive_expecting(StageBytes);
         return full(stage);
     }
 

@@ -9,13 +9,6 @@ namespace {
 constexpr int threads = LG_SKINNY_WARPS * warp_size;
 
 #ifdef LG_HOPPER
-template <class T, class Sum>
-LG_DEVICE void store_output(const lg_gemm &p, int64_t matrix, int64_t row, int64_t column, Sum sum) {
-    const epilogue<T, Sum> finish(p);
-    finish.store(sum, element_address<T>(p, p.c, matrix, row, column, finish.output_bytes()),
-                 element_address<T>(p, p.d, matrix, row, column, finish.output_bytes()));
-}
-
 // `sums` holds each part's tile. The blocks of a cluster share the outputs, and send each to its owner.
 template <class T, class Sum>
 LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group, Sum *sums, int parts,
@@ -50,7 +43,7 @@ LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group
             continue;
         const Sum sum = total(sums + i, parts, share);
         if (work.groups == 1)
-            store_output<T>(p, span.matrix, row, column, sum);
+            output_tile<T>(p, {span.matrix, row, column}).store(0, 0, sum);
         else
             reinterpret_cast<Sum *>(
                 work.partial_sums)[((span.matrix * p.n + column) * p.m + row) * work.groups + group] = sum;
@@ -108,7 +101,7 @@ __global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAME
         sum += reinterpret_cast<const Sum *>(work.partial_sums)[output * work.groups + group];
     sum = warp_sum(sum);
     if (threadIdx.x % warp_size == 0)
-        store_output<T>(p, output / p.m / p.n, output % p.m, output / p.m % p.n, sum);
+        output_tile<T>(p, {output / p.m / p.n, output % p.m, output / p.m % p.n}).store(0, 0, sum);
 #endif
 }
 

@@ -10,7 +10,6 @@ enum { LG_SKINNY_WARPS = 8 };
 
 /* k is cut three ways: among the warps of a block, the blocks of a cluster, and `groups` of clusters. */
 typedef struct {
-    lg_gemm problem;
     lg_stream stream;
     int tile;
     int row_warps, column_warps;
@@ -20,6 +19,7 @@ typedef struct {
     int64_t tiles;
     char *partial_sums;            /* with several groups: [output][group], in the dtype of the sums */
     int inbox_start, shared_bytes; /* the inbox is a barrier, then a tile of sums */
+    lg_gemm problem;
 } lg_skinny;
 
 LG_LAUNCHER lg_launch_skinny(const lg_skinny *work, void *stream);

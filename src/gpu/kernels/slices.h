@@ -56,16 +56,16 @@ typedef struct {
 } lg_repair;
 
 typedef struct {
-    lg_gemm problem; /* with one batch axis, and transposed, so that the rows of D are contiguous */
     lg_sliced_operand a, b;
-    bool b_is_split; /* already, by the piece before */
+    bool is_split[2]; /* already: packed, or by the piece before */
     int split_cluster;
     lg_schedule schedule;
     float *parts;       /* of the cut tiles */
     unsigned *counters; /* of the repairs, then of the parts that each half of each cut tile has */
     lg_repair *repairs;
-    lg_stream repair_stream;
+    lg_stream tile_stream, quarter_stream; /* of the repair */
     int repair_blocks;
+    lg_gemm problem; /* with one batch axis, and transposed, so that the rows of D are contiguous */
 } lg_slices;
 
 LG_LAUNCHER lg_launch_slices_split(const lg_slices *work, void *stream);

@@ -1,15 +1,14 @@
 // From a warpgroup's sums of slices to outputs: scaling back, deciding which to trust, and storing.
 #pragma once
 
-#include "gpu/kernels/line_store.cuh"
 #include "gpu/kernels/parts.cuh"
 #include "gpu/kernels/slices.h"
+#include "gpu/kernels/tile_output.cuh"
 
 namespace lg {
 
 constexpr int slices_consumers = 2;
 constexpr int slices_rows = LG_SLICES_TILE / slices_consumers;
-constexpr int slices_pitch = staged_line_bytes(LG_SLICES_TILE * sizeof(float));
 
 #ifdef LG_HOPPER
 constexpr int sums_each = slices_rows * LG_SLICES_TILE / warpgroup_size;
@@ -24,11 +23,11 @@ struct slices_output {
     const assignment &mine;
     const line_store &store;
     float (&sum)[sums_each];
-    float (&other)[sums_each]; // first the cross products; later a lower bound of |A||B|, or C
+    float (&other)[sums_each]; // first the cross products; later a lower bound of |A||B|
 
     // `plain` tiles have no line that calls for checks.
     LG_DEVICE void finish(bool plain, volatile unsigned *slot) {
-        const bool cancelled = add_cross_products();
+        const bool cancelled = add_cross_products() && !work.problem.batch_invariant; // it looks at other rows
         uint64_t doubtful = 0;
         if (!any_in_warpgroup(store.consumer, !plain || cancelled || mine.cut_tile >= 0)) {
             for_each_line_pair(
@@ -46,9 +45,9 @@ struct slices_output {
             if (any_in_warpgroup(store.consumer, doubtful != 0))
                 request_repairs(doubtful, slot);
         }
-        if (work.problem.alpha != 1 || work.problem.beta != 0)
-            apply_scalars(doubtful);
-        hand_over();
+        // A doubtful output keeps C's value, which the repair still needs.
+        const tile_output<LG_SLICES_TILE, false> output{work.problem, mine.matrix, first_row(), first_column(), store};
+        output.finish(sum, [&](int i) { return (doubtful >> i & 1) != 0; });
     }
 
 private:
@@ -58,10 +57,6 @@ private:
 
     LG_DEVICE int64_t first_column() const {
         return static_cast<int64_t>(mine.column_tile) * LG_SLICES_TILE;
-    }
-
-    LG_DEVICE char *corner_of(const lg_matrix &x) const {
-        return x.data + (mine.matrix * x.batch_strides[0] + lg_element_offset(&x, first_row(), first_column())) * 4;
     }
 
     // Returns whether the high products cancel in most of the warp, so that what the slices lose would show.
@@ -162,46 +157,6 @@ private:
                 repair.column_tile = 2 * mine.column_tile + side;
             }
         }
-    }
-
-    // A doubtful output keeps C's value, which the repair still needs.
-    LG_DEVICE void apply_scalars(uint64_t doubtful) {
-        const lg_gemm &p = work.problem;
-#pragma unroll
-        for (float &value : sum)
-            value *= static_cast<float>(p.alpha);
-        if (p.beta == 0)
-            return;
-        const uint64_t exists = existing();
-        const int64_t column_stride = unhoisted(p.c.column_stride);
-        const float *c = reinterpret_cast<const float *>(corner_of(p.c)) +
-                         lg_element_offset(&p.c, sum_row(threadIdx.x, 0), sum_column(threadIdx.x, 0));
-#pragma unroll
-        for (int i = 0; i < sums_each; i++) {
-            other[i] = exists >> i & 1 ? c[sum_row(0, i) * p.c.row_stride + i % 2 * column_stride] : 0;
-            c += i % 4 == 3 ? 8 * column_stride : 0;
-        }
-#pragma unroll
-        for (int i = 0; i < sums_each; i++)
-            sum[i] = doubtful >> i & 1 ? other[i] : fmaf(static_cast<float>(p.beta), other[i], sum[i]);
-    }
-
-    LG_DEVICE void hand_over() const {
-        const lg_gemm &p = work.problem;
-        const store_order order{corner_of(p.d),
-                                p.d.row_stride * 4,
-                                p.d.column_stride * 4,
-                                slices_pitch,
-                                sizeof(float),
-                                static_cast<int>(lg_min(slices_rows, p.m - first_row())),
-                                static_cast<int>(lg_min(LG_SLICES_TILE, p.n - first_column()))};
-        store.begin(order);
-        float *line =
-            reinterpret_cast<float *>(store.line(order, sum_row(threadIdx.x, 0))) + sum_column(threadIdx.x, 0);
-#pragma unroll
-        for (int i = 0; i < sums_each; i++)
-            line[sum_row(0, i) * slices_pitch / 4 + sum_column(0, i)] = sum[i];
-        store.finish();
     }
 };
 #endif

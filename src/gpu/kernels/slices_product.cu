@@ -15,7 +15,7 @@ constexpr int threads = (1 + consumers) * 128;
 constexpr int stages = 5;
 constexpr int stage_bytes = 2 * LG_SLAB_BYTES;
 constexpr int stores_start = pipeline_bytes(stages, stage_bytes);
-constexpr int store_bytes = store_order_bytes + slices_rows * slices_pitch;
+constexpr int store_bytes = tile_store_bytes(LG_SLICES_TILE, false);
 constexpr int slots_start = stores_start + consumers * store_bytes;
 
 #ifdef LG_HOPPER
@@ -32,7 +32,8 @@ LG_DEVICE void produce(const lg_slices &work, slab_pipeline &pipe) {
         const char *b = work.b.slices + tile_index(work.b, mine.matrix, mine.column_tile) * tile_bytes + share_start;
 #pragma unroll 1
         for (int64_t slab = 2 * mine.first_step; slab < 2 * mine.last_step; slab++, pipe.advance()) {
-            const barrier filled = pipe.begin_filling();
+            const barrier filled = pipe.await_empty();
+            filled.arrive_expecting(stage_bytes);
             bulk_copy(pipe.memory(), a + slab * LG_SLAB_BYTES, LG_SLAB_BYTES, filled);
             bulk_copy(pipe.memory() + LG_SLAB_BYTES + share_start, b + slab * LG_SLAB_BYTES, share, filled,
                       schedule.cluster);
@@ -45,17 +46,17 @@ struct slab {
     operand_descriptor a, b;
 
     LG_DEVICE slab(const slab_pipeline &pipe, int consumer)
-        : a(pipe.memory() + consumer * slices_rows * LG_CHUNK, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, false),
-          b(pipe.memory() + LG_SLAB_BYTES, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, false) {}
+        : a(pipe.memory() + consumer * slices_rows * LG_CHUNK, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, swizzle::none),
+          b(pipe.memory() + LG_SLAB_BYTES, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, swizzle::none) {}
 
     // `half` is which 16 of the slab's depth.
     LG_DEVICE void multiply_high(float (&sums)[sums_each], int half, bool accumulate) const {
-        wgmma(sums, a + offset(half), b + offset(half), accumulate);
+        wgmma<__half>(sums, a + offset(half), b + offset(half), accumulate);
     }
 
     LG_DEVICE void multiply_across(float (&sums)[sums_each], int half, bool accumulate) const {
-        wgmma(sums, a + offset(half), b + (offset(half) + LG_SLICE_BYTES), accumulate);
-        wgmma(sums, a + (offset(half) + LG_SLICE_BYTES), b + offset(half), true);
+        wgmma<__half>(sums, a + offset(half), b + (offset(half) + LG_SLICE_BYTES), accumulate);
+        wgmma<__half>(sums, a + (offset(half) + LG_SLICE_BYTES), b + offset(half), true);
     }
 
     static LG_DEVICE int offset(int half) {
@@ -125,8 +126,8 @@ LG_DEVICE void consume(const lg_slices &work, slab_pipeline &pipe, const line_st
     unsigned next_traits = traits_of(work, first_item(schedule));
     for (int item = first_item(schedule); item < item_count(schedule); item += schedule.clusters) {
         // With few terms, or with a k that SGEMM too would cut, its error is small, and ours has to be.
-        const bool careful =
-            __any_sync(whole_warp, next_traits & LG_SPARSE * in_any_group) || schedule.whole_tiles == 0;
+        const bool careful = __any_sync(whole_warp, next_traits & LG_SPARSE * in_any_group) ||
+                             schedule.whole_tiles == 0 || work.problem.batch_invariant;
         const bool plain = !(next_traits & LG_NEEDS_CHECKS * in_any_group);
         next_traits = traits_of(work, min(item + schedule.clusters, item_count(schedule) - 1));
         const assignment mine = assignment_of(schedule, item);
@@ -147,7 +148,7 @@ LG_DEVICE void consume(const lg_slices &work, slab_pipeline &pipe, const line_st
 
 __global__ void __launch_bounds__(threads, 1) multiply_slices([[maybe_unused]] LG_PARAMETER lg_slices work) {
 #ifdef LG_HOPPER
-    slab_pipeline pipe(consumers, work.schedule.cluster);
+    slab_pipeline pipe(1, consumers, work.schedule.cluster);
     const auto store_of = [](int consumer) {
         return line_store{shared_memory + stores_start + consumer * store_bytes, consumer};
     };

@@ -8,6 +8,8 @@ namespace lg {
 namespace {
 
 constexpr int threads = LG_REPAIR_THREADS;
+constexpr int warps = threads / warp_size;
+constexpr int half_side = LG_REPAIR_TILE / 2;
 
 #ifdef LG_HOPPER
 // Up to this many outputs of a tile are quicker one by one than the whole tile is on the tensor cores.
@@ -34,12 +36,7 @@ struct repair_tile {
     }
 
     LG_DEVICE void store(int row, int column, double sum) const {
-        const lg_gemm &p = work.problem;
-        const auto address = [&](const lg_matrix &x) {
-            return x.data +
-                   (matrix * x.batch_strides[0] + lg_element_offset(&x, first_row + row, first_column + column)) * 4;
-        };
-        epilogue<float, double>(p).store(sum, address(p.c), address(p.d));
+        output_tile<float>(work.problem, {matrix, first_row, first_column}).store(row, column, sum);
     }
 
     // A line with a single nonzero gives one term, unless its zeros meet an Inf or a NaN. Returns the outputs left.
@@ -61,10 +58,10 @@ struct repair_tile {
         return mask;
     }
 
-    LG_DEVICE void store_one_by_one(const uint32_t *masks) const {
+    LG_DEVICE void store_one_by_one(const uint32_t *masks, int outputs) const {
         auto *of_warp = reinterpret_cast<double *>(shared_memory);
-        for (int thread = 0; thread < threads; thread++)
-            for (uint32_t left = masks[thread]; left != 0; left &= left - 1) {
+        for (int thread = 0; outputs > 0; thread++)
+            for (uint32_t left = masks[thread]; left != 0; left &= left - 1, outputs--) {
                 const int row = sum_row(thread, __ffs(left) - 1);
                 const int column = sum_column(thread, __ffs(left) - 1);
                 double sum = 0;
@@ -83,36 +80,73 @@ struct repair_tile {
 
     LG_DEVICE void store_from_whole_tile(const uint32_t *masks) const {
         const int warp = threadIdx.x / warp_size;
-        warp_product<float, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2> product{{warp % 2, 2}, {warp / 2, 2}};
-        stream_product<float>(work.problem, work.repair_stream, {matrix, first_row, first_column, 0, work.problem.k}, 0,
-                              1, product);
+        warp_product<float, half_side, half_side> product{{warp % 2, 2}, {warp / 2, 2}};
+        stream_product<float, LG_REPAIR_DEPTH>(work.problem, work.tile_stream,
+                                               {matrix, first_row, first_column, 0, work.problem.k}, 0, 1, product);
         product.for_each_sum([&](int row, int column, double sum) {
             if (holds(masks, row, column))
                 store(row, column, sum);
         });
     }
+
+    // The warps share k instead.
+    LG_DEVICE void store_from_quarter(const uint32_t *masks, int quarter) const {
+        constexpr int outputs = half_side * half_side;
+        const int warp = threadIdx.x / warp_size;
+        const int top = quarter % 2 * half_side;
+        const int left = quarter / 2 * half_side;
+        warp_product<float, half_side, half_side> product{{0, 1}, {0, 1}};
+        stream_product<float, 2 * LG_REPAIR_DEPTH / warps>(
+            work.problem, work.quarter_stream, {matrix, first_row + top, first_column + left, 0, work.problem.k}, warp,
+            warps, product);
+        auto *sums = reinterpret_cast<double *>(shared_memory);
+        product.for_each_sum(
+            [&](int row, int column, double sum) { sums[warp * outputs + row * half_side + column] = sum; });
+        __syncthreads();
+        for (int i = threadIdx.x; i < outputs; i += threads)
+            if (holds(masks, top + i / half_side, left + i % half_side))
+                store(top + i / half_side, left + i % half_side,
+                      sums[i] + sums[outputs + i] + sums[2 * outputs + i] + sums[3 * outputs + i]);
+    }
 };
+
+// The bits of a thread's mask that lie in a quarter of the tile.
+LG_DEVICE uint32_t within(int quarter) {
+    return sum_row(threadIdx.x, 0) / half_side == quarter % 2 ? 0xffffU << quarter / 2 * 16 : 0;
+}
 #endif
+
+__host__ __device__ int masks_start(const lg_slices &work) {
+    const int64_t stage_bytes = lg_max(work.tile_stream.stage_bytes, work.quarter_stream.stage_bytes);
+    return static_cast<int>(lg_max(LG_STREAM_STAGES * stage_bytes, sizeof(double) * warps * half_side * half_side));
+}
 
 __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG_PARAMETER lg_slices work) {
 #ifdef LG_HOPPER
-    auto *masks = reinterpret_cast<uint32_t *>(shared_memory + LG_STREAM_STAGES * work.repair_stream.stage_bytes);
     await_previous_kernel();
     const unsigned repairs = work.counters[0];
-    for (unsigned index = blockIdx.x; index < repairs; index += gridDim.x) {
-        const lg_repair &repair = work.repairs[index];
+    auto *masks = reinterpret_cast<uint32_t *>(shared_memory + masks_start(work));
+    // Whole tiles are more efficient, but a few of them would leave multiprocessors idle.
+    // Each way adds in its own order, so batch invariance allows only one.
+    const bool invariant = work.problem.batch_invariant;
+    const bool by_quarters = !invariant && repairs < 2 * gridDim.x;
+    for (unsigned index = blockIdx.x; index < (by_quarters ? 4 * repairs : repairs); index += gridDim.x) {
+        const lg_repair &repair = work.repairs[by_quarters ? index / 4 : index];
         const repair_tile tile{work, repair.matrix, static_cast<int64_t>(repair.row_tile) * LG_REPAIR_TILE,
                                static_cast<int64_t>(repair.column_tile) * LG_REPAIR_TILE};
-        masks[threadIdx.x] = tile.store_single_terms(repair.mask[threadIdx.x]);
+        masks[threadIdx.x] =
+            tile.store_single_terms(repair.mask[threadIdx.x] & (by_quarters ? within(index % 4) : ~0U));
         __syncthreads();
         int outputs = 0;
         for (int thread = threadIdx.x % warp_size; thread < threads; thread += warp_size)
             outputs += __popc(masks[thread]);
         outputs = warp_sum(outputs);
-        if (outputs > few_outputs)
+        if (outputs <= (invariant ? 0 : by_quarters ? few_outputs / 4 : few_outputs))
+            tile.store_one_by_one(masks, outputs);
+        else if (by_quarters)
+            tile.store_from_quarter(masks, index % 4);
+        else
             tile.store_from_whole_tile(masks);
-        else if (outputs > 0)
-            tile.store_one_by_one(masks);
         __syncthreads();
     }
 #endif
@@ -123,6 +157,6 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
 
 int lg_launch_slices_repair(const lg_slices *work, void *stream) {
     using namespace lg;
-    const int shared_bytes = LG_STREAM_STAGES * work->repair_stream.stage_bytes + sizeof(lg_repair::mask);
+    const int shared_bytes = masks_start(*work) + sizeof(lg_repair::mask);
     return launch(repair_outputs, {work->repair_blocks, threads, shared_bytes, 1, true}, stream, *work);
 }

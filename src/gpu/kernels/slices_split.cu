@@ -178,11 +178,13 @@ LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_g
     *reinterpret_cast<uint4 *>(high_chunk + LG_SLICE_BYTES) = *reinterpret_cast<const uint4 *>(low);
 }
 
-// All the threads of a block call it, and one for each line `writes`.
-LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range, int k) {
+// All the threads of a block call it, and one for each line `writes`. If `alone`, a line's doubt must not
+// depend on its neighbours.
+LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range, int k,
+                             bool alone) {
     const int half_exponent = half_exponent_of(range);
     const bool narrow = range.nonzeros() <= narrow_band && range.tally >= crowded_mark;
-    const bool banded = __syncthreads_count(narrow) > threads / 2;
+    const bool banded = __syncthreads_count(narrow) > threads / 2 || alone;
     const float doubt = banded && narrow ? nanf("") : doubt_of(range, power_of_two(-half_exponent), k);
     // Within these bounds no sum can overflow or underflow while it is scaled back.
     const bool checks = __syncthreads_or(!(doubt <= 0) || half_exponent > 17 || half_exponent < -30);
@@ -242,12 +244,13 @@ LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, in
     }
 
     if (rank == 0)
-        describe_line(x, index, chunk == 0, range, k);
+        describe_line(x, index, chunk == 0, range, k, work.problem.batch_invariant);
 }
 #endif
 
-__host__ __device__ int groups_of(const lg_sliced_operand &x) {
-    return x.matrices * x.tiles * (LG_SLICES_TILE / LG_SLICES_GROUP);
+__host__ __device__ int groups_of(const lg_slices &work, int side) {
+    const lg_sliced_operand &x = side == LG_A ? work.a : work.b;
+    return work.is_split[side] ? 0 : x.matrices * x.tiles * (LG_SLICES_TILE / LG_SLICES_GROUP);
 }
 
 __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PARAMETER lg_slices work) {
@@ -256,11 +259,14 @@ __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PA
     const inbox ranges{{shared_address(&inbox_barrier)}};
     ranges.open(work.split_cluster * LG_SLICES_GROUP * sizeof(uint4));
     let_next_kernel_start();
-    for (int i = threadIdx.x; blockIdx.x == 0 && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
+    for (int i = threadIdx.x;
+         blockIdx.x == 0 && work.counters && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
         work.counters[i] = 0;
     const int group = over(blockIdx.x, work.split_cluster);
-    const bool in_a = group < groups_of(work.a);
-    split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work.a), ranges);
+    if (group >= groups_of(work, LG_A) + groups_of(work, LG_B))
+        return inbox::await_all_open(); // it was launched only to clear the counters
+    const bool in_a = group < groups_of(work, LG_A);
+    split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work, LG_A), ranges);
 #endif
 }
 
@@ -269,7 +275,7 @@ __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PA
 
 int lg_launch_slices_split(const lg_slices *work, void *stream) {
     using namespace lg;
-    const int64_t groups = groups_of(work->a) + (work->b_is_split ? 0 : groups_of(work->b));
-    return launch(split_lines, {groups * work->split_cluster, threads, parked_bytes, work->split_cluster}, stream,
-                  *work);
+    const int64_t groups = groups_of(*work, LG_A) + groups_of(*work, LG_B);
+    return launch(split_lines, {lg_max(groups, 1) * work->split_cluster, threads, parked_bytes, work->split_cluster},
+                  stream, *work);
 }

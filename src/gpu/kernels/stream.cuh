@@ -84,7 +84,8 @@ struct box_stream {
 
 // Adds the span, which is under 2^31 deep, to `product`. The block's warps share each stage's depth in `parts`, of
 // which this warp takes `part`. All the block's threads call it, and shared memory is free again when it returns.
-template <class T, class Product>
+// `Share` is the depth of a part, where that is known.
+template <class T, int Share = 0, int Stages = LG_STREAM_STAGES, class Product>
 LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const tile_span &span, int part, int parts,
                               Product &product) {
     box_stream<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
@@ -93,7 +94,7 @@ LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const t
                            p.b.row_stride, static_cast<int>(lg_min(stream.columns, p.n - span.column)), stream.depth);
     const int share = over(stream.depth, parts);
     const int length = static_cast<int>(span.last_depth - span.first_depth);
-    const int ring_bytes = LG_STREAM_STAGES * stream.stage_bytes;
+    const int ring_bytes = Stages * stream.stage_bytes;
     int unfetched = length;
     int filling = 0;
     const auto fetch = [&] {
@@ -109,15 +110,20 @@ LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const t
     const shared_operand left = a.operand();
     const shared_operand right = b.operand();
 #pragma unroll 1
-    for (int stage = 1; stage < LG_STREAM_STAGES; stage++)
+    for (int stage = 1; stage < Stages; stage++)
         fetch();
     product.aim(left, right, part * share);
 #pragma unroll 1
     for (int remaining = length; remaining > 0; remaining -= stream.depth) {
-        await_copies<LG_STREAM_STAGES - 2>();
+        await_copies<Stages - 2>();
         __syncthreads();
         fetch();
         // The ring has come round: the stage to fill next is the one to read now.
+        if constexpr (Share > 0)
+            if (remaining >= stream.depth) {
+                product.template accumulate_unrolled<Share>(filling);
+                continue;
+            }
         product.accumulate(filling, min(share, remaining - part * share));
     }
     __syncthreads();

@@ -169,6 +169,13 @@ struct warp_product {
             accumulate_step<false>(shift, depth, length);
     }
 
+    template <int Length>
+    LG_DEVICE void accumulate_unrolled(int shift) {
+#pragma unroll
+        for (int depth = 0; depth < Length; depth += step::depth)
+            accumulate_step<true>(shift, depth, Length);
+    }
+
     template <class Visit>
     LG_DEVICE void for_each_sum(Visit visit) {
 #pragma unroll

@@ -8,8 +8,9 @@ namespace {
 
 constexpr int threads = 128;
 
-template <class T, class Product>
-__global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny work) {
+template <class T, class Product, bool Fuses>
+__global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) == 8 ? 6 : 8)
+    tiny_products(LG_PARAMETER lg_tiny work) {
     const lg_gemm &p = work.problem;
     unsigned group = blockIdx.x;
     const int64_t row = static_cast<int64_t>(take_remainder(group, work.row_blocks)) * work.rows;
@@ -28,12 +29,15 @@ __global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny wo
         a.fetch<sizeof(T)>();
         b.fetch<sizeof(T)>();
     }
-    const epilogue<T, typename Product::sum_type> finish(p);
-    const int size = finish.output_bytes();
-    const staged_box c(work.c, element_address<T>(p, p.c, first, row, column, size), rows, columns, matrices);
-    const staged_box d(work.d, element_address<T>(p, p.d, first, row, column, size), rows, columns, matrices);
-    if (finish.beta != 0)
-        finish.widened ? c.fetch<sizeof(float)>() : c.fetch<sizeof(T)>();
+    using Sum = typename Product::sum_type;
+    constexpr bool simple = !Fuses;
+    const int size = simple ? sizeof(T) : lg_size_of(p.output);
+    const auto alpha = static_cast<Sum>(p.alpha);
+    const auto beta = static_cast<Sum>(p.beta);
+    const staged_box c(work.c, element_address<T>(p, p.c, first, row, column), rows, columns, matrices);
+    const staged_box d(work.d, p.d.data + lg_offset_at(&p, &p.d, {first, row, column}) * size, rows, columns, matrices);
+    if (simple && beta != 0)
+        c.fetch<sizeof(T)>();
     commit_copies();
     await_copies();
     __syncthreads();
@@ -47,19 +51,27 @@ __global__ void __launch_bounds__(threads) tiny_products(LG_PARAMETER lg_tiny wo
                         {take_remainder(matrix, work.column_tiles), column_tiles}};
         product.aim(left_operand(a, matrix), right_operand(b, matrix), 0);
         product.accumulate(0, k);
-        if (finish.beta == 0 && !finish.widened)
-            product.for_each_sum([&](int i, int j, auto sum) {
+        const auto for_each_output = [&](auto store) {
+            product.for_each_sum([&](int i, int j, Sum sum) {
                 if (i < rows && j < columns)
-                    *reinterpret_cast<T *>(shared_memory + d.at(i, j, matrix)) = static_cast<T>(finish.alpha * sum);
+                    store(i, j, sum, shared_memory + d.at(i, j, matrix));
+            });
+        };
+        if (simple && beta == 0)
+            for_each_output(
+                [&](int, int, Sum sum, char *to) { *reinterpret_cast<T *>(to) = static_cast<T>(alpha * sum); });
+        else if (simple)
+            for_each_output([&](int i, int j, Sum sum, char *to) {
+                *reinterpret_cast<T *>(to) = static_cast<T>(
+                    fma(beta, static_cast<Sum>(load<T>(shared_memory + c.at(i, j, matrix))), alpha * sum));
             });
         else
-            product.for_each_sum([&](int i, int j, auto sum) {
-                if (i < rows && j < columns)
-                    finish.store(sum, shared_memory + c.at(i, j, matrix), shared_memory + d.at(i, j, matrix));
+            for_each_output([&](int i, int j, Sum sum, char *to) {
+                finish_output(p, sum, {first + matrix, row + i, column + j}, to);
             });
     }
     __syncthreads();
-    finish.widened ? d.write_back<sizeof(float)>() : d.write_back<sizeof(T)>();
+    size == sizeof(T) ? d.write_back<sizeof(T)>() : d.write_back<is_half<T> ? 4 : 2>();
 }
 
 template <class T, int Rows, int Columns, bool TensorCores>
@@ -71,7 +83,8 @@ using product = std::conditional_t<TensorCores, warp_product<T, Rows, Columns>, 
 int lg_launch_tiny(const lg_tiny *work, void *stream) {
     return lg::with_element_type(work->problem.input, [&](auto element) {
         using T = decltype(element);
-#define KERNEL(rows, columns, tensor_cores) lg::tiny_products<T, lg::product<T, (rows), (columns), (tensor_cores)>>,
+#define KERNEL(rows, columns, tensor_cores, fuses)                                                                     \
+    lg::tiny_products<T, lg::product<T, (rows), (columns), (tensor_cores)>, (fuses)>,
         void (*const kernels[])(lg_tiny) = {LG_TINY_TILES(KERNEL)};
         return lg::launch(kernels[work->tile], {work->blocks, lg::threads, work->shared_bytes}, stream, *work);
     });

@@ -3,20 +3,21 @@
 
 #include "gpu/kernels/box.h"
 
-/* Rows, columns, and whether a warp computes the tile on the tensor cores or a thread does alone. */
+/* Rows and columns; whether a warp computes the tile on the tensor cores, or a thread does alone; and whether it is for
+   epilogues and other output dtypes, whose registers would cost the plain kernels their occupancy. */
 // clang-format off
 #define LG_TINY_TILES(TILE) \
-    TILE(1, 1, false) \
-    TILE(2, 2, false) \
-    TILE(3, 3, false) \
-    TILE(4, 1, false) \
-    TILE(4, 4, false) \
-    TILE(16, 8, true) \
-    TILE(16, 16, true)
+    TILE(1, 1, false, false) \
+    TILE(2, 2, false, false) \
+    TILE(3, 3, false, false) \
+    TILE(4, 1, false, false) \
+    TILE(4, 4, false, false) \
+    TILE(16, 8, true, false) \
+    TILE(16, 16, true, false) \
+    TILE(2, 2, false, true)
 // clang-format on
 
 typedef struct {
-    lg_gemm problem;
     int tile;
     int rows, columns, matrices; /* of a block's box */
     lg_box a, b, c, d;
@@ -24,6 +25,7 @@ typedef struct {
     lg_divisor row_blocks, column_blocks, outer_matrices; /* a block's index holds these, then its place on axis 0 */
     unsigned blocks;
     int shared_bytes;
+    lg_gemm problem;
 } lg_tiny;
 
 LG_LAUNCHER lg_launch_tiny(const lg_tiny *work, void *stream);

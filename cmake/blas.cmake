@@ -1,14 +1,17 @@
 # Makes the target linalg::blas from the host's choice if it has made one, else from OpenBLAS, else from any BLAS.
 # linalg_blas_files lists the libraries behind it.
 if(NOT LINALG_BLAS AND NOT TARGET BLAS::BLAS AND NOT BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
-  set(BLA_VENDOR OpenBLAS)
-  find_package(BLAS QUIET)
-  unset(BLA_VENDOR)
+  # Its OpenMP build shares our threads. The idle workers of its pthreads build spin, and take cores from ours.
+  block(PROPAGATE BLAS_LIBRARIES)
+    list(APPEND CMAKE_LIBRARY_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp)
+    set(BLA_VENDOR OpenBLAS)
+    find_package(BLAS QUIET)
+  endblock()
 endif()
 if(NOT LINALG_BLAS AND NOT TARGET BLAS::BLAS)
   find_package(BLAS)
   if(NOT BLAS_FOUND)
-    message(FATAL_ERROR "linalg needs a CBLAS. Install OpenBLAS (libopenblas-dev), or set BLA_VENDOR or LINALG_BLAS.")
+    message(FATAL_ERROR "linalg needs a CBLAS. Install OpenBLAS (libopenblas-openmp-dev), or set BLA_VENDOR or LINALG_BLAS.")
   endif()
 endif()
 

@@ -1,5 +1,5 @@
 # The command and the tests link these objects directly, since they reach past the public API.
-file(GLOB sources CONFIGURE_DEPENDS core/*.c cpu/*.c gpu/*.c gpu/vendor/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c solvers/*.c cpu/*.c cpu/solvers/*.c gpu/*.c gpu/solvers/*.c gpu/vendor/*.c)
 list(FILTER sources EXCLUDE REGEX "/gpu/(device|no_cuda)[.]c$")
 add_library(linalg_objects OBJECT ${sources})
 linalg_apply_settings(linalg_objects)

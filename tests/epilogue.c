@@ -116,7 +116,7 @@ static void assert_batch_invariant(fixture *f, const char *keys) {
     assert_output(&t, linalg_context_last_route(f->ctx), BOUNDED);
     size_t bytes = 0;
     char *whole = download_output(&t, &bytes);
-    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    const lg_route_table *table = f->ctx->backend->routes;
     for (int64_t m = 1; m <= rows; m += 1 + m / 8) {
         assert_same_rows(f, &t, whole, random_between(&t.random, 0, rows - m), 1, m, NULL);
         if (6 * m <= rows)

@@ -98,7 +98,7 @@ static void inf_and_nan_reach_exactly_the_outputs_that_depend_on_them(void **sta
     fixture *f = ready(state);
     for (int i = 0; i < LG_COUNT(shapes); i++) {
         trial t = open_trial(f, "%s beta=1", shapes[i]);
-        const lg_gemm *p = &t.line.problem;
+        const lg_problem *p = &t.line.problem;
         const int64_t last = lg_batch_count(&p->batch) - 1;
         trial_set(&t, LG_A, 0, p->m - 1, p->k - 1, INFINITY);
         trial_set(&t, LG_B, 0, p->k - 1, 1, 0); /* Inf * 0 */
@@ -180,7 +180,7 @@ static void work_beyond_the_scratch_cap_goes_in_panels(void **state) {
 /* The suite would pass vacuously for a route that refused everything. */
 static void every_route_was_run(void **state) {
     fixture *f = ready(state);
-    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    const lg_route_table *table = f->ctx->backend->routes;
     const bool capped = f->options.max_cuda_version != 0;
     for (int row = 0; row < table->count && !capped; row++) {
         const lg_route *route = table->rows[row];

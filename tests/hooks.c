@@ -6,6 +6,7 @@
 #include <linalg/dlpack.h>
 
 #include <dlfcn.h>
+#include <omp.h>
 #include <string.h>
 
 static void dlpack_views_go_both_ways(void **state) {
@@ -52,6 +53,8 @@ static void the_thread_cap_holds_and_is_undone(void **state) {
     memcpy(&blas_threads, &symbol, sizeof symbol);
     if (!symbol || blas_threads() < 2)
         skip();
+    if (lg_blas_follows_openmp())
+        blas_threads = omp_get_max_threads;
     const int before = blas_threads();
     lg_cap_blas_threads(1);
     const int during = blas_threads();

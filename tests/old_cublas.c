@@ -34,8 +34,8 @@ static outcome run_against(int version, const char *text) {
     lg_plan plan;
     assert_ok(lg_parse_line(text, &line));
     assert_ok(trial_open(&t, &line, &(linalg_context){.device = CPU}, 1, 16));
-    lg_gemm problem = trial_problem(&t);
-    assert_ok(lg_plan_gemm(&problem, &ctx.target, NULL, &plan));
+    lg_problem problem = trial_problem(&t);
+    assert_ok(lg_plan_problem(&problem, &ctx.target, NULL, &plan));
     assert_true(plan.route->vendor);
     assert_ok(lg_run_route(&ctx, &plan, &problem));
     const outcome result = {*latest, t.tensor[LG_A].data, t.tensor[LG_B].data, t.tensor[LG_D].data};

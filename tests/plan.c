@@ -43,18 +43,18 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
     for (int i = 0; i < LG_COUNT(cases); i++) {
         const lg_target target = target_named(cases[i].gpu, cases[i].cuda);
         lg_workload_line line;
-        lg_gemm problem;
+        lg_problem problem;
         lg_plan plan;
         assert_ok(lg_parse_line(cases[i].line, &line));
         assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
-        assert_ok(lg_plan_gemm(&problem, &target, NULL, &plan));
+        assert_ok(lg_plan_problem(&problem, &target, NULL, &plan));
         if (strncmp(plan.route->name, cases[i].route, strlen(cases[i].route)) != 0)
             fail_msg("%s on %s, CUDA %d, gets %s", cases[i].line, cases[i].gpu, cases[i].cuda, plan.route->name);
     }
 }
 
 /* From NVIDIA's release notes, and on purpose not from the library's own table. */
-static bool pair_has(const char *route, const lg_gemm *p, const lg_target *target) {
+static bool pair_has(const char *route, const lg_problem *p, const lg_target *target) {
     const int cuda = target->cuda_version;
     const bool vendor_has_dtype = p->input == LINALG_BF16  ? cuda >= 11000 && target->gpu.architecture >= 80
                                   : p->input == LINALG_F16 ? cuda >= 7050
@@ -72,9 +72,9 @@ static bool pair_has(const char *route, const lg_gemm *p, const lg_target *targe
     return vendor_has_dtype || strcmp(route, "restage") != 0;
 }
 
-static void assert_sound_plan(const lg_workload_line *line, const lg_gemm *problem, const lg_target *target) {
+static void assert_sound_plan(const lg_workload_line *line, const lg_problem *problem, const lg_target *target) {
     lg_plan plan;
-    assert_ok(lg_plan_gemm(problem, target, NULL, &plan));
+    assert_ok(lg_plan_problem(problem, target, NULL, &plan));
     if (!pair_has(plan.route->name, problem, target) || plan.estimate.scratch > problem->scratch_cap ||
         !(plan.estimate.seconds > 0 && isfinite(plan.estimate.seconds)))
         fail_msg("%s on %s, CUDA %d, gets %s", lg_format_workload_line(line).chars, target->gpu.name,
@@ -91,9 +91,9 @@ static void every_pair_gets_a_route_that_it_has(void **state) {
                                                   : round % 3 == 1 ? 20000
                                                                    : 1 << 24);
         const int64_t cap = one_in(&g, 4) ? 0 : one_in(&g, 4) ? LG_MIB : LG_DEFAULT_SCRATCH_CAP;
-        lg_gemm problem;
+        lg_problem problem;
         assert_ok(lg_line_problem(&line, cap, &problem));
-        for (int gpu = 0; lg_gpu_model_at(gpu) && !lg_gemm_is_empty(&problem); gpu++)
+        for (int gpu = 0; lg_gpu_model_at(gpu) && !lg_is_empty(&problem); gpu++)
             for (int major = 7; major < LG_COUNT(last_minor); major++)
                 for (int minor = 0; minor <= last_minor[major]; minor++) {
                     const lg_target target = lg_gpu_target(lg_gpu_model_at(gpu), LINALG_CUDA_VERSION(major, minor));

@@ -50,7 +50,7 @@ static void random_strides(generator *g, lg_workload_line *line, lg_operand whic
 lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) {
     static const double scalars[] = {1, -1, 0.5, -1.25, 3, 0};
     lg_workload_line line = {.calls = 1};
-    lg_gemm *p = &line.problem;
+    lg_problem *p = &line.problem;
     p->input = dtype;
     p->b_input = !lg_is_byte(dtype) ? dtype : one_in(g, 4) ? LINALG_U8 : LINALG_I8;
     p->output = lg_is_byte(dtype) || one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
@@ -80,7 +80,7 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) 
 }
 
 static void add_vector(generator *g, lg_workload_line *line, lg_operand which, bool by_row) {
-    lg_gemm *p = &line->problem;
+    lg_problem *p = &line->problem;
     lg_matrix *vector = lg_matrix_of(p, which);
     int64_t stride = one_in(g, 4) ? random_between(g, -2, 2) : 1;
     *vector = (lg_matrix){.row_stride = by_row ? stride : 0, .column_stride = by_row ? 0 : stride};
@@ -89,13 +89,13 @@ static void add_vector(generator *g, lg_workload_line *line, lg_operand which, b
         vector->batch_strides[axis] = stride;
         stride *= p->batch.shape[axis];
     }
-    p->epilogue.vectors |= 1U << which;
+    p->optional |= 1U << which;
     line->offsets[which] = one_in(g, 4);
 }
 
 static void add_random_quantization(generator *g, lg_workload_line *line) {
     static const linalg_dtype outputs[] = {LINALG_I32, LINALG_I32, LINALG_F32, LINALG_BF16, LINALG_I8, LINALG_U8};
-    lg_gemm *p = &line->problem;
+    lg_problem *p = &line->problem;
     p->output = outputs[random_between(g, 0, LG_COUNT(outputs) - 1)];
     for (lg_operand side = LG_A; side <= LG_B; side++) {
         if (one_in(g, 4))
@@ -115,7 +115,7 @@ static void add_random_quantization(generator *g, lg_workload_line *line) {
 
 void add_random_epilogue(generator *g, lg_workload_line *line) {
     static const linalg_dtype floats[] = {LINALG_F32, LINALG_F16, LINALG_BF16};
-    lg_gemm *p = &line->problem;
+    lg_problem *p = &line->problem;
     if (lg_is_byte(p->input))
         add_random_quantization(g, line);
     else if (p->input != LINALG_F64 && one_in(g, 3))

@@ -18,7 +18,7 @@ static void for_every_route(void **state, route_test *test) {
     cudaStream_t stream = NULL;
     assert_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     assert_ok(linalg_context_set_stream(f->ctx, stream));
-    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    const lg_route_table *table = f->ctx->backend->routes;
     for (int i = 0; i < LG_COUNT(problems) * 3; i++) {
         f->dtype = (linalg_dtype)(i % 3);
         trial t = open_trial(f, "%s", problems[i / 3]);

@@ -62,9 +62,9 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
     assert_ok(trial_upload(t));
     assert_route(f, t, NULL, wanted, &verified);
     const char *planned = linalg_context_last_route(f->ctx);
-    const lg_gemm problem = trial_problem(t);
-    const lg_route_table *table = f->ctx->backend->gemm_routes;
-    for (int row = 0; row < table->count && !lg_gemm_is_empty(&problem); row++) {
+    const lg_problem problem = trial_problem(t);
+    const lg_route_table *table = f->ctx->backend->routes;
+    for (int row = 0; row < table->count && !lg_is_empty(&problem); row++) {
         const lg_route *route = table->rows[row];
         const bool done = strcmp(route->name, planned) == 0;
         if (!done && (!trial_takes_route(t, f->ctx, route->name) ||

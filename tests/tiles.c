@@ -43,7 +43,7 @@ static void long_and_many_tiles(void **state) {
 
 static void every_tile_was_run(void **state) {
     fixture *f = ready(state);
-    const lg_route_table *table = f->ctx->backend->gemm_routes;
+    const lg_route_table *table = f->ctx->backend->routes;
     for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];
         const bool is_tile = strncmp(route->name, "tile-", 5) == 0 || strncmp(route->name, "wgmma-", 6) == 0;

@@ -33,8 +33,8 @@ static linalg_status check_route(checker *c, const trial *t, const char *route) 
 static linalg_status check_routes(checker *c, const trial *t) {
     if (lg_forced_route(&t->line))
         return check_route(c, t, t->line.route);
-    for (int row = 0; row < c->ctx->backend->gemm_routes->count; row++) {
-        const char *route = c->ctx->backend->gemm_routes->rows[row]->name;
+    for (int row = 0; row < c->ctx->backend->routes->count; row++) {
+        const char *route = c->ctx->backend->routes->rows[row]->name;
         if (trial_takes_route(t, c->ctx, route))
             LG_TRY(check_route(c, t, route));
     }

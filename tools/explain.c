@@ -58,11 +58,11 @@ static void explain_route(const arguments *args, json *out, const lg_route *rout
 
 static linalg_status explain_line(const arguments *args, json *out, const lg_target *target,
                                   const lg_workload_line *line) {
-    lg_gemm problem;
+    lg_problem problem;
     lg_plan plan = {0};
     LG_TRY(lg_line_problem(line, lg_scratch_caps_of(target->type, &args->context).call, &problem));
-    if (!lg_gemm_is_empty(&problem))
-        LG_TRY(lg_plan_gemm(&problem, target, lg_forced_route(line), &plan));
+    if (!lg_is_empty(&problem))
+        LG_TRY(lg_plan_problem(&problem, target, lg_forced_route(line), &plan));
 
     say(args, "\n%s", lg_format_workload_line(line).chars);
     if (plan.route)
@@ -73,7 +73,7 @@ static linalg_status explain_line(const arguments *args, json *out, const lg_tar
     json_string(out, "problem", lg_format_workload_line(line).chars);
     json_string(out, "route", plan.route ? plan.route->name : LG_NO_ROUTE);
     json_array(out, "routes");
-    const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
+    const lg_route_table *table = lg_backend_for(target->type)->routes;
     for (int row = 0; plan.route && row < table->count; row++)
         explain_route(args, out, table->rows[row], lg_estimate_route(table->rows[row], &problem, target), &plan,
                       lg_forced_route(line) != NULL);

@@ -61,7 +61,7 @@ static void describe_cublas(const arguments *args, json *out) {
 }
 
 static void describe_routes(const arguments *args, json *out, linalg_device_type type) {
-    const lg_route_table *table = lg_backend_for(type)->gemm_routes;
+    const lg_route_table *table = lg_backend_for(type)->routes;
     say(args, "\n%s routes:", type == LINALG_CPU ? "CPU" : "GPU");
     json_array(out, type == LINALG_CPU ? "cpu_routes" : "gpu_routes");
     for (int row = 0; row < table->count; row++) {

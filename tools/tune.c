@@ -37,11 +37,11 @@ static linalg_status run_candidate(void *state) {
 
 /* The planner's choice comes first. */
 static linalg_status list_candidates(linalg_context *ctx, const trial *t, candidate *candidates, int *count) {
-    lg_gemm problem = trial_problem(t);
+    lg_problem problem = trial_problem(t);
     lg_plan planned;
     problem.scratch_cap = ctx->scratch_caps.call;
-    LG_TRY(lg_plan_gemm(&problem, &ctx->target, NULL, &planned));
-    const lg_route_table *table = ctx->backend->gemm_routes;
+    LG_TRY(lg_plan_problem(&problem, &ctx->target, NULL, &planned));
+    const lg_route_table *table = ctx->backend->routes;
     *count = 0;
     for (int turn = 0; turn < table->count; turn++) {
         const lg_route *route = table->rows[(planned.row + turn) % table->count];
@@ -91,7 +91,7 @@ static linalg_status tune_trial(tuner *u, const trial *t) {
 }
 
 static linalg_status tune_line(tuner *u, lg_workload_line line) {
-    if (lg_gemm_is_empty(&line.problem))
+    if (lg_is_empty(&line.problem))
         return LINALG_OK;
     line.route[0] = '\0';
     trial t;

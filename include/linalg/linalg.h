@@ -5,6 +5,7 @@
 #include <linalg/context.h>
 #include <linalg/gemm.h>
 #include <linalg/packed.h>
+#include <linalg/solvers.h>
 #include <linalg/status.h>
 #include <linalg/tensor.h>
 #include <linalg/version.h>

@@ -6,7 +6,7 @@
 #include "core/scratch.h"
 
 typedef struct {
-    const lg_route_table *gemm_routes;
+    const lg_route_table *routes;
     /* In words, what a target without one of these abilities would need. */
     const char *(*requirement)(unsigned abilities);
 

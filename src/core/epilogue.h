@@ -74,51 +74,51 @@ typedef struct {
     int64_t matrix, row, column;
 } lg_place;
 
-LG_INLINE int64_t lg_offset_at(const lg_gemm *p, const lg_matrix *matrix, lg_place at) {
+LG_INLINE int64_t lg_offset_at(const lg_problem *p, const lg_matrix *matrix, lg_place at) {
     return lg_batch_offset(&p->batch, matrix, at.matrix) + lg_element_offset(matrix, at.row, at.column);
 }
 
-LG_INLINE const lg_matrix *lg_vector(const lg_gemm *p, int operand) {
-    return &p->epilogue.vector[operand - LG_BIAS];
+LG_INLINE const lg_matrix *lg_vector(const lg_problem *p, int operand) {
+    return &p->extra[operand - LG_BIAS];
 }
 
-LG_INLINE double lg_bias_at(const lg_gemm *p, lg_place at) {
+LG_INLINE double lg_bias_at(const lg_problem *p, lg_place at) {
     const lg_matrix *bias = lg_vector(p, LG_BIAS);
     return lg_has(p, LG_BIAS) ? lg_load(p->epilogue.bias_dtype, bias->data, lg_offset_at(p, bias, at)) : 0;
 }
 
 /* `side` is LG_A or LG_B. */
-LG_INLINE float lg_scale_at(const lg_gemm *p, int side, lg_place at) {
+LG_INLINE float lg_scale_at(const lg_problem *p, int side, lg_place at) {
     const lg_matrix *scales = lg_vector(p, LG_A_SCALES + side);
     return lg_has(p, LG_A_SCALES + side) ? ((const float *)scales->data)[lg_offset_at(p, scales, at)]
                                          : p->epilogue.affine[side].scale;
 }
 
-LG_INLINE int32_t lg_zero_point_at(const lg_gemm *p, int side, lg_place at) {
+LG_INLINE int32_t lg_zero_point_at(const lg_problem *p, int side, lg_place at) {
     const lg_matrix *zeros = lg_vector(p, LG_A_ZEROS + side);
     return lg_has(p, LG_A_ZEROS + side)
                ? (int32_t)lg_load(side == LG_A ? p->input : p->b_input, zeros->data, lg_offset_at(p, zeros, at))
                : p->epilogue.affine[side].zero_point;
 }
 
-LG_INLINE double lg_c_at(const lg_gemm *p, lg_place at) {
+LG_INLINE double lg_c_at(const lg_problem *p, lg_place at) {
     return p->beta != 0 ? lg_load(p->output, p->c.data, lg_offset_at(p, &p->c, at)) : 0;
 }
 
 /* Each writes one element of the output's dtype at `to`. */
-LG_INLINE void lg_finish_double(const lg_gemm *p, double sum, lg_place at, void *to) {
+LG_INLINE void lg_finish_double(const lg_problem *p, double sum, lg_place at, void *to) {
     *(double *)to =
         lg_activate(p->epilogue.activation, fma(p->beta, lg_c_at(p, at), fma(p->alpha, sum, lg_bias_at(p, at))));
 }
 
-LG_INLINE void lg_finish_float(const lg_gemm *p, float sum, lg_place at, void *to) {
+LG_INLINE void lg_finish_float(const lg_problem *p, float sum, lg_place at, void *to) {
     const float value =
         fmaf((float)p->beta, (float)lg_c_at(p, at), fmaf((float)p->alpha, sum, (float)lg_bias_at(p, at)));
     lg_store(p->output, to, 0, lg_activate_float(p->epilogue.activation, value));
 }
 
 /* The sum is of the inputs less their zero points. */
-LG_INLINE void lg_finish_integer(const lg_gemm *p, int32_t sum, lg_place at, void *to) {
+LG_INLINE void lg_finish_integer(const lg_problem *p, int32_t sum, lg_place at, void *to) {
     const lg_epilogue *e = &p->epilogue;
     if (p->output == LINALG_I32) {
         const int32_t total =
@@ -138,7 +138,7 @@ LG_INLINE void lg_finish_integer(const lg_gemm *p, int32_t sum, lg_place at, voi
 }
 
 /* A double holds any sum exactly. */
-LG_INLINE void lg_finish(const lg_gemm *p, double sum, lg_place at, void *to) {
+LG_INLINE void lg_finish(const lg_problem *p, double sum, lg_place at, void *to) {
     if (lg_is_byte(p->input))
         lg_finish_integer(p, (int32_t)sum, at, to);
     else if (p->input == LINALG_F64)

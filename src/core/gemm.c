@@ -1,41 +1,20 @@
-/* The entry points of GEMM: describe, validate, normalize, plan, run. */
-#include "core/log.h"
+/* The entry points of GEMM. */
 #include "core/normalize.h"
 #include "core/run.h"
 #include "core/tensor.h"
 
-static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *call, lg_gemm *problem) {
+static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *call, lg_problem *problem) {
     LG_TRY(lg_check_context(ctx));
     LG_TRY(lg_check_gemm_call(call, ctx->device));
     lg_gemm_from_call(call, ctx->scratch_caps.call, problem);
     return LINALG_OK;
 }
 
-/* An empty problem is left as it is. `cache` may be NULL. */
-static linalg_status normalize_and_plan(const linalg_context *ctx, lg_plan_cache *cache, lg_gemm *problem,
-                                        const char *forced, lg_plan *plan) {
-    *plan = (lg_plan){0};
-    if (lg_gemm_is_empty(problem))
-        return forced ? lg_find_route(ctx->device.type, forced, plan) : LINALG_OK;
-    lg_gemm_normalize(problem);
-    return cache && !forced ? lg_plan_cached(cache, problem, &ctx->target, plan)
-                            : lg_plan_gemm(problem, &ctx->target, forced, plan);
-}
-
 static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
-    lg_gemm problem;
-    lg_plan plan;
+    lg_problem problem;
     LG_TRY(describe(ctx, call, &problem));
     LG_TRY(lg_check_gemm_memory(call, &problem));
-    LG_TRY(normalize_and_plan(ctx, &ctx->plans, &problem, call->route, &plan));
-    ctx->last_route = LG_NO_ROUTE;
-    if (!lg_gemm_is_empty(&problem))
-        LG_TRY(lg_run_plan(ctx, &problem, plan, call->route != NULL));
-    if (lg_logs_calls(ctx)) {
-        lg_gemm_from_call(call, ctx->scratch_caps.call, &problem);
-        lg_log_call(ctx, &problem, call->route);
-    }
-    return LINALG_OK;
+    return lg_dispatch(ctx, &problem, call->route);
 }
 
 linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b, const linalg_tensor *c,
@@ -54,16 +33,11 @@ linalg_status linalg_gemm_ex(linalg_context *ctx, const linalg_tensor *a, const 
 linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
                                        const linalg_tensor *c, const linalg_tensor *d,
                                        const linalg_gemm_options *options, size_t *bytes) {
-    if (!bytes)
-        return LG_FAIL(LINALG_INVALID_ARGUMENT, "bytes is NULL; expected a place for the answer");
     lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
-    lg_gemm problem;
-    lg_plan plan;
+    lg_problem problem;
     LG_TRY(lg_apply_options(options, &call));
     LG_TRY(describe(ctx, &call, &problem));
-    LG_TRY(normalize_and_plan(ctx, NULL, &problem, call.route, &plan));
-    *bytes = (size_t)plan.estimate.scratch;
-    return LINALG_OK;
+    return lg_scratch_need(ctx, &problem, call.route, bytes);
 }
 
 static linalg_status as_column(const linalg_tensor *vector, const char *name, linalg_tensor *column) {

@@ -22,7 +22,7 @@ void lg_line_tensors(const lg_workload_line *line, linalg_device device, linalg_
 }
 
 linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS]) {
-    const lg_gemm *p = &line->problem;
+    const lg_problem *p = &line->problem;
     const lg_epilogue *e = &p->epilogue;
     linalg_gemm_options options = {.size = sizeof options,
                                    .alpha = &p->alpha,
@@ -44,7 +44,7 @@ linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_t
 }
 
 linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
-                                 const linalg_packed *packed, int64_t scratch_cap, lg_gemm *problem) {
+                                 const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem) {
     linalg_gemm_options options = lg_line_options(line, tensors);
     options.packed_b = packed;
     options.transpose_b = options.transpose_b && !packed;
@@ -53,7 +53,7 @@ linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tens
     LG_TRY(lg_apply_options(&options, &call));
     LG_TRY(lg_check_gemm_call(&call, tensors[LG_D].device));
     lg_gemm_from_call(&call, scratch_cap, problem);
-    if (!lg_gemm_is_empty(problem))
+    if (!lg_is_empty(problem))
         lg_gemm_normalize(problem);
     return LINALG_OK;
 }
@@ -62,7 +62,7 @@ static void *imaginary_address(int region, int64_t offset) {
     return (void *)(((int64_t)(region + 1) << 59) + offset); // NOLINT(performance-no-int-to-ptr): never dereferenced
 }
 
-linalg_status lg_line_problem(const lg_workload_line *line, int64_t scratch_cap, lg_gemm *problem) {
+linalg_status lg_line_problem(const lg_workload_line *line, int64_t scratch_cap, lg_problem *problem) {
     static _Thread_local linalg_packed packed;
     linalg_tensor tensors[LG_OPERANDS];
     lg_line_tensors(line, (linalg_device){LINALG_CPU, 0}, tensors);
@@ -70,7 +70,7 @@ linalg_status lg_line_problem(const lg_workload_line *line, int64_t scratch_cap,
         const lg_operand stored = lg_stored_as(line, which);
         tensors[which].data = imaginary_address((int)stored, line->offsets[stored] * lg_size_of(tensors[which].dtype));
     }
-    const lg_gemm *p = &line->problem;
+    const lg_problem *p = &line->problem;
     packed = (linalg_packed){.tensor = lg_packed_layout(p->b_input, p->k, p->n),
                              .derived = imaginary_address(LG_OPERANDS, 0)};
     packed.tensor.data = imaginary_address(LG_B, 0);

@@ -13,9 +13,9 @@ linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_t
 
 /* Validates the call, and makes its problem canonical unless that is empty. `packed` may be NULL. */
 linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
-                                 const linalg_packed *packed, int64_t scratch_cap, lg_gemm *problem);
+                                 const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem);
 
 /* The same for planning alone: the pointers only carry alignment. The problem is valid until the thread's next call. */
-linalg_status lg_line_problem(const lg_workload_line *line, int64_t scratch_cap, lg_gemm *problem);
+linalg_status lg_line_problem(const lg_workload_line *line, int64_t scratch_cap, lg_problem *problem);
 
 #endif

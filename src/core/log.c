@@ -52,7 +52,7 @@ void lg_warn(const linalg_context *ctx, const char *format, ...) {
     ctx->logger.write(ctx->logger.user, LINALG_LOG_WARNING, message);
 }
 
-void lg_log_call(linalg_context *ctx, const lg_gemm *problem, const char *forced) {
+void lg_log_call(linalg_context *ctx, const lg_problem *problem, const char *forced) {
     const lg_workload_line described = lg_workload_line_of(problem, forced);
     lg_text line = lg_format_workload_line(&described);
     lg_text_add(&line, " # %s", ctx->last_route);

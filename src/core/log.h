@@ -14,6 +14,6 @@ static inline bool lg_logs_calls(const linalg_context *ctx) {
 }
 
 /* `problem` is in the caller's orientation; `forced` is the route that the caller asked for, or NULL. */
-void lg_log_call(linalg_context *ctx, const lg_gemm *problem, const char *forced);
+void lg_log_call(linalg_context *ctx, const lg_problem *problem, const char *forced);
 
 #endif

@@ -9,32 +9,37 @@ static int64_t stride_from_end(const linalg_tensor *tensor, int from_end) {
 }
 
 /* In place: copying a struct just after its fields were stored would stall the processor. */
-static void describe(const linalg_tensor *tensor, bool transpose, int batch_axes, lg_matrix *matrix) {
+void lg_describe(const linalg_tensor *tensor, int axes, bool transpose, int batch_axes, lg_matrix *matrix) {
     *matrix = (lg_matrix){.data = tensor->data,
-                          .row_stride = stride_from_end(tensor, !transpose),
-                          .column_stride = stride_from_end(tensor, transpose)};
+                          .row_stride = axes > 0 ? stride_from_end(tensor, axes == 2 && !transpose) : 0,
+                          .column_stride = axes == 2 ? stride_from_end(tensor, transpose) : 0};
     for (int axis = 0; axis < batch_axes; axis++)
-        matrix->batch_strides[axis] = stride_from_end(tensor, axis + 2);
+        matrix->batch_strides[axis] = stride_from_end(tensor, axis + axes);
 }
 
 static lg_affine affine_of(lg_affine given) {
     return (lg_affine){given.scale != 0 ? given.scale : 1, given.zero_point};
 }
 
-static void describe_epilogue(const lg_gemm_call *call, int batch_axes, lg_epilogue *e) {
-    *e = (lg_epilogue){.bias_dtype = call->vector[0] ? call->vector[0]->dtype : LINALG_F32,
+static void describe_epilogue(const lg_gemm_call *call, int batch_axes, lg_problem *p) {
+    p->optional = 0;
+    p->epilogue = (lg_epilogue){.bias_dtype = call->vector[0] ? call->vector[0]->dtype : LINALG_F32,
                        .activation = call->activation,
                        .affine = {affine_of(call->affine[0]), affine_of(call->affine[1])},
                        .output = affine_of(call->affine[2])};
     for (int i = 0; i < LG_COUNT(call->vector); i++)
-        if (call->vector[i]) {
-            e->vectors |= 1U << (LG_BIAS + i);
-            describe(call->vector[i], false, batch_axes, &e->vector[i]);
+        if (!call->vector[i]) {
+            p->extra[i] = (lg_matrix){0};
+        } else {
+            p->optional |= 1U << (LG_BIAS + i);
+            lg_describe(call->vector[i], 2, false, batch_axes, &p->extra[i]);
         }
 }
 
-void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *problem) {
+void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_problem *problem) {
     const int batch_axes = call->d->ndim - 2;
+    problem->op = LINALG_GEMM;
+    problem->triangle = (linalg_triangle){0};
     problem->input = call->a->dtype;
     problem->b_input = call->b->dtype;
     problem->output = call->d->dtype;
@@ -44,10 +49,10 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
     problem->batch = (lg_batch){.axes = batch_axes};
     for (int axis = 0; axis < batch_axes; axis++)
         problem->batch.shape[axis] = lg_size_from_end(call->d, axis + 2);
-    describe(call->a, call->transpose_a, batch_axes, &problem->a);
-    describe(call->b, call->transpose_b, batch_axes, &problem->b);
-    describe(call->d, false, batch_axes, &problem->d);
-    describe(call->c ? call->c : call->d, false, batch_axes, &problem->c);
+    lg_describe(call->a, 2, call->transpose_a, batch_axes, &problem->a);
+    lg_describe(call->b, 2, call->transpose_b, batch_axes, &problem->b);
+    lg_describe(call->d, 2, false, batch_axes, &problem->d);
+    lg_describe(call->c ? call->c : call->d, 2, false, batch_axes, &problem->c);
     problem->alpha = call->alpha;
     problem->beta = call->beta;
     problem->precision = call->precision;
@@ -55,28 +60,28 @@ void lg_gemm_from_call(const lg_gemm_call *call, int64_t scratch_cap, lg_gemm *p
     problem->variant = 0;
     problem->scratch_cap = scratch_cap;
     problem->packed = call->packed;
-    describe_epilogue(call, batch_axes, &problem->epilogue);
+    describe_epilogue(call, batch_axes, problem);
 }
 
-static void transpose_vectors(lg_epilogue *e) {
-    const lg_epilogue old = *e;
-    e->vectors = 0;
+static void transpose_vectors(lg_problem *p) {
+    const lg_problem old = *p;
+    p->optional = 0;
     for (int operand = LG_BIAS; operand < LG_OPERANDS; operand++) {
         const int partner = operand == LG_BIAS ? operand : (operand - LG_A_SCALES) % 2 ? operand - 1 : operand + 1;
-        e->vector[operand - LG_BIAS] = lg_transposed(old.vector[partner - LG_BIAS]);
-        e->vectors |= (old.vectors >> partner & 1) << operand;
+        p->extra[operand - LG_BIAS] = lg_transposed(old.extra[partner - LG_BIAS]);
+        p->optional |= (old.optional >> partner & 1) << operand;
     }
 }
 
-void lg_gemm_transpose(lg_gemm *p) {
+void lg_gemm_transpose(lg_problem *p) {
     const linalg_dtype input = p->input;
     const lg_affine affine = p->epilogue.affine[LG_A];
     p->input = p->b_input;
     p->b_input = input;
     p->epilogue.affine[LG_A] = p->epilogue.affine[LG_B];
     p->epilogue.affine[LG_B] = affine;
-    if (p->epilogue.vectors)
-        transpose_vectors(&p->epilogue);
+    if (p->optional)
+        transpose_vectors(p);
     const lg_matrix a = p->a;
     const int64_t m = p->m;
     p->a = lg_transposed(p->b);
@@ -87,7 +92,7 @@ void lg_gemm_transpose(lg_gemm *p) {
     p->n = m;
 }
 
-static void drop_unread_operands(lg_gemm *p) {
+static void drop_unread_operands(lg_problem *p) {
     if (p->input != LINALG_F64) {
         p->alpha = (float)p->alpha;
         p->beta = (float)p->beta;
@@ -110,7 +115,7 @@ static void reverse(lg_matrix *matrix, int64_t *stride, int64_t size, linalg_dty
     *stride = -*stride;
 }
 
-static void make_output_strides_positive(lg_gemm *p) {
+static void make_output_strides_positive(lg_problem *p) {
     if (p->d.row_stride < 0)
         for (int i = 0; i < lg_operand_count(p); i++)
             if (i != LG_B)
@@ -131,23 +136,18 @@ static void swap(int64_t *x, int64_t *y) {
     *y = old_x;
 }
 
-static void swap_batch_axes(lg_gemm *p, int x, int y) {
+static void swap_batch_axes(lg_problem *p, int x, int y) {
     swap(&p->batch.shape[x], &p->batch.shape[y]);
     for (int i = 0; i < lg_operand_count(p); i++)
         swap(&lg_matrix_of(p, i)->batch_strides[x], &lg_matrix_of(p, i)->batch_strides[y]);
 }
 
-/* Whether batch axis `axis` of `matrix` carries on where an axis of this size and stride ends. */
-static bool continues(const lg_matrix *matrix, int axis, int64_t size, int64_t stride) {
-    return size == 1 || matrix->batch_strides[axis] == size * stride;
-}
-
-static bool merge_into_batch_axis(lg_gemm *p, int axis) {
+static bool merge_into_batch_axis(lg_problem *p, int axis) {
     for (int inner = 0; inner < p->batch.axes; inner++) {
         bool mergeable = inner != axis && p->batch.shape[inner] > 1;
         for (int i = 0; mergeable && i < lg_operand_count(p); i++)
             mergeable =
-                continues(lg_matrix_of(p, i), axis, p->batch.shape[inner], lg_matrix_of(p, i)->batch_strides[inner]);
+                lg_continues(lg_matrix_of(p, i), axis, p->batch.shape[inner], lg_matrix_of(p, i)->batch_strides[inner]);
         if (mergeable) {
             p->batch.shape[inner] *= p->batch.shape[axis];
             return true;
@@ -157,9 +157,9 @@ static bool merge_into_batch_axis(lg_gemm *p, int axis) {
 }
 
 /* Products that share A are one product with more columns. */
-static bool fold_into_columns(lg_gemm *p, int axis) {
+static bool fold_into_columns(lg_problem *p, int axis) {
     for (int i = LG_B; i < lg_operand_count(p); i++)
-        if (!continues(lg_matrix_of(p, i), axis, p->n, lg_matrix_of(p, i)->column_stride))
+        if (!lg_continues(lg_matrix_of(p, i), axis, p->n, lg_matrix_of(p, i)->column_stride))
             return false;
     for (int i = LG_BIAS; p->n == 1 && i < lg_operand_count(p); i++)
         if (lg_matrix_of(p, i)->batch_strides[axis] != 0)
@@ -170,22 +170,21 @@ static bool fold_into_columns(lg_gemm *p, int axis) {
     return true;
 }
 
-static bool fold_into_rows(lg_gemm *p, int axis) {
+static bool fold_into_rows(lg_problem *p, int axis) {
     lg_gemm_transpose(p);
     const bool folded = fold_into_columns(p, axis);
     lg_gemm_transpose(p);
     return folded;
 }
 
-static bool absorb_batch_axis(lg_gemm *p, int axis) {
-    return p->batch.shape[axis] == 1 || merge_into_batch_axis(p, axis) ||
-           (p->a.batch_strides[axis] == 0 && fold_into_columns(p, axis)) ||
+static bool fold_into_product(lg_problem *p, int axis) {
+    return (p->a.batch_strides[axis] == 0 && fold_into_columns(p, axis)) ||
            (p->b.batch_strides[axis] == 0 && fold_into_rows(p, axis));
 }
 
-static void simplify_batch(lg_gemm *p) {
+void lg_simplify_batch(lg_problem *p, bool (*fold)(lg_problem *p, int axis)) {
     for (int axis = p->batch.axes - 1; axis >= 0; axis--)
-        if (absorb_batch_axis(p, axis)) {
+        if (p->batch.shape[axis] == 1 || merge_into_batch_axis(p, axis) || fold(p, axis)) {
             swap_batch_axes(p, axis, --p->batch.axes);
             axis = p->batch.axes; /* a longer axis may now absorb one that was passed over */
         }
@@ -200,7 +199,7 @@ static void simplify_batch(lg_gemm *p) {
 }
 
 /* BLAS takes a contiguous vector as a column, and a strided one only as a row. */
-static bool output_is_row_major(const lg_gemm *p) {
+static bool output_is_row_major(const lg_problem *p) {
     if (p->m == 1)
         return p->n > 1 && p->d.column_stride == 1;
     if (p->n == 1)
@@ -208,23 +207,23 @@ static bool output_is_row_major(const lg_gemm *p) {
     return p->d.column_stride < p->d.row_stride;
 }
 
-static void settle_unit_axes(lg_matrix *matrix, int64_t rows, int64_t columns) {
+void lg_settle_unit_axes(lg_matrix *matrix, int64_t rows, int64_t columns) {
     if (rows == 1)
         matrix->row_stride = columns > 1 && matrix->column_stride == 1 ? columns : 1;
     if (columns == 1)
         matrix->column_stride = matrix->row_stride == 1 ? rows : 1;
 }
 
-void lg_gemm_normalize(lg_gemm *problem) {
+void lg_gemm_normalize(lg_problem *problem) {
     drop_unread_operands(problem);
     make_output_strides_positive(problem);
-    simplify_batch(problem);
+    lg_simplify_batch(problem, fold_into_product);
     if (output_is_row_major(problem))
         lg_gemm_transpose(problem);
-    settle_unit_axes(&problem->a, problem->m, problem->k);
-    settle_unit_axes(&problem->b, problem->k, problem->n);
-    settle_unit_axes(&problem->c, problem->m, problem->n);
-    settle_unit_axes(&problem->d, problem->m, problem->n);
+    lg_settle_unit_axes(&problem->a, problem->m, problem->k);
+    lg_settle_unit_axes(&problem->b, problem->k, problem->n);
+    lg_settle_unit_axes(&problem->c, problem->m, problem->n);
+    lg_settle_unit_axes(&problem->d, problem->m, problem->n);
 }
 
 lg_blas_matrix lg_as_blas_matrix(const lg_matrix *matrix, int64_t rows, int64_t columns) {
@@ -236,7 +235,7 @@ lg_blas_matrix lg_as_blas_matrix(const lg_matrix *matrix, int64_t rows, int64_t 
                             .leading = matrix->row_stride};
 }
 
-lg_blas_form lg_as_blas(const lg_gemm *problem) {
+lg_blas_form lg_as_blas(const lg_problem *problem) {
     lg_blas_form form = {lg_as_blas_matrix(&problem->a, problem->m, problem->k),
                          lg_as_blas_matrix(&problem->b, problem->k, problem->n),
                          lg_as_blas_matrix(&problem->d, problem->m, problem->n)};
@@ -244,7 +243,7 @@ lg_blas_form lg_as_blas(const lg_gemm *problem) {
     return form;
 }
 
-const char *lg_blas_refusal(const lg_gemm *problem) {
+const char *lg_blas_refusal(const lg_problem *problem) {
     if (problem->k == 0)
         return LG_NO_PRODUCT;
     const lg_blas_form form = lg_as_blas(problem);

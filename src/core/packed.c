@@ -73,8 +73,8 @@ void linalg_packed_destroy(linalg_context *ctx, linalg_packed *packed) {
     free(packed);
 }
 
-int64_t lg_packed_column(const lg_gemm *problem, int side) {
-    const lg_gemm *p = problem;
+int64_t lg_packed_column(const lg_problem *problem, int side) {
+    const lg_problem *p = problem;
     if (!p->packed || p->k != p->packed->tensor.shape[0])
         return -1;
     const linalg_tensor *whole = &p->packed->tensor;

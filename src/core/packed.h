@@ -18,6 +18,6 @@ linalg_tensor lg_packed_layout(linalg_dtype dtype, int64_t k, int64_t n);
 
 /* Which column of the packed matrix the first line of this operand (LG_A or LG_B) is. Negative unless the operand is
    a run of whole packed columns. */
-int64_t lg_packed_column(const lg_gemm *problem, int side);
+int64_t lg_packed_column(const lg_problem *problem, int side);
 
 #endif

@@ -9,7 +9,7 @@
 #include <strings.h>
 
 static bool same_problem(lg_workload_line x, const lg_workload_line *y) {
-    const lg_gemm *p = &x.problem;
+    const lg_problem *p = &x.problem;
     x.calls = y->calls;
     return p->m == y->problem.m && p->n == y->problem.n && p->k == y->problem.k &&
            strcmp(lg_format_workload_line(&x).chars, lg_format_workload_line(y).chars) == 0;

@@ -124,7 +124,7 @@ static linalg_status parse_scalar(const values *v, key which, double *scalar) {
     return LINALG_OK;
 }
 
-static linalg_status parse_sizes(const values *v, lg_gemm *p) {
+static linalg_status parse_sizes(const values *v, lg_problem *p) {
     int64_t *sizes[] = {[KEY_M] = &p->m, [KEY_N] = &p->n, [KEY_K] = &p->k};
     for (key which = KEY_M; which <= KEY_K; which++) {
         if (!v->of[which])
@@ -146,7 +146,7 @@ static linalg_status parse_option(const values *v, key which, const char *const 
     return v->of[which] ? parse_choice(key_names[which], v->of[which], names, count, index) : LINALG_OK;
 }
 
-static linalg_status parse_dtypes(const values *v, lg_gemm *p) {
+static linalg_status parse_dtypes(const values *v, lg_problem *p) {
     p->b_input = lg_default_b_dtype(p->input);
     p->output = lg_default_output_dtype(p->input);
     if (v->of[KEY_B_DTYPE])
@@ -207,7 +207,7 @@ static linalg_status parse_operand(const values *v, lg_operand which, lg_workloa
         int by_row = 0;
         LG_TRY(parse_option(v, (key)(KEY_VECTOR + which - LG_BIAS), directions, 2, &by_row));
         *matrix = (lg_matrix){.row_stride = by_row, .column_stride = !by_row};
-        line->problem.epilogue.vectors |= 1U << which;
+        line->problem.optional |= 1U << which;
     }
     for (int axis = 0; which == LG_B && line->packed && axis < batch->axes; axis++)
         matrix->batch_strides[axis] = 0; /* a packed matrix is shared by the batch */
@@ -280,7 +280,7 @@ linalg_status lg_parse_line(const char *text, lg_workload_line *line) {
     LG_TRY(parse_settings(&v, line));
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
         LG_TRY(parse_operand(&v, which, line));
-    lg_gemm problem;
+    lg_problem problem;
     return lg_line_problem(line, 0, &problem);
 }
 

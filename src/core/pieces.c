@@ -6,7 +6,7 @@ typedef struct {
     int64_t row, column, depth, matrix;
 } position;
 
-static lg_matrix shifted(const lg_gemm *p, const lg_matrix *matrix, linalg_dtype dtype, int64_t index, int64_t row,
+static lg_matrix shifted(const lg_problem *p, const lg_matrix *matrix, linalg_dtype dtype, int64_t index, int64_t row,
                          int64_t column) {
     lg_matrix piece = *matrix;
     if (piece.data)
@@ -15,8 +15,8 @@ static lg_matrix shifted(const lg_gemm *p, const lg_matrix *matrix, linalg_dtype
     return piece;
 }
 
-static lg_gemm piece_at(const lg_gemm *p, lg_piece_size limit, position at) {
-    lg_gemm piece = *p;
+static lg_problem piece_at(const lg_problem *p, lg_piece_size limit, position at) {
+    lg_problem piece = *p;
     piece.m = lg_min(limit.m, p->m - at.row);
     piece.n = lg_min(limit.n, p->n - at.column);
     piece.k = lg_min(limit.k, p->k - at.depth);
@@ -29,13 +29,13 @@ static lg_gemm piece_at(const lg_gemm *p, lg_piece_size limit, position at) {
     for (int i = LG_BIAS; i < lg_operand_count(p); i++)
         *lg_matrix_of(&piece, i) = shifted(p, lg_matrix_in(p, i), lg_dtype_of(p, i), at.matrix, at.row, at.column);
     if (at.depth + piece.k < p->k) {
-        piece.epilogue.vectors &= ~(1U << LG_BIAS);
+        piece.optional &= ~(1U << LG_BIAS);
         piece.epilogue.activation = LINALG_NO_ACTIVATION;
     }
     return piece;
 }
 
-lg_gemm lg_piece_number(const lg_gemm *problem, lg_piece_size limit, int64_t number) {
+lg_problem lg_piece_number(const lg_problem *problem, lg_piece_size limit, int64_t number) {
     const int64_t down = lg_ceil_div(problem->m, limit.m);
     const int64_t across = lg_ceil_div(problem->n, limit.n);
     const int64_t groups = lg_ceil_div(problem->batch.shape[0], limit.batch);
@@ -50,14 +50,14 @@ static bool advance(int64_t *index, int64_t step, int64_t size) {
     return *index > 0;
 }
 
-linalg_status lg_for_each_piece(const lg_gemm *problem, lg_piece_size limit, lg_piece_function visit, void *state) {
+linalg_status lg_for_each_piece(const lg_problem *problem, lg_piece_size limit, lg_piece_function visit, void *state) {
     const int64_t matrices = lg_batch_count(&problem->batch);
     if (lg_is_one_piece(problem, limit))
         return visit(state, problem);
 
     position at = {0};
     for (bool first = true;; first = false) {
-        const lg_gemm piece = piece_at(problem, limit, at);
+        const lg_problem piece = piece_at(problem, limit, at);
         const linalg_status status = visit(state, &piece);
         if (status != LINALG_OK)
             return first ? status : LINALG_DEVICE_ERROR;
@@ -71,7 +71,7 @@ static double parts_of(int64_t size, int64_t limit) {
     return size <= limit ? 1 : (double)lg_ceil_div(size, limit);
 }
 
-double lg_piece_count(const lg_gemm *problem, lg_piece_size limit) {
+double lg_piece_count(const lg_problem *problem, lg_piece_size limit) {
     double count = parts_of(problem->m, limit.m) * parts_of(problem->n, limit.n) * parts_of(problem->k, limit.k);
     for (int axis = 0; axis < problem->batch.axes; axis++)
         count *= parts_of(problem->batch.shape[axis], axis == 0 ? limit.batch : 1);

@@ -6,12 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, const lg_target *target) {
+lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, const lg_target *target) {
+    if (!lg_serves(route, problem->op))
+        return lg_refuse("it is for other operators");
     if (!(route->dtypes & LG_DTYPE(problem->input)))
         return lg_refuse("it is for other dtypes");
     const unsigned lacking = route->needs & ~target->abilities;
     if (lacking)
         return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
+    if (problem->op != LINALG_GEMM)
+        return route->estimate(problem, target);
     if (!route->fuses && lg_has_epilogue(problem))
         return lg_refuse("it has no epilogue of its own");
     if (!route->mixes && lg_size_of(problem->input) != lg_size_of(problem->b_input))
@@ -22,8 +26,8 @@ lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, con
     return route->estimate(problem, target);
 }
 
-lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_rows ruled_out) {
-    const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
+lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
+    const lg_route_table *table = lg_backend_for(target->type)->routes;
     lg_plan best = {0};
     for (int row = 0; row < table->count; row++) {
         if (ruled_out >> row & 1)
@@ -35,8 +39,8 @@ lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_row
     return best;
 }
 
-lg_plan lg_plan_among(const lg_gemm *problem, const lg_target *target, bool (*wanted)(const lg_route *route)) {
-    const lg_route_table *table = lg_backend_for(target->type)->gemm_routes;
+lg_plan lg_plan_among(const lg_problem *problem, const lg_target *target, bool (*wanted)(const lg_route *route)) {
+    const lg_route_table *table = lg_backend_for(target->type)->routes;
     lg_rows others = 0;
     for (int row = 0; row < table->count; row++)
         others |= (lg_rows)!wanted(table->rows[row]) << row;
@@ -44,7 +48,7 @@ lg_plan lg_plan_among(const lg_gemm *problem, const lg_target *target, bool (*wa
 }
 
 linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan) {
-    const lg_route_table *table = lg_backend_for(device)->gemm_routes;
+    const lg_route_table *table = lg_backend_for(device)->routes;
     const size_t length = strcspn(name, ":");
     for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];
@@ -64,12 +68,13 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan
     return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected one of this device's: %s", name, names.chars);
 }
 
-linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan) {
+linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan) {
     if (!forced) {
         *plan = lg_plan_cheapest(problem, target, 0);
         return plan->route ? LINALG_OK
                            : LG_FAIL(LINALG_UNSUPPORTED,
-                                     "no batch-invariant route can serve this problem; expected a larger scratch cap");
+                                     "no %sroute can serve this problem; expected a larger scratch cap",
+ problem->batch_invariant ? "batch-invariant " : "");
     }
     LG_TRY(lg_find_route(target->type, forced, plan));
     const int variant = plan->estimate.variant;

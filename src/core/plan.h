@@ -13,17 +13,17 @@ typedef struct {
 /* A set of rows of a route table. */
 typedef uint64_t lg_rows;
 
-lg_estimate lg_estimate_route(const lg_route *route, const lg_gemm *problem, const lg_target *target);
+lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, const lg_target *target);
 
 /* The cheapest route that can serve the problem and is not ruled out. */
-lg_plan lg_plan_cheapest(const lg_gemm *problem, const lg_target *target, lg_rows ruled_out);
+lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_rows ruled_out);
 
 /* The same among some routes, for a route that prepares the operands and leaves the product to them. */
-lg_plan lg_plan_among(const lg_gemm *problem, const lg_target *target, bool (*wanted)(const lg_route *route));
+lg_plan lg_plan_among(const lg_problem *problem, const lg_target *target, bool (*wanted)(const lg_route *route));
 
 linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan);
 
 /* The route called `forced`, or the cheapest when that is NULL. */
-linalg_status lg_plan_gemm(const lg_gemm *problem, const lg_target *target, const char *forced, lg_plan *plan);
+linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan);
 
 #endif

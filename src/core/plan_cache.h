@@ -20,9 +20,13 @@ typedef struct {
 
 /* A hash, never 0, of all that an estimate may depend on: not the addresses, only their alignment, and of the
    scalars only whether they are 0 or 1. */
-uint64_t lg_fingerprint(const lg_gemm *problem);
+uint64_t lg_fingerprint(const lg_problem *problem);
 
-/* Of the plan's estimate, sets only the variant. */
-linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_gemm *problem, const lg_target *target, lg_plan *plan);
+/* The tuning file's choice if it has one, else the planner's. */
+linalg_status lg_plan_afresh(const lg_plan_cache *cache, const lg_problem *problem, const lg_target *target,
+                             lg_plan *plan);
+
+/* The same, remembered. Of the plan's estimate, sets only the variant. */
+linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, const lg_target *target, lg_plan *plan);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *summary;
+    unsigned solvers; /* the operators that it serves, or 0 for GEMM */
     unsigned dtypes; /* of the inputs */
     unsigned needs;  /* abilities of the target */
     bool vendor;     /* it only calls a vendor library */
@@ -23,11 +24,11 @@ typedef struct {
     int variants;    /* how many a caller can force, as "name:N" */
     /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
        NULL. Integer products are exact, so every route serves those. */
-    bool (*invariant)(const lg_gemm *problem, const lg_target *target);
+    bool (*invariant)(const lg_problem *problem, const lg_target *target);
     /* A pure function. */
-    lg_estimate (*estimate)(const lg_gemm *problem, const lg_target *target);
+    lg_estimate (*estimate)(const lg_problem *problem, const lg_target *target);
     /* LINALG_OUT_OF_MEMORY and LINALG_UNSUPPORTED promise that no input has changed: another route may take over. */
-    linalg_status (*run)(linalg_context *ctx, const lg_gemm *problem);
+    linalg_status (*run)(linalg_context *ctx, const lg_problem *problem);
 } lg_route;
 
 /* Among equal estimates the earlier row wins. */
@@ -44,9 +45,13 @@ typedef struct {
     static const lg_route *const table##_rows[] = {LIST(LG_ROUTE_ROW)};                                                \
     static const lg_route_table table = {table##_rows, LG_COUNT(table##_rows)}
 
+static inline bool lg_serves(const lg_route *route, linalg_operator op) {
+    return op == LINALG_GEMM ? route->solvers == 0 : route->solvers >> (op == LINALG_GELQF ? LINALG_QR : op) & 1;
+}
+
 #define LG_NO_PRODUCT "there is no product, only beta * C"
 
-static inline bool lg_always(const lg_gemm *problem, const lg_target *target) {
+static inline bool lg_always(const lg_problem *problem, const lg_target *target) {
     (void)problem, (void)target;
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dtype.h"
+#include "core/overlap.h"
 
 #include <inttypes.h>
 
@@ -108,5 +109,22 @@ linalg_status lg_check_data(const linalg_tensor *tensor, const char *name) {
     if ((uintptr_t)tensor->data & (uintptr_t)(lg_size_of(tensor->dtype) - 1))
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s has data at %p; expected an address aligned to its %s elements",
                        name, tensor->data, linalg_dtype_name(tensor->dtype));
+    return LINALG_OK;
+}
+
+linalg_status lg_check_output(const linalg_tensor *tensor, const char *name) {
+    LG_TRY(lg_check_data(tensor, name));
+    if (!lg_may_overlap_itself(tensor))
+        return LINALG_OK;
+    lg_text strides = {0};
+    lg_text_add_numbers(&strides, tensor->strides, tensor->ndim, ", ");
+    return LG_FAIL(LINALG_OVERLAP, "%s has shape %s and strides (%s); expected axes that do not overlap", name,
+                   lg_shape_text(tensor).chars, strides.chars);
+}
+
+linalg_status lg_check_apart(const linalg_tensor *x, const char *x_name, const linalg_tensor *y, const char *y_name) {
+    if (lg_may_overlap(x, y))
+        return LG_FAIL(LINALG_OVERLAP, "%s (at %p) overlaps %s (at %p); expected an output in memory of its own",
+                       x_name, x->data, y_name, y->data);
     return LINALG_OK;
 }

@@ -16,6 +16,10 @@ linalg_status lg_check_descriptor(const linalg_tensor *tensor, const char *name,
 linalg_status lg_check_device(const linalg_tensor *tensor, const char *name, linalg_device device);
 /* For a tensor that will be read or written. */
 linalg_status lg_check_data(const linalg_tensor *tensor, const char *name);
+/* The same, and that it does not overlap itself. */
+linalg_status lg_check_output(const linalg_tensor *tensor, const char *name);
+/* For two tensors with elements, of which one is written. */
+linalg_status lg_check_apart(const linalg_tensor *x, const char *x_name, const linalg_tensor *y, const char *y_name);
 
 /* "(2, 3, 4)" */
 lg_text lg_shape_text(const linalg_tensor *tensor);

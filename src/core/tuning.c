@@ -33,13 +33,13 @@ static linalg_status check_origin(const lg_workload *file, const lg_target *targ
 static linalg_status read_choices(const linalg_context *ctx, const lg_workload *file, lg_choice *choices) {
     LG_TRY(check_origin(file, &ctx->target));
     for (int i = 0; i < file->count; i++) {
-        lg_gemm problem;
+        lg_problem problem;
         lg_plan plan;
         LG_TRY(lg_line_problem(&file->lines[i], ctx->scratch_caps.call, &problem));
         LG_TRY(lg_find_route(ctx->device.type, file->lines[i].route, &plan));
         /* A route that a smaller scratch cap rules out is simply not used. */
-        const bool usable = !lg_gemm_is_empty(&problem) &&
-                            lg_plan_gemm(&problem, &ctx->target, file->lines[i].route, &plan) == LINALG_OK;
+        const bool usable = !lg_is_empty(&problem) &&
+                            lg_plan_problem(&problem, &ctx->target, file->lines[i].route, &plan) == LINALG_OK;
         choices[i] = (lg_choice){usable ? lg_fingerprint(&problem) : 0, plan.row, plan.estimate.variant};
     }
     return LINALG_OK;

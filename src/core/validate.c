@@ -1,7 +1,6 @@
 #include "core/validate.h"
 
 #include "core/options.h"
-#include "core/overlap.h"
 #include "core/packed.h"
 #include "core/tensor.h"
 
@@ -168,22 +167,13 @@ linalg_status lg_check_gemm_call(const lg_gemm_call *call, linalg_device device)
 
 static linalg_status check_input_memory(const linalg_tensor *input, const char *name, const lg_gemm_call *call) {
     LG_TRY(lg_check_data(input, name));
-    if (lg_may_overlap(input, call->d))
-        return LG_FAIL(LINALG_OVERLAP, "%s (at %p) overlaps %s (at %p); expected an output in memory of its own",
-                       call->d_name, call->d->data, name, input->data);
-    return LINALG_OK;
+    return lg_check_apart(call->d, call->d_name, input, name);
 }
 
-linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_gemm *problem) {
-    if (lg_gemm_is_empty(problem))
+linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_problem *problem) {
+    if (lg_is_empty(problem))
         return LINALG_OK;
-    LG_TRY(lg_check_data(call->d, call->d_name));
-    if (lg_may_overlap_itself(call->d)) {
-        lg_text strides = {0};
-        lg_text_add_numbers(&strides, call->d->strides, call->d->ndim, ", ");
-        return LG_FAIL(LINALG_OVERLAP, "%s has shape %s and strides (%s); expected axes that do not overlap",
-                       call->d_name, lg_shape_text(call->d).chars, strides.chars);
-    }
+    LG_TRY(lg_check_output(call->d, call->d_name));
     if (problem->k > 0 && problem->alpha != 0) {
         LG_TRY(check_input_memory(call->a, call->a_name, call));
         LG_TRY(check_input_memory(call->b, call->b_name, call));

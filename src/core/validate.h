@@ -30,7 +30,7 @@ linalg_status lg_check_quantization(const lg_gemm_call *call);
 linalg_status lg_check_gemm_call(const lg_gemm_call *call, linalg_device device);
 
 /* Pointers and overlap, of the operands that `problem` reads or writes. */
-linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_gemm *problem);
+linalg_status lg_check_gemm_memory(const lg_gemm_call *call, const lg_problem *problem);
 
 /* The size of the axis that is `from_end` places before the last; 1 if there is none. */
 static inline int64_t lg_size_from_end(const linalg_tensor *tensor, int from_end) {

@@ -10,7 +10,7 @@ const char *const lg_activation_names[] = {"none", "relu", "gelu", "gelu-tanh", 
 const char *const lg_operand_keys[] = {"a", "b", "c", "d", "bias", "a_scales", "b_scales", "a_zeros", "b_zeros"};
 
 lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which) {
-    const lg_gemm *p = &line->problem;
+    const lg_problem *p = &line->problem;
     switch (which) {
     case LG_A: return (lg_line_operand){&p->a, p->m, p->k, p->input, line->transpose_a};
     case LG_B: return (lg_line_operand){&p->b, p->k, p->n, p->b_input, line->transpose_b};
@@ -33,7 +33,7 @@ static bool stored_transposed(const lg_matrix *matrix) {
     return matrix->row_stride == 1 && lg_abs(matrix->column_stride) > 1;
 }
 
-lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_route) {
+lg_workload_line lg_workload_line_of(const lg_problem *problem, const char *forced_route) {
     lg_workload_line line = {.problem = *problem,
                              .transpose_a = stored_transposed(&problem->a),
                              .transpose_b = stored_transposed(&problem->b),
@@ -96,7 +96,7 @@ static void add_scalar(lg_text *text, const char *key, double value) {
     lg_text_add(text, " %s=%s", key, digits);
 }
 
-static void add_epilogue(lg_text *text, const lg_gemm *p) {
+static void add_epilogue(lg_text *text, const lg_problem *p) {
     static const char *const scale_keys[] = {"a_scale", "b_scale", "d_scale"};
     const lg_epilogue *e = &p->epilogue;
     if (lg_has(p, LG_BIAS) && e->bias_dtype != lg_default_bias_dtype(p->output))
@@ -113,7 +113,7 @@ static void add_epilogue(lg_text *text, const lg_gemm *p) {
 }
 
 lg_text lg_format_workload_line(const lg_workload_line *line) {
-    const lg_gemm *p = &line->problem;
+    const lg_problem *p = &line->problem;
     lg_text text = {0};
     lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " layout=%c%c", linalg_dtype_name(p->input),
                 p->m, p->n, p->k, line->transpose_a ? 't' : 'n', line->transpose_b ? 't' : 'n');

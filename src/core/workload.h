@@ -8,7 +8,7 @@
 enum { LG_WORKLOAD_VERSION = 1, LG_ROUTE_NAME_SIZE = 48, LG_OFFSET_BOUNDARY = 256 };
 
 typedef struct {
-    lg_gemm problem;              /* in the caller's orientation, without data */
+    lg_problem problem;              /* in the caller's orientation, without data */
     int64_t offsets[LG_OPERANDS]; /* elements past a boundary of LG_OFFSET_BOUNDARY bytes */
     bool transpose_a, transpose_b;
     bool separate_c, packed;
@@ -53,7 +53,7 @@ static inline const char *lg_forced_route(const lg_workload_line *line) {
 /* The strides that an operand has when its line gives none: dense, in the line's layout. */
 lg_matrix lg_default_strides(const lg_batch *batch, lg_line_operand operand);
 
-lg_workload_line lg_workload_line_of(const lg_gemm *problem, const char *forced_route);
+lg_workload_line lg_workload_line_of(const lg_problem *problem, const char *forced_route);
 
 /* Leaves out the keys that have their default values. */
 lg_text lg_format_workload_line(const lg_workload_line *line);

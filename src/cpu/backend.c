@@ -6,7 +6,7 @@
 #include <string.h>
 
 // clang-format off
-#define GEMM_ROUTES(ROUTE) \
+#define ROUTES(ROUTE) \
     ROUTE(lg_cpu_blas) \
     ROUTE(lg_cpu_tiny) \
     ROUTE(lg_cpu_few_rows) \
@@ -14,7 +14,7 @@
     ROUTE(lg_cpu_reference)
 // clang-format on
 
-LG_DEFINE_ROUTE_TABLE(gemm_routes, GEMM_ROUTES);
+LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
 
 static void *allocate(void *user, size_t bytes, void *stream) {
     (void)user, (void)stream;
@@ -55,7 +55,7 @@ static linalg_status pack(linalg_context *ctx, const lg_matrix *source, const li
     return LINALG_OK;
 }
 
-const lg_backend lg_cpu_backend = {.gemm_routes = &gemm_routes,
+const lg_backend lg_cpu_backend = {.routes = &routes,
                                    .open = open_cpu,
                                    .close = lg_scratch_release,
                                    .enter = stay,

@@ -14,8 +14,8 @@
 #include <mkl_cblas.h>
 #endif
 
-void lg_cblas_gemm(const lg_gemm *problem) {
-    const lg_gemm *p = problem;
+void lg_cblas_gemm(const lg_problem *problem) {
+    const lg_problem *p = problem;
     const lg_blas_form form = lg_as_blas(p);
     if (p->input == LINALG_F64)
         cblas_dgemm(CblasColMajor, form.a.transposed ? CblasTrans : CblasNoTrans,
@@ -30,7 +30,7 @@ void lg_cblas_gemm(const lg_gemm *problem) {
 }
 
 /* BLAS packs both inputs, and spreads one product over the threads but not a batch. */
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     const double products = (double)lg_batch_count(&problem->batch);
     const double alone = 1.05 * lg_cpu_arithmetic_seconds(problem, target) + lg_cpu_packing_seconds(problem) +
                          lg_cpu_memory_seconds(problem);
@@ -38,7 +38,7 @@ static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
                          .seconds = 100e-9 * products + alone / lg_threads_for(alone / products, target)};
 }
 
-static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
+static linalg_status multiply_piece(void *state, const lg_problem *piece) {
     const linalg_context *ctx = state;
     const int64_t size = lg_size_of(piece->output);
     if (!lg_gemm_in_place(piece))
@@ -50,7 +50,7 @@ static linalg_status multiply_piece(void *state, const lg_gemm *piece) {
     return LINALG_OK;
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     lg_cap_blas_threads(ctx->max_threads);
     const linalg_status status =
         lg_for_each_piece(problem, (lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1}, multiply_piece, ctx);

@@ -4,6 +4,6 @@
 #include "core/problem.h"
 
 /* One CBLAS call for the first product of a float or double problem that has a BLAS form and is in place. */
-void lg_cblas_gemm(const lg_gemm *problem);
+void lg_cblas_gemm(const lg_problem *problem);
 
 #endif

@@ -1,13 +1,16 @@
-/* MKL has a setting for each thread. OpenBLAS and BLIS have one for the process, so while capped calls overlap the
+/* MKL and OpenMP have a setting for each thread. BLIS and the pthreads build of OpenBLAS have one for the process,
+   so while capped calls overlap the
    lowest cap holds, and the last of them puts the host's number back. */
 #include "cpu/blas_threads.h"
 
+#include <omp.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define IF_LINKED __attribute__((weak, visibility("default")))
 IF_LINKED int MKL_Set_Num_Threads_Local(int count); // NOLINT(readability-identifier-naming)
+IF_LINKED int openblas_get_parallel(void);
 IF_LINKED int openblas_get_num_threads(void);
 IF_LINKED void openblas_set_num_threads(int count);
 IF_LINKED int64_t bli_thread_get_num_threads(void);
@@ -52,12 +55,22 @@ static bool is_known_blas(void) {
     return MKL_Set_Num_Threads_Local || openblas_set_num_threads || bli_thread_set_num_threads;
 }
 
+bool lg_blas_follows_openmp(void) {
+    enum { OPENBLAS_OPENMP = 2 };
+    return openblas_get_parallel && openblas_get_parallel() == OPENBLAS_OPENMP;
+}
+
 void lg_cap_blas_threads(int cap) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (cap == 0 || !is_known_blas())
         return;
     if (MKL_Set_Num_Threads_Local) {
         hosts_local_count = MKL_Set_Num_Threads_Local(cap);
+        return;
+    }
+    if (lg_blas_follows_openmp()) {
+        hosts_local_count = omp_get_max_threads();
+        omp_set_num_threads(cap < hosts_local_count ? cap : hosts_local_count);
         return;
     }
     pthread_once(&once, prepare_for_fork);
@@ -74,6 +87,10 @@ void lg_restore_blas_threads(int cap) {
         return;
     if (MKL_Set_Num_Threads_Local) {
         MKL_Set_Num_Threads_Local(hosts_local_count);
+        return;
+    }
+    if (lg_blas_follows_openmp()) {
+        omp_set_num_threads(hosts_local_count);
         return;
     }
     lock();

@@ -12,13 +12,13 @@ typedef struct {
 } arrangement;
 
 static double scratch_each(const void *problem, lg_piece_size size) {
-    const int64_t unit = lg_size_of(lg_compute_dtype(((const lg_gemm *)problem)->input));
+    const int64_t unit = lg_size_of(lg_compute_dtype(((const lg_problem *)problem)->input));
     const int64_t columns =
         size.n * (LG_BLOCK_DEPTH + lg_round_up(size.m, LG_BLOCK_ROWS) + LG_BLOCK_ROWS); /* B's and the sums', padded */
     return (double)lg_scratch_size(unit * ((int64_t)LG_BLOCK_DEPTH * LG_BLOCK_ROWS + columns));
 }
 
-static bool arrange(const lg_gemm *p, const lg_target *target, arrangement *a) {
+static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
     const double padding = (double)lg_round_up(p->m, target->cpu->vector_bytes / 2) / (double)p->m;
     const double alone = 1.12 * padding * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_packing_seconds(p) +
                          lg_cpu_memory_seconds(p) + 150e-9 * (double)lg_batch_count(&p->batch);
@@ -39,7 +39,7 @@ static bool arrange(const lg_gemm *p, const lg_target *target, arrangement *a) {
     return true;
 }
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     arrangement a;
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
@@ -48,7 +48,7 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     return (lg_estimate){.seconds = a.seconds, .scratch = a.threads * (int64_t)scratch_each(p, a.size)};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     arrangement a;
     arrange(p, &ctx->target, &a);
     return lg_run_in_parallel(ctx, p, a.size, a.threads, (int64_t)scratch_each(p, a.size), ctx->target.cpu->blocked);

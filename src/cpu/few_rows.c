@@ -8,14 +8,14 @@
 enum { MOST_ROWS = 2048, WIDEST_VECTOR = 64 };
 
 typedef struct {
-    lg_gemm problem; /* with the large matrix as A */
+    lg_problem problem; /* with the large matrix as A */
     lg_piece_size size;
     int threads;
     int64_t scratch_each;
     double seconds;
 } arrangement;
 
-static double seconds_alone(const lg_gemm *p, const lg_target *target) {
+static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const int64_t lanes = target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input));
     const bool along_k = p->a.column_stride == 1;
     /* What does not fill a vector is gathered one element at a time, and so is a B that is not contiguous along k. */
@@ -26,8 +26,8 @@ static double seconds_alone(const lg_gemm *p, const lg_target *target) {
            (150e-9 + 2e-9 * (double)(lanes * ragged) + widening + finishing) * (double)lg_batch_count(&p->batch);
 }
 
-static const char *arrange(const lg_gemm *problem, const lg_target *target, arrangement *a) {
-    const lg_gemm *p = &a->problem;
+static const char *arrange(const lg_problem *problem, const lg_target *target, arrangement *a) {
+    const lg_problem *p = &a->problem;
     a->problem = *problem;
     if (p->m < p->n)
         lg_gemm_transpose(&a->problem);
@@ -50,13 +50,13 @@ static const char *arrange(const lg_gemm *problem, const lg_target *target, arra
     return a->threads > 0 ? NULL : "the widened rows exceed the scratch cap";
 }
 
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     arrangement a;
     const char *refusal = arrange(problem, target, &a);
     return refusal ? lg_refuse(refusal) : (lg_estimate){.seconds = a.seconds, .scratch = a.threads * a.scratch_each};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     arrangement a = {0};
     arrange(problem, &ctx->target, &a);
     return lg_run_in_parallel(ctx, &a.problem, a.size, a.threads, a.scratch_each, ctx->target.cpu->few_rows);

@@ -5,7 +5,7 @@
 #include "core/problem.h"
 
 /* Each kernel computes a piece with the whole of k, on the calling thread, in `scratch`. */
-typedef void lg_cpu_kernel(const lg_gemm *piece, char *scratch);
+typedef void lg_cpu_kernel(const lg_problem *piece, char *scratch);
 
 typedef struct lg_cpu_kernels {
     const char *name;

@@ -2,13 +2,13 @@
 #include "core/epilogue.h"
 #include "core/route.h"
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     (void)target;
     const double outputs = (double)p->m * (double)p->n * (double)lg_batch_count(&p->batch);
-    return (lg_estimate){.seconds = 50e-9 + 20e-9 * outputs + 1.5e-9 * lg_gemm_flops(p)};
+    return (lg_estimate){.seconds = 50e-9 + 20e-9 * outputs + 1.5e-9 * lg_flops(p)};
 }
 
-static void multiply_output(const lg_gemm *p, lg_place at) {
+static void multiply_output(const lg_problem *p, lg_place at) {
     const int64_t a = lg_offset_at(p, &p->a, (lg_place){at.matrix, at.row, 0});
     const int64_t b = lg_offset_at(p, &p->b, (lg_place){at.matrix, 0, at.column});
     const double a_zero = lg_zero_point_at(p, LG_A, at);
@@ -20,7 +20,7 @@ static void multiply_output(const lg_gemm *p, lg_place at) {
     lg_finish(p, sum, at, p->d.data + lg_offset_at(p, &p->d, at) * lg_size_of(p->output));
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     (void)ctx;
     for (int64_t index = 0; index < lg_batch_count(&problem->batch); index++)
         for (int64_t column = 0; column < problem->n; column++)
@@ -29,7 +29,7 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     return LINALG_OK;
 }
 
-static bool invariant(const lg_gemm *problem, const lg_target *target) {
+static bool invariant(const lg_problem *problem, const lg_target *target) {
     (void)target;
     return problem->k == 0;
 }

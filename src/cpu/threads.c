@@ -28,7 +28,7 @@ int lg_threads_for(double seconds, const lg_target *target) {
     return seconds < 2 * LEAST_SECONDS_EACH ? 1 : (int)fmin(seconds / LEAST_SECONDS_EACH, target->threads);
 }
 
-linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_gemm *problem, lg_piece_size size, int threads,
+linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
                                  int64_t scratch_each, lg_cpu_kernel *kernel) {
     char *scratch = NULL;
     LG_TRY(lg_scratch_take(ctx, scratch_each * threads, &scratch));
@@ -40,7 +40,7 @@ linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_gemm *problem, lg
     threads = (int)lg_min(threads, pieces);
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1 && !omp_in_parallel())
     for (int64_t index = 0; index < pieces; index++) {
-        const lg_gemm piece = lg_piece_number(problem, size, index);
+        const lg_problem piece = lg_piece_number(problem, size, index);
         kernel(&piece, scratch ? scratch + omp_get_thread_num() * scratch_each : NULL);
     }
     return LINALG_OK;

@@ -2,14 +2,14 @@
 #include "cpu/cost.h"
 #include "cpu/threads.h"
 
-static double seconds_alone(const lg_gemm *p, const lg_target *target) {
+static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const bool converts = lg_is_half(p->input) || p->a.row_stride != 1;
     return 1.5 * lg_cpu_arithmetic_seconds(p, target) + 0.5 * lg_cpu_memory_seconds(p) +
            (converts ? lg_cpu_packing_seconds(p) : 0) +
            (3e-9 + 0.15e-9 * (double)(p->n * p->k)) * (double)lg_batch_count(&p->batch);
 }
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
     if (lg_max(lg_max(p->m, p->n), p->k) > LG_TINY_SIDE)
@@ -18,7 +18,7 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     return (lg_estimate){.seconds = alone / lg_threads_for(alone, target), .variant = lg_threads_for(alone, target)};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const int threads = p->variant;
     const int64_t matrices = threads > 1 ? lg_ceil_div(p->batch.shape[0], 2 * (int64_t)threads) : p->batch.shape[0];
     return lg_run_in_parallel(ctx, p, (lg_piece_size){p->m, p->n, p->k, matrices}, threads, 0, ctx->target.cpu->tiny);

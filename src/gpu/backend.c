@@ -2,7 +2,7 @@
 #include "gpu/pack.h"
 
 // clang-format off
-#define GEMM_ROUTES(ROUTE) \
+#define ROUTES(ROUTE) \
     ROUTE(lg_gpu_sgemm_ex) \
     ROUTE(lg_gpu_sgemm) \
     ROUTE(lg_gpu_dgemm) \
@@ -28,14 +28,14 @@
     ROUTE(lg_gpu_general)
 // clang-format on
 
-LG_DEFINE_ROUTE_TABLE(gemm_routes, GEMM_ROUTES);
+LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
 
 /* With the default cap, just enough for cuBLAS's workspace. */
 static int64_t home_scratch(int64_t cap) {
     return lg_min(cap, LG_DEFAULT_SCRATCH_CAP) / 16;
 }
 
-const lg_backend lg_gpu_backend = {.gemm_routes = &gemm_routes,
+const lg_backend lg_gpu_backend = {.routes = &routes,
                                    .requirement = lg_ability_requirement,
                                    .open = lg_gpu_open,
                                    .close = lg_gpu_close,

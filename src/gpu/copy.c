@@ -62,12 +62,12 @@ linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices
     return LG_LAUNCH(lg_launch_gather, &work, ctx->stream);
 }
 
-static linalg_status copy_piece(void *ctx, const lg_gemm *p) {
+static linalg_status copy_piece(void *ctx, const lg_problem *p) {
     return lg_copy_matrices(ctx, (lg_matrices){&p->d, p->m, p->n, p->batch.shape[0], p->output},
                             (lg_matrices){&p->c, p->m, p->n, p->batch.shape[0], p->output});
 }
 
-linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_gemm *problem) {
+linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_problem *problem) {
     if (lg_gemm_in_place(problem))
         return LINALG_OK;
     return lg_for_each_piece(problem, lg_whole_piece(problem), copy_piece, ctx);

@@ -18,6 +18,6 @@ linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices 
 linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices from);
 
 /* For routes that can only update their output in place. Does nothing if C is D. */
-linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_gemm *problem);
+linalg_status lg_copy_c_to_d(linalg_context *ctx, const lg_problem *problem);
 
 #endif

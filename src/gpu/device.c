@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MOST_LARGE_KERNELS = 64 };
+
 typedef struct {
     lg_cublas cublas;
     int hosts_device;
@@ -19,7 +21,11 @@ typedef struct {
     cudaEvent_t scratch_free;
     unsigned long long shared_stream_id, home_stream_id;
     bool scratch_claimed;
+    int shared_bytes;
+    const void *large_kernels[MOST_LARGE_KERNELS]; /* that have been allowed all the shared memory */
 } gpu_state;
+
+static _Thread_local gpu_state *entered;
 
 #define CUDA_TRY(call) LG_TRY(lg_cuda_status(call, #call))
 
@@ -90,6 +96,7 @@ static linalg_status open_current_device(linalg_context *ctx, const lg_cublas_li
     lg_gpu_model model;
     LG_TRY(describe_gpu(ctx->device.index, &model, &state->has_memory_pools));
     ctx->target = lg_gpu_target(&model, (int)lg_min(library->version, version_cap ? version_cap : INT_MAX));
+    state->shared_bytes = model.shared_bytes;
     CUDA_TRY(cudaEventCreateWithFlags(&state->scratch_free, cudaEventDisableTiming));
     LG_TRY(lg_cublas_open(&state->cublas, library));
     return LG_LAUNCH(lg_find_unit_scalars, &state->cublas.unit_scalars);
@@ -130,7 +137,7 @@ void lg_gpu_close(linalg_context *ctx) {
 }
 
 linalg_status lg_gpu_enter(linalg_context *ctx) {
-    gpu_state *state = ctx->backend_state;
+    gpu_state *state = entered = ctx->backend_state;
     CUDA_TRY(cudaGetDevice(&state->hosts_device));
     if (state->hosts_device != ctx->device.index)
         CUDA_TRY(cudaSetDevice(ctx->device.index));
@@ -145,6 +152,22 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     if (state->hosts_device != ctx->device.index)
         CUDA_TRY(cudaSetDevice(state->hosts_device));
     return lg_cuda_status(recorded, "cudaEventRecord");
+}
+
+int lg_allow_all_shared_memory(const void *kernel) {
+    const void **known = entered->large_kernels;
+    while (*known && *known != kernel && known + 1 < entered->large_kernels + MOST_LARGE_KERNELS)
+        known++;
+    if (*known == kernel)
+        return cudaSuccess;
+    struct cudaFuncAttributes attributes;
+    cudaError_t error = cudaFuncGetAttributes(&attributes, kernel);
+    if (error == cudaSuccess) /* always the same value, since another thread may be launching the kernel */
+        error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     entered->shared_bytes - (int)attributes.sharedSizeBytes);
+    if (error == cudaSuccess)
+        *known = kernel;
+    return (int)error;
 }
 
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind) {

@@ -3,20 +3,20 @@
 #include "gpu/cost.h"
 #include "gpu/device.h"
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double tiles = (double)lg_general_tiles(p);
     const double tile_flops = 2.0 * LG_GENERAL_TILE * LG_GENERAL_TILE * (double)lg_round_up(p->k + 1, LG_GENERAL_DEPTH);
     const double compute =
         lg_slower(tiles, 3.0 * target->gpu.multiprocessors) * tile_flops / (0.3 * lg_scalar_rate(target, p->input));
-    const double memory = 2 * lg_memory_seconds(target, lg_gemm_bytes(p));
+    const double memory = 2 * lg_memory_seconds(target, lg_bytes(p));
     return (lg_estimate){.seconds = lg_with_margin(target, 2 * LG_LAUNCH_SECONDS + compute + memory)};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     return LG_LAUNCH(lg_launch_general, problem, ctx->stream);
 }
 
-static bool invariant(const lg_gemm *problem, const lg_target *target) {
+static bool invariant(const lg_problem *problem, const lg_target *target) {
     (void)target;
     return problem->input == LINALG_F64 || problem->k == 0 || problem->input != problem->b_input;
 }

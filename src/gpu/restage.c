@@ -11,7 +11,7 @@ static bool is_vendor_route(const lg_route *route) {
     return route->vendor;
 }
 
-static bool offends_cublas(const lg_gemm *p, lg_operand which, const lg_staging *how) {
+static bool offends_cublas(const lg_problem *p, lg_operand which, const lg_staging *how) {
     const lg_matrix *matrix = lg_matrix_in(p, which);
     const lg_blas_matrix form = lg_as_blas_matrix(matrix, which == LG_B ? p->k : p->m, which == LG_A ? p->k : p->n);
     if (!form.valid || (which == LG_D && form.transposed) || matrix->batch_strides[0] < 0 ||
@@ -27,7 +27,7 @@ static bool offends_cublas(const lg_gemm *p, lg_operand which, const lg_staging 
 }
 
 /* cuBLAS's fast kernels for halves and bytes need every line to start and end on a 16-byte boundary. */
-static lg_staging for_cublas(const lg_gemm *p, const lg_target *target) {
+static lg_staging for_cublas(const lg_problem *p, const lg_target *target) {
     const int64_t workspace = lg_cublas_workspace_bytes(target->gpu.architecture);
     const bool aligns = lg_is_byte(p->input) || (lg_is_half(p->input) && (target->abilities & LG_HALF_TENSOR_CORES));
     const int64_t multiple = aligns ? LG_CHUNK / lg_size_of(p->input) : 1;
@@ -43,7 +43,7 @@ static lg_staging for_cublas(const lg_gemm *p, const lg_target *target) {
     return how;
 }
 
-static lg_estimate estimate_for_cublas(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate_for_cublas(const lg_problem *p, const lg_target *target) {
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
     if (lg_has_zero_points(p, LG_A) || lg_has_zero_points(p, LG_B))
@@ -54,7 +54,7 @@ static lg_estimate estimate_for_cublas(const lg_gemm *p, const lg_target *target
     return lg_estimate_staging(&how, p, target);
 }
 
-static linalg_status run_for_cublas(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run_for_cublas(linalg_context *ctx, const lg_problem *problem) {
     const lg_staging how = for_cublas(problem, &ctx->target);
     return lg_run_staging(ctx, &how, problem);
 }
@@ -67,17 +67,17 @@ const lg_route lg_gpu_restage = {.name = "restage",
                                  .run = run_for_cublas};
 
 /* Our tiles take any output and any sizes. `operands` has a bit for each of A and B. */
-static lg_staging for_wgmma(const lg_gemm *p, int operands) {
+static lg_staging for_wgmma(const lg_problem *p, int operands) {
     return (lg_staging){.stage = {operands & 1, operands & 2},
                         .m_multiple = 1,
                         .k_multiple = 1,
                         .inner_scratch =
-                            lg_min(p->scratch_cap / 8, 36 * LG_MIB) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT,
+                            lg_min(p->scratch_cap / 8, 54 * LG_MIB) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT,
                         .inner = lg_is_wgmma_route};
 }
 
 /* One misaligned operand may be left for the kernel to realign, if every panel is misaligned alike. */
-static lg_estimate estimate_for_wgmma(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate_for_wgmma(const lg_problem *p, const lg_target *target) {
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
     const int offenders = (lg_copy_engine_takes(p, LG_A) ? 0 : 1) | (lg_copy_engine_takes(p, LG_B) ? 0 : 2);
@@ -92,7 +92,7 @@ static lg_estimate estimate_for_wgmma(const lg_gemm *p, const lg_target *target)
     return best;
 }
 
-static linalg_status run_for_wgmma(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run_for_wgmma(linalg_context *ctx, const lg_problem *problem) {
     const lg_staging how = for_wgmma(problem, problem->variant % (1 << LG_STAGING_FREE_BITS));
     return lg_run_staging(ctx, &how, problem);
 }

@@ -24,21 +24,21 @@ typedef struct {
     double seconds;
 } arrangement;
 
-static int64_t sum_bytes(const lg_gemm *p) {
+static int64_t sum_bytes(const lg_problem *p) {
     return lg_is_half(p->input) ? sizeof(float) : sizeof(double);
 }
 
-static int64_t scratch_bytes(const lg_gemm *p, int groups) {
+static int64_t scratch_bytes(const lg_problem *p, int groups) {
     return groups > 1 ? lg_scratch_size(p->m * p->n * lg_batch_count(&p->batch) * groups * sum_bytes(p)) : 0;
 }
 
-static bool in_whole_chunks(const lg_gemm *p, const lg_matrix *operand) {
+static bool in_whole_chunks(const lg_problem *p, const lg_matrix *operand) {
     return (operand->row_stride == 1 || operand->column_stride == 1) &&
            lg_line_alignment(&p->batch, operand, p->input) >= LG_CHUNK;
 }
 
 /* Fitted to 1,900 timings on an H100, with a spread of 14%. */
-static double seconds_of(const lg_gemm *p, const lg_target *target, const arrangement *a) {
+static double seconds_of(const lg_problem *p, const lg_target *target, const arrangement *a) {
     const double size = (double)lg_size_of(p->input);
     const double rows = (double)lg_min(a->rows, p->m);
     const double columns = (double)lg_min(a->columns, p->n);
@@ -55,12 +55,12 @@ static double seconds_of(const lg_gemm *p, const lg_target *target, const arrang
     const int64_t each = lg_ceil_div(a->tiles * a->cluster * a->groups, lg_max(multiprocessors, 1));
     const double busy =
         block_cycles * (double)(each + lg_ceil_div(each, BLOCKS_PER_MULTIPROCESSOR)) / target->gpu.clock;
-    const double memory = lg_memory_seconds(target, lg_gemm_bytes(p));
+    const double memory = lg_memory_seconds(target, lg_bytes(p));
     return LG_LAUNCH_SECONDS + (a->cluster > 4 ? 0.6e-6 : 0.2e-6) + (a->groups > 1 ? 3.2e-6 : 0) +
            0.8 * lg_slower(busy, memory) + 0.2 * (busy + memory);
 }
 
-static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement a, arrangement *best) {
+static void consider_cuts(const lg_problem *p, const lg_target *target, arrangement a, arrangement *best) {
     const int parts = LG_SKINNY_WARPS / (a.row_warps * a.column_warps);
     const int64_t granule = (int64_t)parts * (lg_is_half(p->input) ? 16 : 8);
     /* Of a stage's step along k, with A weighted so that it stays within two thirds. */
@@ -87,7 +87,7 @@ static void consider_cuts(const lg_gemm *p, const lg_target *target, arrangement
     }
 }
 
-static void consider_tile(const lg_gemm *p, const lg_target *target, int tile, arrangement *best) {
+static void consider_tile(const lg_problem *p, const lg_target *target, int tile, arrangement *best) {
     for (int column_warps = 1; column_warps <= (p->n > tiles[tile].columns ? 2 : 1); column_warps *= 2)
         for (int row_warps = column_warps; row_warps <= 4; row_warps *= 2) {
             arrangement a = {tile, row_warps, column_warps, .rows = row_warps * tiles[tile].rows,
@@ -99,7 +99,7 @@ static void consider_tile(const lg_gemm *p, const lg_target *target, int tile, a
 }
 
 /* For m >= n. `tiles` is 0 if no grid is large enough. */
-static arrangement arrange(const lg_gemm *p, const lg_target *target) {
+static arrangement arrange(const lg_problem *p, const lg_target *target) {
     const int widest = p->n > 16 ? 3 : p->n > 8 ? 2 : p->m > 16 ? 1 : 0;
     arrangement best = {0};
     consider_tile(p, target, widest, &best);
@@ -108,25 +108,25 @@ static arrangement arrange(const lg_gemm *p, const lg_target *target) {
     return best;
 }
 
-static lg_gemm with_long_side_first(const lg_gemm *problem) {
-    lg_gemm p = *problem;
+static lg_problem with_long_side_first(const lg_problem *problem) {
+    lg_problem p = *problem;
     if (p.m < p.n)
         lg_gemm_transpose(&p);
     return p;
 }
 
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     if (problem->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
-    const lg_gemm p = with_long_side_first(problem);
+    const lg_problem p = with_long_side_first(problem);
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)
         return lg_refuse(TOO_MANY_BLOCKS);
     return (lg_estimate){.seconds = lg_with_margin(target, a.seconds), .scratch = scratch_bytes(&p, a.groups)};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
-    const lg_gemm p = with_long_side_first(problem);
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
+    const lg_problem p = with_long_side_first(problem);
     const arrangement a = arrange(&p, &ctx->target);
     if (a.tiles == 0)
         return LG_FAIL(LINALG_UNSUPPORTED, TOO_MANY_BLOCKS);

@@ -20,7 +20,7 @@ enum {
 #define MOST_SCRATCH (4096 * LG_MIB)
 
 typedef struct {
-    const lg_gemm *problem;
+    const lg_problem *problem;
     const lg_target *target;
     lg_piece_size piece;
     int64_t most_parts;
@@ -94,7 +94,7 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
     return lg_plan_schedule(&request, schedule);
 }
 
-static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
+static bool arrange(const lg_problem *p, const lg_target *target, slicing *s) {
     const int64_t cap = lg_min(p->scratch_cap, MOST_SCRATCH);
     *s = (slicing){.problem = p, .target = target, .piece = lg_whole_piece(p)};
     s->most_parts = lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * target->gpu.multiprocessors, cap / 8 / TILE_BYTES);
@@ -142,15 +142,15 @@ static double repair_seconds(const slicing *s) {
     return flops / (0.7 * lg_tensor_rate(s->target, LINALG_F64));
 }
 
-static lg_gemm by_rows(const lg_gemm *problem) {
-    lg_gemm p = *problem;
+static lg_problem by_rows(const lg_problem *problem) {
+    lg_problem p = *problem;
     lg_gemm_transpose(&p);
     return p;
 }
 
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
-    const lg_gemm transposed = by_rows(problem);
-    const lg_gemm *p = &transposed;
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
+    const lg_problem transposed = by_rows(problem);
+    const lg_problem *p = &transposed;
     slicing s;
     lg_schedule schedule;
     if (p->precision == LINALG_PRECISION_STRICT)
@@ -215,7 +215,7 @@ linalg_status lg_split_packed(linalg_context *ctx, const linalg_packed *packed) 
     return LG_LAUNCH(lg_launch_slices_split, &work, ctx->stream);
 }
 
-static linalg_status multiply_piece(void *state, const lg_gemm *p) {
+static linalg_status multiply_piece(void *state, const lg_problem *p) {
     slicing *s = state;
     const lg_piece_size size = lg_whole_piece(p);
     const lg_matrix b = lg_transposed(p->b);
@@ -242,9 +242,9 @@ static linalg_status multiply_piece(void *state, const lg_gemm *p) {
     return LG_LAUNCH(lg_launch_slices_repair, &work, s->ctx->stream);
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     slicing s;
-    const lg_gemm p = by_rows(problem);
+    const lg_problem p = by_rows(problem);
     arrange(&p, &ctx->target, &s);
     s.ctx = ctx;
     LG_TRY(lg_scratch_take(ctx, (int64_t)scratch_bytes(&s, s.piece), &s.scratch));

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const lg_staging *how;
-    const lg_gemm *problem;
+    const lg_problem *problem;
     lg_piece_size panel;
 
     linalg_context *ctx;
@@ -33,7 +33,7 @@ static bool is_staged(const lg_staging *how, lg_operand which) {
     return which == LG_D ? how->stage_d || how->finish : how->stage[which];
 }
 
-static lg_matrices operand_of(const lg_gemm *p, lg_operand which, lg_piece_size size) {
+static lg_matrices operand_of(const lg_problem *p, lg_operand which, lg_piece_size size) {
     const lg_matrix *matrix = lg_matrix_in(p, which);
     return (lg_matrices){matrix, which == LG_B ? size.k : size.m, which == LG_A ? size.k : size.n,
                          matrix->batch_strides[0] != 0 ? size.batch : 1, lg_dtype_of(p, which)};
@@ -46,7 +46,7 @@ static lg_piece_size padded(const lg_staging *how, lg_piece_size size) {
 
 /* Bytes become contiguous along k, as the tensor cores need. The rest keep their orientation, so that the copy moves
    whole lines. Long lines start on cache lines. */
-static lg_matrix panel_layout(const stager *s, const lg_gemm *p, lg_operand which, lg_piece_size size, int64_t *bytes) {
+static lg_matrix panel_layout(const stager *s, const lg_problem *p, lg_operand which, lg_piece_size size, int64_t *bytes) {
     const lg_matrices x = operand_of(p, which, padded(s->how, size));
     const bool by_rows = which != LG_D && (lg_is_byte(x.dtype) ? which == LG_A : lg_lies_by_rows(x.matrix));
     const int64_t element_bytes = lg_size_of(which == LG_D && s->how->finish ? lg_compute_dtype(p->input) : x.dtype);
@@ -71,8 +71,8 @@ static double scratch_bytes(const void *state, lg_piece_size size) {
 }
 
 /* `piece` as the inner route will see it. */
-static lg_gemm staged_problem(const stager *s, const lg_gemm *piece) {
-    lg_gemm staged = *piece;
+static lg_problem staged_problem(const stager *s, const lg_problem *piece) {
+    lg_problem staged = *piece;
     const lg_piece_size size = padded(s->how, lg_whole_piece(piece));
     int64_t bytes = 0;
     staged.m = size.m;
@@ -89,6 +89,7 @@ static lg_gemm staged_problem(const stager *s, const lg_gemm *piece) {
         staged.alpha = 1;
         staged.beta = 0;
         staged.epilogue = (lg_epilogue){0};
+        staged.optional = 0;
     }
     return staged;
 }
@@ -98,12 +99,12 @@ static bool fit_panels(stager *s) {
     return lg_fit_pieces(&s->panel, PANEL_GRANULE, s->problem->scratch_cap, scratch_bytes, s);
 }
 
-lg_estimate lg_estimate_staging(const lg_staging *how, const lg_gemm *problem, const lg_target *target) {
-    const lg_gemm *p = problem;
+lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem, const lg_target *target) {
+    const lg_problem *p = problem;
     stager s = {.how = how, .problem = p};
     if (!fit_panels(&s))
         return lg_refuse("the smallest panels exceed the scratch cap");
-    lg_gemm first = *p;
+    lg_problem first = *p;
     first.m = s.panel.m;
     first.n = s.panel.n;
     first.batch = (lg_batch){1, {s.panel.batch}};
@@ -130,7 +131,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_gemm *problem, c
 }
 
 /* Neighbouring panels often share an input. */
-static linalg_status stage_input(stager *s, const lg_gemm *piece, const lg_gemm *staged, lg_operand which) {
+static linalg_status stage_input(stager *s, const lg_problem *piece, const lg_problem *staged, lg_operand which) {
     const lg_matrices from = operand_of(piece, which, lg_whole_piece(piece));
     const held_panel wanted = {from.matrix->data, from.rows, from.columns, from.count};
     if (!s->how->stage[which] || memcmp(&s->holds[which], &wanted, sizeof wanted) == 0)
@@ -146,9 +147,9 @@ static linalg_status stage_input(stager *s, const lg_gemm *piece, const lg_gemm 
                              (lg_matrices){&flipped[1], from.columns, from.rows, from.count, from.dtype});
 }
 
-static linalg_status multiply_panel(void *state, const lg_gemm *piece) {
+static linalg_status multiply_panel(void *state, const lg_problem *piece) {
     stager *s = state;
-    lg_gemm staged = staged_problem(s, piece);
+    lg_problem staged = staged_problem(s, piece);
     const lg_matrices panel = {&staged.d, staged.m, staged.n, piece->batch.shape[0], piece->output};
     const bool copies_d = s->how->stage_d && !s->how->finish;
     LG_TRY(stage_input(s, piece, &staged, LG_A));
@@ -161,13 +162,13 @@ static linalg_status multiply_panel(void *state, const lg_gemm *piece) {
     return s->how->finish ? LG_LAUNCH(lg_launch_finish, piece, &staged.d, s->ctx->stream) : LINALG_OK;
 }
 
-linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_gemm *problem) {
+linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_problem *problem) {
     const int inner = problem->variant >> LG_STAGING_FREE_BITS;
     const int row = inner % (1 << ROW_BITS);
     stager s = {.how = how,
                 .problem = problem,
                 .ctx = ctx,
-                .inner = {ctx->backend->gemm_routes->rows[row], row, {.variant = inner >> ROW_BITS}}};
+                .inner = {ctx->backend->routes->rows[row], row, {.variant = inner >> ROW_BITS}}};
     fit_panels(&s);
     LG_TRY(lg_scratch_reserve(ctx, (int64_t)scratch_bytes(&s, s.panel)));
     for (int i = 0; i < PANELS; i++)

@@ -21,7 +21,7 @@ static inline bool lg_lies_by_rows(const lg_matrix *matrix) {
 
 /* The variant is the inner route's row and variant, and leaves the lowest LG_STAGING_FREE_BITS free. */
 enum { LG_STAGING_FREE_BITS = 3 };
-lg_estimate lg_estimate_staging(const lg_staging *how, const lg_gemm *problem, const lg_target *target);
-linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_gemm *problem);
+lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem, const lg_target *target);
+linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_problem *problem);
 
 #endif

@@ -1,7 +1,7 @@
 #include "gpu/kernels/stream.h"
 
-lg_stream lg_plan_stream(const lg_gemm *problem, int rows, int columns, int depth) {
-    const lg_gemm *p = problem;
+lg_stream lg_plan_stream(const lg_problem *problem, int rows, int columns, int depth) {
+    const lg_problem *p = problem;
     lg_stream stream = {.rows = rows, .columns = columns, .depth = depth};
     const lg_box_request a = {&p->batch,
                               &p->a,

@@ -11,7 +11,7 @@ static const struct {
     int rows, columns;
 } tiles[] = {LG_TILES(TILE_ROW)};
 
-static lg_estimate estimate(int tile, const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(int tile, const lg_problem *p, const lg_target *target) {
     const double rows = tiles[tile].rows;
     const double columns = tiles[tile].columns;
     const int64_t blocks =
@@ -25,13 +25,13 @@ static lg_estimate estimate(int tile, const lg_gemm *p, const lg_target *target)
     const double step = rows * columns / (tensor_cores ? 1000 : 110) + (rows + columns) / (tensor_cores ? 9 : 5) + 8;
     const double cycles = step * (double)p->k + rows * columns * (lg_has_epilogue(p) ? 2 : 0.4) + 2000;
     const double each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors) + 1;
-    const double memory = lg_memory_seconds(target, lg_gemm_bytes(p));
+    const double memory = lg_memory_seconds(target, lg_bytes(p));
     return (lg_estimate){
         .seconds = lg_with_margin(target, 1.5 * LG_LAUNCH_SECONDS + memory + each * cycles / target->gpu.clock),
         .variant = tile};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const int rows = tiles[p->variant].rows;
     const int columns = tiles[p->variant].columns;
     const lg_tiles work = {.stream =
@@ -45,12 +45,12 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
 }
 
 /* Hopper has faster routes for that, with other bits, except for strict float. */
-static bool invariant(const lg_gemm *problem, const lg_target *target) {
+static bool invariant(const lg_problem *problem, const lg_target *target) {
     return problem->precision == LINALG_PRECISION_STRICT || !(target->abilities & LG_HOPPER_KERNELS);
 }
 
 #define TILE_ROUTE(size, tile)                                                                                         \
-    static lg_estimate estimate_##size(const lg_gemm *problem, const lg_target *target) {                              \
+    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                              \
         return estimate(tile, problem, target);                                                                        \
     }                                                                                                                  \
     const lg_route lg_gpu_tile_##size = {.name = "tile-" #size,                                                        \

@@ -29,7 +29,7 @@ typedef struct {
 } arrangement;
 
 /* Counts the instructions that the tile issues: four a cycle, each for a warp. */
-static double tile_cycles(const lg_gemm *p, tile t) {
+static double tile_cycles(const lg_problem *p, tile t) {
     const bool half = lg_is_half(p->input);
     const double count = (double)lg_ceil_div(p->m, t.rows) * (double)lg_ceil_div(p->n, t.columns);
     if (!t.tensor_cores) {
@@ -47,7 +47,7 @@ static double tile_cycles(const lg_gemm *p, tile t) {
     return penalty * count * (lg_slower(loads, products) + 8.0 * t.rows * t.columns / 32 + 60) / 4;
 }
 
-static void choose_tile(const lg_gemm *p, const lg_target *target, arrangement *a) {
+static void choose_tile(const lg_problem *p, const lg_target *target, arrangement *a) {
     const bool tensor_cores = lg_has_warp_products(&target->gpu, p->input);
     const bool fuses = lg_has_epilogue(p) || p->output != p->input;
     a->tile = -1;
@@ -61,7 +61,7 @@ static void choose_tile(const lg_gemm *p, const lg_target *target, arrangement *
     }
 }
 
-static int64_t box_bytes(const lg_gemm *p, int64_t rows, int64_t columns) {
+static int64_t box_bytes(const lg_problem *p, int64_t rows, int64_t columns) {
     return (rows + columns) * p->k * lg_size_of(p->input) +
            rows * columns * lg_size_of(p->output) * (p->beta != 0 ? 2 : 1);
 }
@@ -72,7 +72,7 @@ static int64_t share_of(int64_t total, int64_t bytes_each, int64_t others, const
     return lg_max(lg_min(BOX_BYTES / bytes_each, lg_ceil_div(total, blocks)), 1);
 }
 
-static void choose_box(const lg_gemm *p, const lg_target *target, arrangement *a) {
+static void choose_box(const lg_problem *p, const lg_target *target, arrangement *a) {
     const int64_t matrices = lg_batch_count(&p->batch);
     a->rows = lg_min(p->m, MAX_SIDE);
     a->columns = lg_min(p->n, MAX_SIDE);
@@ -93,11 +93,11 @@ static void choose_box(const lg_gemm *p, const lg_target *target, arrangement *a
     }
 }
 
-static double block_count(const lg_gemm *p, const arrangement *a) {
+static double block_count(const lg_problem *p, const arrangement *a) {
     return lg_piece_count(p, (lg_piece_size){a->rows, a->columns, p->k, a->matrices});
 }
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     if (p->k > MAX_DEPTH)
         return lg_refuse("k is over 64");
     arrangement a;
@@ -114,13 +114,13 @@ static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
         spread * (a.cycles + staged_bytes / bytes_per_cycle + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
-    const double memory = 0.95 * lg_memory_seconds(target, lg_gemm_bytes(p));
+    const double memory = 0.95 * lg_memory_seconds(target, lg_bytes(p));
     return (lg_estimate){.seconds = lg_with_margin(target, 1.4 * LG_LAUNCH_SECONDS + 0.7 * lg_slower(compute, memory) +
                                                                0.3 * (compute + memory))};
 }
 
 static void plan_boxes(const arrangement *a, lg_tiny *work) {
-    const lg_gemm *p = &work->problem;
+    const lg_problem *p = &work->problem;
     const int rows = work->rows = (int)a->rows;
     const int columns = work->columns = (int)a->columns;
     const int matrices = work->matrices = (int)a->matrices;
@@ -140,7 +140,7 @@ static void plan_boxes(const arrangement *a, lg_tiny *work) {
     work->c = lg_gemm_in_place(p) ? work->d : lg_plan_box(&output, &work->shared_bytes);
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     arrangement a;
     choose_tile(p, &ctx->target, &a);
     choose_box(p, &ctx->target, &a);

@@ -10,7 +10,7 @@
 
 #include <limits.h>
 
-enum { LARGEST_SIDE = 1 << 30, BOX_WIDTH = 64, PARTS_PER_MULTIPROCESSOR = 2 };
+enum { LARGEST_SIDE = 1 << 30, BOX_WIDTH = 64, PARTS_PER_MULTIPROCESSOR = 3 };
 #define LARGEST_STRIDE ((int64_t)1 << 38)
 
 #define TILE_ROW(rows, columns, for_bytes) {rows, columns},
@@ -27,7 +27,7 @@ typedef struct {
     bool has_lines;
 } operand;
 
-static operand operand_of(const lg_gemm *p, int side) {
+static operand operand_of(const lg_problem *p, int side) {
     operand x = {side == LG_A ? p->a : lg_transposed(p->b), side == LG_A ? p->m : p->n, .has_lines = true};
     x.transposed = p->k > 1 && x.matrix.column_stride != 1;
     x.transposed = x.transposed || (p->k == 1 && x.sides > 1 && x.matrix.row_stride == 1);
@@ -40,7 +40,7 @@ static operand operand_of(const lg_gemm *p, int side) {
     return x;
 }
 
-bool lg_copy_engine_takes(const lg_gemm *problem, int side) {
+bool lg_copy_engine_takes(const lg_problem *problem, int side) {
     const operand x = operand_of(problem, side);
     int64_t strides = x.line_stride;
     for (int axis = 0; axis < problem->batch.axes; axis++)
@@ -50,14 +50,14 @@ bool lg_copy_engine_takes(const lg_gemm *problem, int side) {
 }
 
 /* The sums of an operand's lines are needed when the other operand has zero points. A packed one brings its own. */
-static int64_t line_sums_count(const lg_gemm *p, int side) {
+static int64_t line_sums_count(const lg_problem *p, int side) {
     const operand x = operand_of(p, side);
     if (!lg_has_zero_points(p, !side) || lg_packed_column(p, side) >= 0)
         return 0;
     return x.sides * (x.matrix.batch_strides[0] != 0 ? p->batch.shape[0] : 1);
 }
 
-static int64_t line_sums_bytes(const lg_gemm *p, int side) {
+static int64_t line_sums_bytes(const lg_problem *p, int side) {
     return lg_scratch_size(line_sums_count(p, side) * (int64_t)sizeof(int32_t));
 }
 
@@ -73,7 +73,7 @@ static int64_t counters_bytes(const lg_schedule *schedule) {
     return lg_scratch_size(2 * (int64_t)sizeof(unsigned) * schedule->cut_tiles * schedule->cluster);
 }
 
-static double epilogue_cycles(const lg_gemm *p, int tile) {
+static double epilogue_cycles(const lg_problem *p, int tile) {
     const double outputs = (double)tiles[tile].rows * tiles[tile].columns;
     const bool by_columns = p->d.row_stride == 1 && p->d.column_stride != 1;
     const bool aligned = lg_line_alignment(&p->batch, &p->d, p->output) >= LG_CHUNK;
@@ -84,7 +84,7 @@ static double epilogue_cycles(const lg_gemm *p, int tile) {
 }
 
 /* For the first matrices along batch axis 0. */
-static double plan_schedule(int tile, const lg_gemm *p, const lg_target *target, lg_schedule *schedule) {
+static double plan_schedule(int tile, const lg_problem *p, const lg_target *target, lg_schedule *schedule) {
     const lg_gpu_model *gpu = &target->gpu;
     const double rows = tiles[tile].rows;
     const double columns = tiles[tile].columns;
@@ -115,7 +115,7 @@ static double plan_schedule(int tile, const lg_gemm *p, const lg_target *target,
     return lg_plan_schedule(&request, schedule);
 }
 
-static lg_estimate estimate_as_it_lies(int tile, const lg_gemm *p, const lg_target *target) {
+static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_target *target) {
     if (!lg_copy_engine_takes(p, LG_B) ||
         !(lg_copy_engine_takes(p, LG_A) || (lg_is_half(p->input) && operand_of(p, LG_A).has_lines)))
         return lg_refuse(lg_is_byte(p->input) ? "bytes must be contiguous along k, in aligned lines"
@@ -131,7 +131,7 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_gemm *p, const lg_targ
     lg_schedule schedule;
     const double calls = lg_piece_count(p, lg_whole_piece(p));
     const double busy = calls * plan_schedule(tile, p, target, &schedule);
-    const double memory = lg_memory_seconds(target, lg_gemm_bytes(p));
+    const double memory = lg_memory_seconds(target, lg_bytes(p));
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
     return (lg_estimate){.seconds = lg_with_margin(target, calls * 1.4 * LG_LAUNCH_SECONDS + summing +
@@ -141,10 +141,10 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_gemm *p, const lg_targ
 
 enum { AS_IT_IS = 1, TRANSPOSED = 2, EITHER_WAY = 3 };
 
-static lg_estimate estimate(int tile, unsigned ways, const lg_gemm *problem, const lg_target *target) {
+static lg_estimate estimate(int tile, unsigned ways, const lg_problem *problem, const lg_target *target) {
     if (problem->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
-    lg_gemm p = *problem;
+    lg_problem p = *problem;
     lg_estimate best = lg_refuse("");
     for (int transposed = 0; transposed < 2; transposed++, lg_gemm_transpose(&p)) {
         if (!(ways >> transposed & 1))
@@ -157,7 +157,7 @@ static lg_estimate estimate(int tile, unsigned ways, const lg_gemm *problem, con
     return best;
 }
 
-static linalg_status map_operand(const lg_gemm *p, int side, int width, int blocks, lg_wgmma *work) {
+static linalg_status map_operand(const lg_problem *p, int side, int width, int blocks, lg_wgmma *work) {
     const operand x = operand_of(p, side);
     const int size = (int)lg_size_of(p->input);
     const int depth = LG_WGMMA_STEP_BYTES / size;
@@ -180,7 +180,7 @@ typedef struct {
     char *sums[2];
 } launch_state;
 
-static linalg_status sum_lines(launch_state *s, const lg_gemm *p, int side) {
+static linalg_status sum_lines(launch_state *s, const lg_problem *p, int side) {
     const operand x = operand_of(p, side);
     const int64_t count = line_sums_count(p, side);
     s->work.line_sums[side] = (const int32_t *)s->sums[side];
@@ -193,10 +193,12 @@ static linalg_status sum_lines(launch_state *s, const lg_gemm *p, int side) {
     return count > 0 ? LG_LAUNCH(lg_launch_column_sums, &sums, s->ctx->stream) : LINALG_OK;
 }
 
-static linalg_status multiply_piece(void *state, const lg_gemm *p) {
+static linalg_status multiply_piece(void *state, const lg_problem *p) {
     launch_state *s = state;
     lg_wgmma *work = &s->work;
     work->problem = *p;
+    work->end_of_a = p->a.data + lg_size_of(p->input) * ((p->batch.shape[0] - 1) * p->a.batch_strides[0] +
+                                                         lg_element_offset(&p->a, p->m - 1, p->k - 1) + 1);
     LG_TRY(map_operand(p, LG_A, tiles[work->tile].rows, 1, work));
     LG_TRY(map_operand(p, LG_B, tiles[work->tile].columns, work->schedule.cluster, work));
     LG_TRY(sum_lines(s, p, LG_A));
@@ -204,8 +206,8 @@ static linalg_status multiply_piece(void *state, const lg_gemm *p) {
     return LG_LAUNCH(lg_launch_wgmma, work, s->ctx->stream);
 }
 
-static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
-    lg_gemm p = *problem;
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
+    lg_problem p = *problem;
     if (p.variant % 2)
         lg_gemm_transpose(&p);
     launch_state s = {{.tile = p.variant / 2, .realign_a = !lg_copy_engine_takes(&p, LG_A)}, ctx};
@@ -229,7 +231,7 @@ bool lg_is_wgmma_route(const lg_route *route) {
 
 /* Transposed, a tile has the rows and columns that a caller with a row-major output sees. */
 #define WGMMA_ROUTE(size, tile, ways, inputs)                                                                          \
-    static lg_estimate estimate_##size(const lg_gemm *problem, const lg_target *target) {                              \
+    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                              \
         return estimate(tile, ways, problem, target);                                                                  \
     }                                                                                                                  \
     const lg_route lg_gpu_wgmma_##size = {.name = "wgmma-" #size,                                                      \

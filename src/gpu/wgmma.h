@@ -4,7 +4,7 @@
 #include "core/route.h"
 
 /* Whether the copy engine can fetch operand `side` (LG_A or LG_B) where it lies. */
-bool lg_copy_engine_takes(const lg_gemm *problem, int side);
+bool lg_copy_engine_takes(const lg_problem *problem, int side);
 
 bool lg_is_wgmma_route(const lg_route *route);
 

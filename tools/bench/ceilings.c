@@ -30,12 +30,12 @@ static linalg_status measure_bandwidth(const stopwatch *watch, double *bandwidth
 }
 
 static linalg_status time_vendor(peer *vendor, const stopwatch *watch, const trial *t, double *rate) {
-    const lg_gemm problem = trial_problem(t);
+    const lg_problem problem = trial_problem(t);
     contestant timed = {peer_run, vendor, NAN};
     LG_TRY(peer_choose(vendor, &problem, watch));
     if (vendor->name)
         LG_TRY(race(watch, &timed, 1, 3, 0.01));
-    *rate = lg_gemm_flops(&problem) / timed.seconds;
+    *rate = lg_flops(&problem) / timed.seconds;
     return LINALG_OK;
 }
 
@@ -54,7 +54,7 @@ static linalg_status measure_rate(peer *vendor, const stopwatch *watch, linalg_d
     return status;
 }
 
-linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_gemm *problem,
+linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_problem *problem,
                             double *seconds) {
     stopwatch cold = *watch;
     cold.repeated = false;
@@ -68,6 +68,6 @@ linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watc
         LG_TRY(measure_bandwidth(&cold, &known->bandwidth));
     if (*rate == 0)
         LG_TRY(measure_rate(vendor, &cold, dtype, tf32, rate));
-    *seconds = fmax(lg_gemm_bytes(problem) / known->bandwidth, lg_gemm_flops(problem) / *rate);
+    *seconds = fmax(lg_bytes(problem) / known->bandwidth, lg_flops(problem) / *rate);
     return LINALG_OK;
 }

@@ -10,7 +10,7 @@ typedef struct {
 } ceilings;
 
 /* The least time that the problem's bytes and arithmetic need. Makes the peer choose anew. */
-linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_gemm *problem,
+linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_problem *problem,
                             double *seconds);
 
 #endif

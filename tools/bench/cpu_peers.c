@@ -20,7 +20,7 @@ enum { COLUMN_MAJOR = 102, AS_IT_IS = 111, TRANSPOSED = 112, XSMM_TRANSPOSED_B =
 /* A problem with one batch axis, in BLAS's terms. */
 typedef struct {
     void (*function)(void);
-    const lg_gemm *p;
+    const lg_problem *p;
     int m, n, k, lda, ldb, ldd, matrices;
     int op_a, op_b;
 } request;
@@ -43,7 +43,7 @@ static char *matrix_at(const request *r, int operand, int index) {
     static bool batched_##real(const request *r) {                                                                     \
         typedef void gemm(int, int, int, int, int, int, real, void *, int, int, void *, int, int, real, void *, int,   \
                           int, int);                                                                                   \
-        const lg_gemm *p = r->p;                                                                                       \
+        const lg_problem *p = r->p;                                                                                       \
         if (r->matrices == 1 || p->a.batch_strides[0] < p->m * p->k || p->b.batch_strides[0] < p->k * p->n)            \
             return false;                                                                                              \
         ((gemm *)r->function)(COLUMN_MAJOR, r->op_a, r->op_b, r->m, r->n, r->k, (real)p->alpha, p->a.data, r->lda,     \
@@ -126,19 +126,19 @@ linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int pat
     return LINALG_OK;
 }
 
-bool cpu_call_has_dtypes(const cpu_call *call, const lg_gemm *problem) {
-    const lg_gemm *p = problem;
+bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem) {
+    const lg_problem *p = problem;
     return p->input == p->b_input && (call->kind ? p->input == call->kind->input && p->output == call->kind->output
                                                  : lg_size_of(p->input) >= 4 && p->output == p->input);
 }
 
-static linalg_status call_linked(void *state, const lg_gemm *piece) {
+static linalg_status call_linked(void *state, const lg_problem *piece) {
     (void)state;
     lg_cblas_gemm(piece);
     return LINALG_OK;
 }
 
-static linalg_status call_loaded(void *state, const lg_gemm *piece) {
+static linalg_status call_loaded(void *state, const lg_problem *piece) {
     const cpu_call *call = state;
     const lg_blas_form form = lg_as_blas(piece);
     const request r = {call->function,
@@ -155,7 +155,7 @@ static linalg_status call_loaded(void *state, const lg_gemm *piece) {
     return call->kind->call(&r) ? LINALG_OK : LG_FAIL(LINALG_UNSUPPORTED, "%s refused the problem", call->name.chars);
 }
 
-linalg_status cpu_call_run(const cpu_call *call, const lg_gemm *problem) {
+linalg_status cpu_call_run(const cpu_call *call, const lg_problem *problem) {
     lg_piece_size limit = lg_whole_piece(problem);
     limit.batch = call->kind ? limit.batch : 1;
     return lg_for_each_piece(problem, limit, call->kind ? call_loaded : call_linked, (void *)call);

@@ -21,9 +21,9 @@ typedef struct {
 /* `paths` are of shared libraries, such as OpenBLAS, MKL, oneDNN or LIBXSMM. They stay loaded. */
 linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count);
 
-bool cpu_call_has_dtypes(const cpu_call *call, const lg_gemm *problem);
+bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem);
 
 /* For a canonical problem that BLAS could take where it lies. */
-linalg_status cpu_call_run(const cpu_call *call, const lg_gemm *problem);
+linalg_status cpu_call_run(const cpu_call *call, const lg_problem *problem);
 
 #endif

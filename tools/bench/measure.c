@@ -26,8 +26,8 @@ static linalg_status enter(const trial *t, contestant timed, entry *result, cont
 }
 
 static linalg_status measure_routes(bench *b, const trial *t, measurement *result) {
-    const lg_route_table *table = b->ctx->backend->gemm_routes;
-    const lg_gemm problem = trial_problem(t);
+    const lg_route_table *table = b->ctx->backend->routes;
+    const lg_problem problem = trial_problem(t);
     for (int row = 0; row < table->count && result->route_count < MAX_CONTESTANTS; row++) {
         const lg_route *route = table->rows[row];
         /* A loop over a million tiny products would take minutes. */
@@ -49,7 +49,7 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
    narrow dtypes. It is then timed on the nearest problem that it does take. */
 static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line, lg_workload_line *nearest) {
     const linalg_device_type device = vendor->device.type;
-    const lg_gemm *p = &line->problem;
+    const lg_problem *p = &line->problem;
     const bool odd_bytes = device == LINALG_CUDA && lg_is_byte(p->input) &&
                            (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
     const bool widened = (device == LINALG_CPU && lg_size_of(p->input) < 4 &&
@@ -70,10 +70,10 @@ static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line,
 }
 
 static linalg_status measure_trials(bench *b, const trial *t, const trial *vendors, measurement *result) {
-    const lg_gemm problem = trial_problem(t);
-    const lg_gemm vendors_problem = trial_problem(vendors);
-    result->flops = lg_gemm_flops(&problem);
-    result->bytes = lg_gemm_bytes(&problem);
+    const lg_problem problem = trial_problem(t);
+    const lg_problem vendors_problem = trial_problem(vendors);
+    result->flops = lg_flops(&problem);
+    result->bytes = lg_bytes(&problem);
     LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
     LG_TRY(peer_choose(&b->vendor, &vendors_problem, &b->watch));
 
@@ -90,7 +90,7 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
     LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, RACE_SECONDS));
     result->ours.seconds = field[0].seconds;
     result->vendor.seconds = count > 1 ? field[1].seconds : NAN;
-    return b->all_routes && !lg_gemm_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
+    return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
 static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {

@@ -26,21 +26,21 @@ void peer_close(peer *vendor) {
     memory_free(vendor->device, vendor->workspace.memory);
 }
 
-bool peer_has_cpu_dtypes(const peer *vendor, const lg_gemm *problem) {
+bool peer_has_cpu_dtypes(const peer *vendor, const lg_problem *problem) {
     for (int i = 0; i < vendor->cpu->count; i++)
         if (cpu_call_has_dtypes(&vendor->cpu->calls[i], problem))
             return true;
     return false;
 }
 
-static linalg_status call_lt(void *state, const lg_gemm *piece) {
+static linalg_status call_lt(void *state, const lg_problem *piece) {
     const peer *vendor = state;
     return lg_lt_multiply(&vendor->cublas, &vendor->plan, piece, vendor->workspace.memory, NULL);
 }
 
 linalg_status peer_run(void *state) {
     peer *vendor = state;
-    const lg_gemm *p = &vendor->problem;
+    const lg_problem *p = &vendor->problem;
     if (vendor->device.type == LINALG_CPU)
         return cpu_call_run(vendor->cpu_call, p);
     const lg_piece_size limit = lg_whole_piece(p);
@@ -51,8 +51,8 @@ linalg_status peer_run(void *state) {
                              &vendor->cublas);
 }
 
-static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
-    if (lg_gemm_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) || lg_has_epilogue(p) ||
+static bool vendor_takes(const peer *vendor, const lg_problem *p) {
+    if (lg_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) || lg_has_epilogue(p) ||
         lg_size_of(p->input) != lg_size_of(p->b_input) ||
         lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
         return false;
@@ -95,7 +95,7 @@ static linalg_status choose_on_cpu(peer *vendor, const stopwatch *watch) {
 }
 
 static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
-    const lg_gemm *p = &vendor->problem;
+    const lg_problem *p = &vendor->problem;
     int compute_type = lg_cublas_compute_type(p, &vendor->target);
     if (compute_type == LG_CUBLAS_COMPUTE_32F_PEDANTIC) /* frameworks use the plain type, which may be faster */
         compute_type = LG_CUBLAS_COMPUTE_32F;
@@ -124,7 +124,7 @@ static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
     return keep_fastest(vendor, variants, 1 + found, watch);
 }
 
-linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch) {
+linalg_status peer_choose(peer *vendor, const lg_problem *problem, const stopwatch *watch) {
     vendor->problem = *problem;
     vendor->name = NULL;
     if (!vendor_takes(vendor, problem))

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-lg_gemm trial_problem(const trial *t) {
-    lg_gemm problem = {0};
+lg_problem trial_problem(const trial *t) {
+    lg_problem problem = {0};
     lg_line_problem_on(&t->line, t->tensor, t->packed, LG_DEFAULT_SCRATCH_CAP, &problem);
     return problem;
 }
@@ -46,7 +46,7 @@ static double random_element(trial *t, lg_operand which) {
 }
 
 static void randomize(trial *t, lg_operand which) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const lg_line_operand x = lg_operand_of(&t->line, which);
     trial_buffer *buffer = &t->buffer[which];
     const int64_t matrices = lg_batch_count(&p->batch);
@@ -90,7 +90,7 @@ static linalg_status open_buffer(trial *t, lg_operand which, int64_t period) {
 
 linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_context *ctx, uint64_t seed, int64_t period) {
     *t = (trial){.line = *line, .ctx = ctx, .device = ctx->device, .random = {seed}};
-    lg_gemm checked;
+    lg_problem checked;
     LG_TRY(lg_line_problem(line, 0, &checked));
     lg_line_tensors(line, t->device, t->tensor);
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)

@@ -48,6 +48,6 @@ linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route);
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route);
 
 /* The canonical problem on the trial's memory, for calling a peer. */
-lg_gemm trial_problem(const trial *t);
+lg_problem trial_problem(const trial *t);
 
 #endif

@@ -39,7 +39,7 @@ static long double activated(linalg_activation activation, long double x) {
 
 /* By the steps that docs/api.md states, each rounded to float. */
 static long double quantized_output(const trial *t, long double sum, int64_t matrix, int64_t row, int64_t column) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const lg_epilogue *e = &p->epilogue;
     const double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
     const double c = p->beta != 0 ? trial_get(t, LG_C, matrix, row, column) : 0;
@@ -56,7 +56,7 @@ static long double quantized_output(const trial *t, long double sum, int64_t mat
 }
 
 reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t column) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const int64_t a = trial_index(t, LG_A, matrix, row, 0);
     const int64_t b = trial_index(t, LG_B, matrix, 0, column);
     const double a_zero = vector_or(t, LG_A_ZEROS, matrix, row, column, p->epilogue.affine[LG_A].zero_point);
@@ -79,7 +79,7 @@ reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t 
 
 /* A float sum of k terms is within k roundoffs. On the data of a trial its errors do not all lean one way, and the
    square root holds; the worst case would let a long product pass with terms missing. */
-static long double tolerance(const lg_gemm *p, reference expected) {
+static long double tolerance(const lg_problem *p, reference expected) {
     const linalg_dtype compute = lg_compute_dtype(p->input);
     const long double k = (long double)p->k;
     long double share = fminl(k + 8, 32 + sqrtl(k)) * formats[compute].roundoff;
@@ -89,7 +89,7 @@ static long double tolerance(const lg_gemm *p, reference expected) {
     return of_sum + (fabsl(expected.value) + of_sum) * formats[p->output].roundoff + formats[p->output].smallest / 2;
 }
 
-static bool agrees(const lg_gemm *p, reference expected, double actual, bool exact) {
+static bool agrees(const lg_problem *p, reference expected, double actual, bool exact) {
     if (isnan(expected.value))
         return isnan(actual);
     if (exact || lg_is_byte(p->input) || isinf(expected.value)) {
@@ -106,12 +106,12 @@ typedef struct {
     int64_t matrix, row, column;
 } position;
 
-static position position_of(const lg_gemm *p, int64_t output) {
+static position position_of(const lg_problem *p, int64_t output) {
     return (position){output / p->n / p->m, output / p->n % p->m, output % p->n};
 }
 
 static linalg_status check_output(const trial *t, const char *copy, position at, bool exact, verdict *result) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const int64_t size = lg_size_of(p->output);
     const int64_t offset = trial_index(t, LG_D, at.matrix, at.row, at.column) * size;
     double fetched;
@@ -132,7 +132,7 @@ static linalg_status check_output(const trial *t, const char *copy, position at,
 }
 
 static linalg_status check_outputs(const trial *t, const char *copy, int64_t effort, bool exact, verdict *result) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const int64_t outputs = p->m * p->n * lg_batch_count(&p->batch);
     const int64_t samples = lg_max(lg_min(effort / (p->k + 1), copy ? outputs : MOST_SEPARATE_READS), FEWEST_SAMPLES);
     const int64_t last_matrix = outputs - p->m * p->n;
@@ -149,7 +149,7 @@ static linalg_status check_outputs(const trial *t, const char *copy, int64_t eff
 
 /* Puts the view's old contents back into `copy`, which must then be as it was. */
 static void check_surroundings(const trial *t, char *copy, verdict *result) {
-    const lg_gemm *p = &t->line.problem;
+    const lg_problem *p = &t->line.problem;
     const trial_buffer *buffer = &t->buffer[LG_D];
     const int64_t size = lg_size_of(p->output);
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++)

@@ -23,7 +23,7 @@ void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t co
             ((double *)dense)[i] = ((const double *)source)[i * stride];
 }
 
-SPECIALIZED void narrow(const lg_gemm *p, linalg_dtype dtype, const float *restrict values, int count,
+SPECIALIZED void narrow(const lg_problem *p, linalg_dtype dtype, const float *restrict values, int count,
                         char *restrict to, int64_t stride) {
     const float inverse_scale = lg_is_byte(dtype) ? 1 / p->epilogue.output.scale : 0;
     const int32_t zero_point = p->epilogue.output.zero_point;
@@ -37,7 +37,7 @@ SPECIALIZED void narrow(const lg_gemm *p, linalg_dtype dtype, const float *restr
             lg_store(dtype, to, i * stride, values[i]);
 }
 
-SPECIALIZED void store_run(const lg_gemm *p, const float *values, int count, char *to, int64_t stride) {
+SPECIALIZED void store_run(const lg_problem *p, const float *values, int count, char *to, int64_t stride) {
     switch (p->output) {
     case LINALG_F16: narrow(p, LINALG_F16, values, count, to, stride); break;
     case LINALG_BF16: narrow(p, LINALG_BF16, values, count, to, stride); break;
@@ -48,7 +48,7 @@ SPECIALIZED void store_run(const lg_gemm *p, const float *values, int count, cha
 }
 
 /* An operand's elements down a column, or `absent` if there is no such operand. */
-static void load_run(const lg_gemm *p, int operand, lg_place at, int count, float absent, float *run) {
+static void load_run(const lg_problem *p, int operand, lg_place at, int count, float absent, float *run) {
     const lg_matrix *x = lg_matrix_in(p, operand);
     const linalg_dtype dtype = lg_dtype_of(p, operand);
     if (lg_has(p, operand) && x->row_stride != 0) {
@@ -61,7 +61,7 @@ static void load_run(const lg_gemm *p, int operand, lg_place at, int count, floa
         run[i] = value;
 }
 
-static void scale_and_add_bias(const lg_gemm *p, lg_place at, int count, const void *sums, float *restrict values) {
+static void scale_and_add_bias(const lg_problem *p, lg_place at, int count, const void *sums, float *restrict values) {
     const float alpha = (float)p->alpha;
     float scales[2][LG_FINISH_ROWS];
     load_run(p, LG_BIAS, at, count, 0, values);
@@ -77,7 +77,7 @@ static void scale_and_add_bias(const lg_gemm *p, lg_place at, int count, const v
         values[i] = lg_dequantize(((const int32_t *)sums)[i], scales[LG_A][i], scales[LG_B][i], alpha, values[i]);
 }
 
-static void finish_floats(const lg_gemm *p, lg_place at, int count, const void *sums, char *to) {
+static void finish_floats(const lg_problem *p, lg_place at, int count, const void *sums, char *to) {
     float values[LG_FINISH_ROWS];
     float c[LG_FINISH_ROWS];
     const float beta = (float)p->beta;
@@ -100,7 +100,7 @@ static void finish_floats(const lg_gemm *p, lg_place at, int count, const void *
 }
 
 /* Doubles and int32, which are stored as they were summed. */
-static void finish_exactly(const lg_gemm *p, lg_place at, int count, const void *sums, char *to) {
+static void finish_exactly(const lg_problem *p, lg_place at, int count, const void *sums, char *to) {
     const int64_t size = lg_size_of(p->output);
     if (!lg_has(p, LG_BIAS) && p->epilogue.activation == LINALG_NO_ACTIVATION && p->alpha == 1 && p->beta == 0 &&
         p->d.row_stride == 1) {
@@ -111,8 +111,8 @@ static void finish_exactly(const lg_gemm *p, lg_place at, int count, const void 
         lg_finish(p, lg_load(p->output, sums, i), at, to + i * p->d.row_stride * size);
 }
 
-void lg_finish_sums(const lg_gemm *piece, void *sums, int64_t pitch) {
-    const lg_gemm *p = piece;
+void lg_finish_sums(const lg_problem *piece, void *sums, int64_t pitch) {
+    const lg_problem *p = piece;
     const int64_t sum_size = lg_size_of(lg_compute_dtype(p->input));
     for (int64_t column = 0; column < p->n; column++)
         for (int64_t row = 0; row < p->m; row += LG_FINISH_ROWS)

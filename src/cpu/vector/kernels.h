@@ -16,7 +16,7 @@
 void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
 
 /* The epilogue of the piece's first matrix, from column-major sums. */
-void lg_finish_sums(const lg_gemm *piece, void *sums, int64_t pitch);
+void lg_finish_sums(const lg_problem *piece, void *sums, int64_t pitch);
 
 /* The kernels for each kind of sum. */
 #define KERNEL(name, kind) JOIN(JOIN(lg_##name, kind), LG_ISA)

@@ -28,7 +28,7 @@ enum { LANES = VECTOR_BYTES / sizeof(unit), TERMS_PER_VECTOR = LANES * TERMS_PER
 
 /* A, or the transpose of B. */
 typedef struct {
-    const lg_gemm *problem;
+    const lg_problem *problem;
     int side;
     linalg_dtype dtype;
     const char *data;
@@ -43,7 +43,7 @@ SPECIALIZED units in_register(units vector) {
     return vector;
 }
 
-static lines lines_of(const lg_gemm *p, int side) {
+static lines lines_of(const lg_problem *p, int side) {
     return side == LG_A ? (lines){p, side, p->input, p->a.data, p->a.row_stride, p->a.column_stride}
                         : (lines){p, side, p->b_input, p->b.data, p->b.column_stride, p->b.row_stride};
 }

@@ -82,7 +82,7 @@ enum { PACKED_PITCH = LG_BLOCK_DEPTH + CACHE_LINE / sizeof(unit) };
 static void pack_columns(const lines *b, int64_t depth, int64_t count, unit *packed) {
     int64_t column = 0;
     if (TERMS_PER_UNIT == 1 && b->line_stride == 1) { /* read along the columns, and turn each square over */
-        const lg_gemm across = {.k = b->problem->n};
+        const lg_problem across = {.k = b->problem->n};
         const lines turned = {&across, LG_A, b->dtype, b->data, b->depth_stride, 1};
         column = b->problem->n;
         for (int64_t i = 0; i < count; i += LANES)
@@ -92,7 +92,7 @@ static void pack_columns(const lines *b, int64_t depth, int64_t count, unit *pac
         read_line(b, column, depth, count, packed + column * PACKED_PITCH);
 }
 
-void KERNEL(blocked, KIND)(const lg_gemm *piece, char *scratch) {
+void KERNEL(blocked, KIND)(const lg_problem *piece, char *scratch) {
     const lines a = lines_of(piece, LG_A);
     const lines b = lines_of(piece, LG_B);
     const int64_t pitch = lg_round_up(piece->m, TILE_ROWS) + CACHE_LINE / (int64_t)sizeof(unit);
@@ -117,7 +117,7 @@ void KERNEL(blocked, KIND)(const lg_gemm *piece, char *scratch) {
 /* A is contiguous down its columns: a few of them at a time pass along all the sums. */
 SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b, int64_t b_pitch, unit *sums,
                                int64_t pitch) {
-    const lg_gemm *p = a->problem;
+    const lg_problem *p = a->problem;
     for (int64_t depth = 0; depth < p->k; depth += SWEEP_DEPTH) {
         tile t = {NULL,      a->depth_stride * lg_size_of(dtype), b + depth, 1,
                   b_pitch,   lg_min(SWEEP_DEPTH, p->k - depth),   sums,      pitch,
@@ -195,7 +195,7 @@ static int next_dot_columns(int64_t left) {
 /* A is contiguous along k: a few rows from `first`, of which those past the end repeat the last, against all of B. */
 SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch, unit *sums,
                           int64_t pitch) {
-    const lg_gemm *p = a->problem;
+    const lg_problem *p = a->problem;
     const int64_t whole = p->k / TERMS_PER_VECTOR * LANES;
     const int64_t step = p->n > DOT_COLUMNS ? DOT_DEPTH : whole;
     units partial[LG_FEW_ROWS][DOT_ROWS];
@@ -233,7 +233,7 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
             sums[j * pitch + first + i] = sum_of_lanes(partial[j][i]);
 }
 
-void KERNEL(few_rows, KIND)(const lg_gemm *piece, char *scratch) {
+void KERNEL(few_rows, KIND)(const lg_problem *piece, char *scratch) {
     const lines a = lines_of(piece, LG_A);
     const lines b = lines_of(piece, LG_B);
     const int64_t count = lg_ceil_div(piece->k, TERMS_PER_UNIT);

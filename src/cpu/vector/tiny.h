@@ -124,7 +124,7 @@ static lg_matrix as_units(const lg_matrix *x, linalg_dtype dtype, int64_t rows, 
     return (lg_matrix){(char *)buffer, 1, rows, {rows * columns}};
 }
 
-static tiny_batch batch_of(const lg_matrix *a, const lg_matrix *b, const lg_matrix *d, const lg_gemm *p, unit alpha,
+static tiny_batch batch_of(const lg_matrix *a, const lg_matrix *b, const lg_matrix *d, const lg_problem *p, unit alpha,
                            unit beta) {
     return (tiny_batch){(const unit *)a->data,
                         (const unit *)b->data,
@@ -143,19 +143,19 @@ static tiny_batch batch_of(const lg_matrix *a, const lg_matrix *b, const lg_matr
                         beta};
 }
 
-static bool stores_directly(const lg_gemm *p) {
+static bool stores_directly(const lg_problem *p) {
     return p->output == UNIT_DTYPE && p->d.row_stride == 1 && !lg_has_epilogue(p) &&
            (p->beta == 0 || lg_gemm_in_place(p));
 }
 
-static linalg_status finish_matrices(void *state, const lg_gemm *p) {
+static linalg_status finish_matrices(void *state, const lg_problem *p) {
     unit **sums = state;
     lg_finish_sums(p, *sums, p->m);
     *sums += p->m * p->n;
     return LINALG_OK;
 }
 
-static linalg_status multiply_through_buffers(void *state, const lg_gemm *p) {
+static linalg_status multiply_through_buffers(void *state, const lg_problem *p) {
     (void)state;
     unit buffers[3][LG_TINY_BUFFER];
     const lg_matrix a = as_units(&p->a, p->input, p->m, p->k, p->batch.shape[0], true, buffers[0]);
@@ -167,9 +167,9 @@ static linalg_status multiply_through_buffers(void *state, const lg_gemm *p) {
     unit *sums = buffers[2];
     multiply_in_place(batch_of(&a, &b, &(lg_matrix){(char *)sums, 1, p->m, {p->m * p->n}}, p, 1, 0), p->m, p->n);
     const bool dense = p->d.row_stride == 1 && p->d.column_stride == p->m && p->d.batch_strides[0] == p->m * p->n;
-    if (!dense || p->epilogue.vectors || !lg_gemm_in_place(p))
+    if (!dense || p->optional || !lg_gemm_in_place(p))
         return lg_for_each_piece(p, (lg_piece_size){p->m, p->n, p->k, 1}, finish_matrices, &sums);
-    lg_gemm one_column = *p;
+    lg_problem one_column = *p;
     one_column.m *= p->n * p->batch.shape[0];
     one_column.n = 1;
     one_column.c.row_stride = 1;
@@ -177,9 +177,9 @@ static linalg_status multiply_through_buffers(void *state, const lg_gemm *p) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): every kernel has this signature
-void KERNEL(tiny, KIND)(const lg_gemm *piece, char *scratch) {
+void KERNEL(tiny, KIND)(const lg_problem *piece, char *scratch) {
     (void)scratch;
-    const lg_gemm *p = piece;
+    const lg_problem *p = piece;
     if (p->input == UNIT_DTYPE && p->a.row_stride == 1 && stores_directly(p)) {
         multiply_in_place(batch_of(&p->a, &p->b, &p->d, p, (unit)p->alpha, (unit)p->beta), p->m, p->n);
         return;

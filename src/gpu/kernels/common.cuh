@@ -56,9 +56,7 @@ struct launch_shape {
 template <class Parameters>
 cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream, const Parameters &parameters) {
     if (shape.shared_bytes > LG_DEFAULT_SHARED_BYTES) {
-        // Always the same value, since another thread may be launching this kernel too.
-        const cudaError_t error =
-            cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, LG_HOPPER_SHARED_BYTES);
+        const auto error = static_cast<cudaError_t>(lg_allow_all_shared_memory(reinterpret_cast<const void *>(kernel)));
         if (error != cudaSuccess)
             return error;
     }
@@ -110,14 +108,14 @@ LG_DEVICE compute_type<T> load(const char *address) {
 }
 
 template <class T>
-LG_DEVICE char *element_address(const lg_gemm &p, const lg_matrix &matrix, int64_t index, int64_t row, int64_t column) {
+LG_DEVICE char *element_address(const lg_problem &p, const lg_matrix &matrix, int64_t index, int64_t row, int64_t column) {
     return matrix.data + (lg_batch_offset(&p.batch, &matrix, index) + lg_element_offset(&matrix, row, column)) *
                              static_cast<int64_t>(sizeof(T));
 }
 
 // Any epilogue, out of line. `to` may be in shared memory.
 template <class Sum>
-__device__ __noinline__ void finish_output(const lg_gemm &p, Sum sum, lg_place at, char *to) {
+__device__ __noinline__ void finish_output(const lg_problem &p, Sum sum, lg_place at, char *to) {
     if constexpr (std::is_same_v<Sum, int>)
         lg_finish_integer(&p, sum, at, to);
     else if (std::is_same_v<Sum, double> && p.input == LINALG_F64)
@@ -129,13 +127,13 @@ __device__ __noinline__ void finish_output(const lg_gemm &p, Sum sum, lg_place a
 // Stores outputs around one corner. The commonest case, with no epilogue, no C and outputs of type T, is inline.
 template <class T>
 struct output_tile {
-    const lg_gemm &p;
+    const lg_problem &p;
     lg_place corner;
     bool plain;
     int size;
     char *first;
 
-    LG_DEVICE output_tile(const lg_gemm &p, lg_place corner)
+    LG_DEVICE output_tile(const lg_problem &p, lg_place corner)
         : p(p), corner(corner), plain(!std::is_integral_v<T> && !lg_has_epilogue(&p) && p.beta == 0 &&
                                       p.output == p.input && p.input == p.b_input),
           size(lg_size_of(p.output)), first(p.d.data + lg_offset_at(&p, &p.d, corner) * size) {}

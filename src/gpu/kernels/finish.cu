@@ -9,12 +9,12 @@ constexpr int per_thread = 4;
 
 struct finish_work {
     lg_matrix sums;
-    lg_gemm problem;
+    lg_problem problem;
 };
 
 template <class Sum>
 __global__ void __launch_bounds__(threads) finish_sums(LG_PARAMETER finish_work work) {
-    const lg_gemm &p = work.problem;
+    const lg_problem &p = work.problem;
     const int64_t outputs = p.m * p.n * p.batch.shape[0];
     const int64_t first = static_cast<int64_t>(blockIdx.x) * threads * per_thread + threadIdx.x;
     lg_place places[per_thread];
@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(threads) finish_sums(LG_PARAMETER finish_work 
 } // namespace
 } // namespace lg
 
-int lg_launch_finish(const lg_gemm *problem, const lg_matrix *sums, void *stream) {
+int lg_launch_finish(const lg_problem *problem, const lg_matrix *sums, void *stream) {
     using namespace lg;
     const auto kernel = lg_is_byte(problem->input)     ? finish_sums<int>
                         : problem->input == LINALG_F64 ? finish_sums<double>

@@ -16,7 +16,7 @@ template <class T>
 struct strip {
     const char *data;
     int64_t side_stride, depth_stride, side_left;
-    const lg_gemm &p;
+    const lg_problem &p;
     int side;
     lg_place corner;
 
@@ -50,7 +50,7 @@ struct strip {
 };
 
 template <class T>
-LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row, int64_t first_column) {
+LG_DEVICE void multiply_tile(const lg_problem &p, int64_t matrix, int64_t first_row, int64_t first_column) {
     __shared__ compute_type<T> a_panel[depth][tile + 1];
     __shared__ compute_type<T> b_panel[depth][tile + 1];
     const strip<T> a{p.a.data + lg_offset_at(&p, &p.a, {matrix, first_row, 0}) * lg_size_of(p.input),
@@ -94,7 +94,7 @@ LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row
 }
 
 template <class T>
-__global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_gemm p) {
+__global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_problem p) {
     const int64_t row_tiles = lg_ceil_div(p.m, tile);
     const int64_t column_tiles = lg_ceil_div(p.n, tile);
     const int64_t tiles = lg_general_tiles(&p);
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_gemm 
 } // namespace
 } // namespace lg
 
-int lg_launch_general(const lg_gemm *problem, void *stream) {
+int lg_launch_general(const lg_problem *problem, void *stream) {
     const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
     if (lg_is_byte(problem->input))
         return lg::launch(lg::general_product<int8_t>, {blocks, lg::threads}, stream, *problem);

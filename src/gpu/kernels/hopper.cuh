@@ -79,6 +79,10 @@ LG_DEVICE void prefetch(const void *address) {
     asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
+LG_DEVICE void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <int Registers>
 LG_DEVICE void shrink_registers() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));

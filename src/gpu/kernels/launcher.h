@@ -17,6 +17,9 @@ enum { LG_CHUNK = 16 };
 /* The most shared memory that a block has on any GPU, and on Hopper. */
 enum { LG_DEFAULT_SHARED_BYTES = 48 * 1024, LG_HOPPER_SHARED_BYTES = 227 * 1024 };
 
+/* Lets a kernel have more than the default, once for each context. Returns a cudaError_t. */
+LG_LAUNCHER lg_allow_all_shared_memory(const void *kernel);
+
 /* Divides numbers below 2^31 with one multiplication. */
 typedef struct {
     uint32_t value, multiplier, shift;

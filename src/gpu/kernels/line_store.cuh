@@ -51,7 +51,8 @@ struct line_store {
         submit({});
     }
 
-    // The spare warp's side.
+    // The spare warp's side. Starting the copy engine costs more than a short line does by hand.
+    template <bool ExpectShortLines>
     LG_DEVICE void serve() const {
         for (;;) {
             arrive_at(free_barrier());
@@ -60,7 +61,9 @@ struct line_store {
             if (!order.first)
                 return;
             const bool elected = elect_one();
-            if (elected)
+            if (ExpectShortLines && order.length * order.element_bytes <= short_line_chunks * LG_CHUNK)
+                store_bodies(order);
+            else if (elected)
                 start_bodies(order);
 #pragma unroll 1
             for (int index = threadIdx.x % warp_size; index < order.lines; index += warp_size)
@@ -72,6 +75,8 @@ struct line_store {
     }
 
 private:
+    static constexpr int short_line_chunks = 8;
+
     // The warpgroups' own barriers come before these.
     LG_DEVICE int free_barrier() const {
         return 3 + consumer;
@@ -120,13 +125,51 @@ private:
         }
     }
 
+    template <class Word>
+    static LG_DEVICE void store_word(char *to, const char *from, int byte, bool wanted) {
+        if (wanted)
+            __stwb(reinterpret_cast<Word *>(to + byte), *reinterpret_cast<const Word *>(from + byte));
+    }
+
+    // A lane's lines are 16 apart, and so are cut alike.
+    LG_DEVICE void store_bodies(const store_order &order) const {
+        const int lane = threadIdx.x % warp_size;
+        const int lines = order.element_stride == order.element_bytes ? order.lines : 0;
+        const int64_t stride = order.line_stride * LG_CHUNK;
+        const int pitch = order.pitch * LG_CHUNK;
+#pragma unroll 1
+        for (int first = lane / short_line_chunks; first < LG_CHUNK; first += warp_size / short_line_chunks) {
+            char *to = order.first + first * order.line_stride;
+            const char *from = line(order, first);
+            const auto [head, body] = body_of(max(order.length, 0) * order.element_bytes, true, to);
+            const int start = lane % short_line_chunks * LG_CHUNK;
+#pragma unroll 1
+            for (int index = start < body ? first : lines; index < lines;
+                 index += 4 * LG_CHUNK, to += 4 * stride, from += 4 * pitch)
+#pragma unroll
+                for (int i = 0; i < 4; i++)
+                    store_word<uint4>(to + i * stride, from + i * pitch, head + start, index + i * LG_CHUNK < lines);
+        }
+    }
+
     static LG_DEVICE void store_ends(const store_order &order, char *to, const char *from) {
         const int size = order.element_bytes;
         const int bytes = max(order.length, 0) * size;
         const auto [head, body] = body_of(bytes, order.element_stride == size, to);
+        if (body > 0) { // each end is at most one word of each size
+            const int tail = bytes - head - body;
+            store_word<uint8_t>(to, from, 0, head & 1);
+            store_word<uint16_t>(to, from, head & 1, head & 2);
+            store_word<uint32_t>(to, from, head & 3, head & 4);
+            store_word<uint2>(to, from, head & 7, head & 8);
+            store_word<uint2>(to, from, head + body, tail & 8);
+            store_word<uint32_t>(to, from, head + body + (tail & 8), tail & 4);
+            store_word<uint16_t>(to, from, head + body + (tail & 12), tail & 2);
+            store_word<uint8_t>(to, from, head + body + (tail & 14), tail & 1);
+            return;
+        }
 #pragma unroll 1
-        for (int done = 0; done < bytes - body; done += size) {
-            const int byte = done < head ? done : done + body;
+        for (int byte = 0; byte < bytes; byte += size) {
             char *element = to + over(byte, size) * order.element_stride;
             if (size == 4)
                 *reinterpret_cast<uint32_t *>(element) = *reinterpret_cast<const uint32_t *>(from + byte);

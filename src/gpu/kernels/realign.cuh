@@ -18,30 +18,55 @@ struct raw_stage {
     static constexpr int line_bytes = (Transposed ? Rows : depth) * 2;
     static constexpr int pitch = line_bytes + LG_CHUNK;
 
-    // Whatever lies past the matrix's edges arrives as zeros, and is not read.
-    static LG_DEVICE void fetch(const char *first, int64_t line_stride, int rows_left, int depth_left, int thread,
+    // Fetches only the chunks that hold some of the matrix. Nothing from `end` on is read.
+    static LG_DEVICE void fetch(const char *first, int64_t line_stride, int rows_left, int depth_left, const char *end,
                                 unsigned stage, barrier filled) {
-        constexpr int chunks = pitch / LG_CHUNK;
-        constexpr int lines_at_once = realigning_threads / chunks;
-        const int line = thread / chunks;
-        const int start = thread % chunks * LG_CHUNK;
-        const int lines_left = (Transposed ? depth_left : rows_left) - line;
-        const int bytes_left = 2 * (Transposed ? min(rows_left, Rows) : min(depth_left, depth)) - start;
-        uintptr_t from = reinterpret_cast<uintptr_t>(first) + line * line_stride + start;
-        const int64_t step = unhoisted(lines_at_once * line_stride);
-        stage += line * pitch + start;
-        if (line < lines_at_once) {
+        const int thread = threadIdx.x % realigning_threads;
+        const int lines_left = rows_left > 0 ? min(Transposed ? depth_left : rows_left, lines) : 0;
+        const int bytes = min(2 * (Transposed ? rows_left : depth_left), line_bytes);
+        const auto fetch_chunks = [&](int line, int start, auto line_step) {
+            const char *from = first + line * line_stride;
+            const int shift = reinterpret_cast<uintptr_t>(from) % LG_CHUNK;
+            const int count = start < shift + bytes ? lines_left - line : 0;
+            const int64_t step = unhoisted(line_step.value * line_stride);
+            from += start - shift;
 #pragma unroll
-            for (int i = 0; i < lines; i += lines_at_once, from += step) {
-                const int bytes =
-                    i < lines_left ? max(min(bytes_left + static_cast<int>(from % LG_CHUNK), LG_CHUNK), 0) : 0;
-                if (i + lines_at_once <= lines || line + i < lines)
-                    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(stage + i * pitch),
-                                 "l"(from / LG_CHUNK * LG_CHUNK), "r"(bytes)
-                                 : "memory");
-            }
+            for (int i = 0; i < lines; i += line_step.value, from += step)
+                if (i < count)
+                    copy_chunk(stage + (line + i) * pitch + start, from);
+        };
+        if (first + (lines_left - 1) * line_stride + bytes + LG_CHUNK > end) {
+            fetch_up_to(end, first, line_stride, lines_left, bytes, stage);
+        } else {
+#pragma unroll
+            for (int start = 0; start < line_bytes; start += 8 * LG_CHUNK)
+                fetch_chunks(thread / 8, start + thread % 8 * LG_CHUNK, std::integral_constant<int, 8>{});
+            fetch_chunks(thread, line_bytes, std::integral_constant<int, realigning_threads>{});
         }
         asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(filled.address) : "memory");
+    }
+
+    static LG_DEVICE void copy_chunk(unsigned to, const char *from) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    }
+
+    // For the stage that holds the operand's last chunk, which may be only partly its own.
+    static LG_DEVICE void fetch_up_to(const char *end, const char *first, int64_t line_stride, int lines_left,
+                                      int bytes, unsigned stage) {
+#pragma unroll 1
+        for (int at = threadIdx.x % realigning_threads * LG_CHUNK; at < lines_left * pitch;
+             at += realigning_threads * LG_CHUNK) {
+            const char *line = first + at / pitch * line_stride;
+            const char *from = line - reinterpret_cast<uintptr_t>(line) % LG_CHUNK + at % pitch;
+            if (from < line + bytes && from + LG_CHUNK <= end)
+                copy_chunk(stage + at, from);
+#pragma unroll 1
+            for (int byte = 0; from + LG_CHUNK > end && from + byte < line + bytes; byte += 2)
+                asm volatile("st.shared.u16 [%0], %1;" ::"r"(stage + at + byte),
+                             "h"(*reinterpret_cast<const uint16_t *>(from + byte))
+                             : "memory");
+        }
+        __threadfence_block();
     }
 
     // Where in a stage this thread's first pair of halves is. Lines 8 apart, and all stages, are shifted alike.
@@ -59,7 +84,8 @@ struct raw_stage {
             }
         }
 
-        LG_DEVICE void load(const char *stage, uint32_t (&fragments)[depth / 16][4]) const {
+        // What a stage holds past the last row only reaches outputs that do not exist. Past k it has to be zeroed.
+        LG_DEVICE void load(const char *stage, int depth_left, uint32_t (&fragments)[depth / 16][4]) const {
 #pragma unroll
             for (int i = 0; i < depth / 4; i++) {
                 const int row = i % 2 * 8;
@@ -67,6 +93,13 @@ struct raw_stage {
                 const char *pair = stage + (Transposed ? k * pitch + 2 * row : row * pitch + 2 * k);
                 fragments[i / 4][i % 4] = __byte_perm(*reinterpret_cast<const uint16_t *>(pair + place[0]),
                                                       *reinterpret_cast<const uint16_t *>(pair + place[1]), 0x5410);
+            }
+            if (depth_left >= depth)
+                return;
+#pragma unroll
+            for (int i = 0; i < depth / 4; i++) {
+                const int kept = max(depth_left - sum_column(threadIdx.x, 0) - i / 2 * 8, 0);
+                fragments[i / 4][i % 4] &= __funnelshift_lc(~0U, 0, 16 * kept);
             }
         }
     };

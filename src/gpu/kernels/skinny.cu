@@ -13,7 +13,7 @@ constexpr int threads = LG_SKINNY_WARPS * warp_size;
 template <class T, class Sum>
 LG_DEVICE void add_parts(const lg_skinny &work, const tile_span &span, int group, Sum *sums, int parts,
                          const inbox &shares) {
-    const lg_gemm &p = work.problem;
+    const lg_problem &p = work.problem;
     const int outputs = work.stream.rows * work.stream.columns;
     const int share = over(outputs, work.cluster);
     const int rank = blockIdx.x & (work.cluster - 1);
@@ -90,7 +90,7 @@ template <class T>
 __global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAMETER lg_skinny work) {
 #ifdef LG_HOPPER
     using Sum = typename tensor_step<T>::sum_type;
-    const lg_gemm &p = work.problem;
+    const lg_problem &p = work.problem;
     const int64_t output = static_cast<int64_t>(blockIdx.x) * LG_SKINNY_WARPS + threadIdx.x / warp_size;
     await_previous_kernel();
     if (output >= p.m * p.n * lg_batch_count(&p.batch))
@@ -110,7 +110,7 @@ __global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAME
 
 int lg_launch_skinny(const lg_skinny *work, void *stream) {
     using namespace lg;
-    const lg_gemm &p = work->problem;
+    const lg_problem &p = work->problem;
     return with_element_type(p.input, [&](auto element) {
         using T = decltype(element);
 #define KERNEL(rows, columns) skinny_product<T, rows, columns>,

@@ -19,7 +19,7 @@ typedef struct {
     int64_t tiles;
     char *partial_sums;            /* with several groups: [output][group], in the dtype of the sums */
     int inbox_start, shared_bytes; /* the inbox is a barrier, then a tile of sums */
-    lg_gemm problem;
+    lg_problem problem;
 } lg_skinny;
 
 LG_LAUNCHER lg_launch_skinny(const lg_skinny *work, void *stream);

@@ -65,7 +65,7 @@ typedef struct {
     lg_repair *repairs;
     lg_stream tile_stream, quarter_stream; /* of the repair */
     int repair_blocks;
-    lg_gemm problem; /* with one batch axis, and transposed, so that the rows of D are contiguous */
+    lg_problem problem; /* with one batch axis, and transposed, so that the rows of D are contiguous */
 } lg_slices;
 
 LG_LAUNCHER lg_launch_slices_split(const lg_slices *work, void *stream);

@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(threads, 1) multiply_slices([[maybe_unused]] L
     if (warp < 4) {
         shrink_registers<24>();
         if (warp < consumers)
-            store_of(warp).serve();
+            store_of(warp).serve<false>();
         else if (warp == consumers && elect_one())
             produce(work, pipe);
     } else {

@@ -86,7 +86,7 @@ struct box_stream {
 // which this warp takes `part`. All the block's threads call it, and shared memory is free again when it returns.
 // `Share` is the depth of a part, where that is known.
 template <class T, int Share = 0, int Stages = LG_STREAM_STAGES, class Product>
-LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const tile_span &span, int part, int parts,
+LG_DEVICE void stream_product(const lg_problem &p, const lg_stream &stream, const tile_span &span, int part, int parts,
                               Product &product) {
     box_stream<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
                           p.a.column_stride, static_cast<int>(lg_min(stream.rows, p.m - span.row)), stream.depth);

@@ -12,6 +12,6 @@ typedef struct {
     lg_box a, b;
 } lg_stream;
 
-lg_stream lg_plan_stream(const lg_gemm *problem, int rows, int columns, int depth);
+lg_stream lg_plan_stream(const lg_problem *problem, int rows, int columns, int depth);
 
 #endif

@@ -39,10 +39,29 @@ struct line_sums {
 template <int Columns, bool EitherWay>
 struct tile_output {
     static constexpr int count = Columns / 2;
-    const lg_gemm &p;
+    const lg_problem &p;
     int matrix;
     int64_t first_row, first_column;
     const line_store &store;
+
+    // Before the sums are begun, so that the epilogue does not wait for memory.
+    LG_DEVICE void prefetch_terms() const {
+        const int thread = threadIdx.x % warpgroup_size;
+        const int rows = rows_left();
+        if (lg_has(&p, LG_BIAS) && rows > 0) {
+            const int size = lg_size_of(p.epilogue.bias_dtype);
+            const lg_matrix &bias = *lg_vector(&p, LG_BIAS);
+            prefetch(corner_of(bias, size) +
+                     size * lg_element_offset(&bias, min(thread, rows - 1), min(2 * thread, columns_left() - 1)));
+        }
+        if (p.beta == 0 || p.c.column_stride != 1 || thread / 2 >= rows)
+            return;
+        const int size = lg_size_of(p.output);
+        const char *line = corner_of(p.c, size) + thread / 2 * p.c.row_stride * size;
+#pragma unroll 1
+        for (int byte = thread % 2 * 64; byte < columns_left() * size; byte += 128)
+            prefetch_to_l2(line + byte);
+    }
 
     // Where keep(i) holds, the output only passes C's value through.
     template <class Keep>
@@ -74,6 +93,8 @@ struct tile_output {
         const auto k = static_cast<unsigned>(p.k);
         float values[count];
         store.acquire();
+        if (!lg_has_epilogue(&p) && p.beta == 0) // apart, so that it does not share the other cases' spills
+            return hand_over<int>([&](int i) { return sums[i]; });
         if (lg_has_epilogue(&p))
             with_terms(totals, [&](int i, const line_terms &a, const line_terms &b) {
                 const unsigned sum = static_cast<unsigned>(sums[i]) - static_cast<unsigned>(b.zero_point) * a.sum -
@@ -122,7 +143,7 @@ private:
         return static_cast<int>(lg_min(Columns, p.n - first_column));
     }
 
-    static __device__ __noinline__ line_terms terms_of(const lg_gemm &p, int side, lg_place at) {
+    static __device__ __noinline__ line_terms terms_of(const lg_problem &p, int side, lg_place at) {
         const bool bias_by_row = lg_vector(&p, LG_BIAS)->column_stride == 0 || p.n == 1;
         const double bias = bias_by_row == (side == LG_A) ? lg_bias_at(&p, at) : 0;
         return {p.output == LINALG_I32 ? __int_as_float(static_cast<int>(bias)) : static_cast<float>(bias),
@@ -173,10 +194,32 @@ private:
         };
         if (p.beta != 0 && p.output == LINALG_F32)
             for_each_c<float>(add);
-        else if (p.beta != 0)
-            for_each_c<uint16_t>([&](int i, uint16_t c) {
-                add(i, p.output == LINALG_F16 ? __half2float(__ushort_as_half(c)) : lg_bf16_to_float(c));
+        else if (p.beta != 0 && c_comes_in_pairs())
+            for_each_pair_of_c([&](int i, uint32_t pair) {
+                add(i, widened(static_cast<uint16_t>(pair)));
+                add(i + 1, widened(pair >> 16));
             });
+        else if (p.beta != 0)
+            for_each_c<uint16_t>([&](int i, uint16_t c) { add(i, widened(c)); });
+    }
+
+    LG_DEVICE float widened(uint16_t c) const {
+        return p.output == LINALG_F16 ? __half2float(__ushort_as_half(c)) : lg_bf16_to_float(c);
+    }
+
+    LG_DEVICE bool c_comes_in_pairs() const {
+        return EitherWay && p.c.column_stride == 1 && rows_left() == warpgroup_rows && columns_left() == Columns &&
+               (reinterpret_cast<uintptr_t>(corner_of(p.c, 2)) | p.c.row_stride * 2) % 4 == 0;
+    }
+
+    template <class Visit>
+    LG_DEVICE void for_each_pair_of_c(Visit visit) const {
+        const uint32_t *upper = reinterpret_cast<const uint32_t *>(corner_of(p.c, 2)) +
+                                (sum_row(threadIdx.x, 0) * p.c.row_stride + sum_column(threadIdx.x, 0)) / 2;
+        const uint32_t *const rows[] = {upper, upper + 4 * p.c.row_stride};
+#pragma unroll
+        for (int i = 0; i < count; i += 2)
+            visit(i, rows[i / 2 % 2][sum_column(0, i) / 2]);
     }
 
     // Or their bits as they are, if the outputs are int32.

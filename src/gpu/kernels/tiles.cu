@@ -28,7 +28,7 @@ LG_DEVICE auto product_for() {
 
 template <class T, int Rows, int Columns>
 __global__ void __launch_bounds__(threads, 2) multiply_tile(LG_PARAMETER lg_tiles work) {
-    const lg_gemm &p = work.problem;
+    const lg_problem &p = work.problem;
     unsigned matrix = blockIdx.x;
     const int64_t row = static_cast<int64_t>(take_remainder(matrix, work.row_tiles)) * Rows;
     const int64_t column = static_cast<int64_t>(take_remainder(matrix, work.column_tiles)) * Columns;

@@ -21,7 +21,7 @@ typedef struct {
     int tile;
     lg_divisor row_tiles, column_tiles;
     int64_t blocks;
-    lg_gemm problem;
+    lg_problem problem;
 } lg_tiles;
 
 LG_LAUNCHER lg_launch_tiles(const lg_tiles *work, void *stream);

@@ -25,7 +25,7 @@ typedef struct {
     lg_divisor row_blocks, column_blocks, outer_matrices; /* a block's index holds these, then its place on axis 0 */
     unsigned blocks;
     int shared_bytes;
-    lg_gemm problem;
+    lg_problem problem;
 } lg_tiny;
 
 LG_LAUNCHER lg_launch_tiny(const lg_tiny *work, void *stream);

@@ -50,7 +50,7 @@ LG_DEVICE void fetch_operand(const lg_wgmma &work, int side, int first, int dept
         tensor_copy(to + box * LG_WGMMA_STEP_BYTES, &work.maps[side], first + box, depth, matrix, filled, blocks);
 }
 
-LG_DEVICE const char *first_of_a(const lg_gemm &p, int matrix, int64_t row, int64_t depth) {
+LG_DEVICE const char *first_of_a(const lg_problem &p, int matrix, int64_t row, int64_t depth) {
     return p.a.data + (matrix * p.a.batch_strides[0] + lg_element_offset(&p.a, row, depth)) * 2;
 }
 
@@ -58,7 +58,7 @@ LG_DEVICE const char *first_of_a(const lg_gemm &p, int matrix, int64_t row, int6
 template <class Shape, bool Realign>
 LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
     const lg_schedule &schedule = work.schedule;
-    const lg_gemm &p = work.problem;
+    const lg_problem &p = work.problem;
     const int thread = threadIdx.x % realigning_threads;
     for (int item = first_item(schedule); item < item_count(schedule); item += schedule.clusters) {
         const assignment mine = assignment_of(schedule, item);
@@ -77,10 +77,10 @@ LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
             }
             if (Realign && work.transposed[LG_A])
                 raw_stage<Shape::rows, true>::fetch(first_of_a(p, mine.matrix, row, depth), p.a.column_stride * 2,
-                                                    p.m - row, p.k - depth, thread, a, filled);
+                                                    p.m - row, p.k - depth, work.end_of_a, a, filled);
             else if (Realign)
                 raw_stage<Shape::rows, false>::fetch(first_of_a(p, mine.matrix, row, depth), p.a.row_stride * 2,
-                                                     p.m - row, p.k - depth, thread, a, filled);
+                                                     p.m - row, p.k - depth, work.end_of_a, a, filled);
         }
     }
     pipe.drain();
@@ -129,14 +129,15 @@ struct consumer_of {
     // While one consumer loads its fragments, the other keeps the tensor cores busy.
     template <class T, bool TransposedA, bool TransposedB>
     LG_DEVICE void accumulate_realigning(const assignment &mine) {
-        const lg_gemm &p = work.problem;
+        const lg_problem &p = work.problem;
         const typename raw_stage<Shape::rows, TransposedA>::reader a(
             first_of_a(p, mine.matrix, 0, 0), 2 * (TransposedA ? p.a.column_stride : p.a.row_stride), consumer);
         int done = 0;
         do {
             uint32_t fragments[4][4];
             pipe.await_filled();
-            a.load(shared_memory + pipe.stage * Shape::stage_bytes + Shape::b_bytes, fragments);
+            a.load(shared_memory + pipe.stage * Shape::stage_bytes + Shape::b_bytes,
+                   static_cast<int>(p.k) - (mine.first_step + done) * Shape::depth, fragments);
             wgmma_fence();
 #pragma unroll
             for (int step = 0; step < 4; step++)
@@ -169,7 +170,7 @@ struct consumer_of {
     }
 
     LG_DEVICE void accumulate_any(const assignment &mine) {
-        const lg_gemm &p = work.problem;
+        const lg_problem &p = work.problem;
         if constexpr (Shape::halves)
             p.input == LINALG_F16 ? accumulate_halves<__half>(mine) : accumulate_halves<__nv_bfloat16>(mine);
         else
@@ -204,12 +205,13 @@ LG_DEVICE void consume(const lg_wgmma &work, pipeline_for<Shape> &pipe, const li
     for (int item = first_item(work.schedule); item < item_count(work.schedule); item += work.schedule.clusters) {
         const assignment mine = assignment_of(work.schedule, item);
         consumer_of<Shape> tile{work, pipe, store.consumer};
-        tile.accumulate_any(mine);
-        if (mine.cut_tile >= 0 && !tile.gather_parts(mine))
-            continue;
         const tile_output<Shape::columns, true> output{work.problem, mine.matrix,
                                                        mine.row_tile * Shape::rows + store.consumer * warpgroup_rows,
                                                        mine.column_tile * Shape::columns, store};
+        output.prefetch_terms();
+        tile.accumulate_any(mine);
+        if (mine.cut_tile >= 0 && !tile.gather_parts(mine))
+            continue;
         if constexpr (Shape::halves)
             output.finish(tile.sums, [](int) { return false; });
         else
@@ -234,16 +236,16 @@ __global__ void __launch_bounds__(Shape::threads, 1) multiply_tiles([[maybe_unus
     await_previous_kernel();
     if (warp < 4) {
         if constexpr (Shape::consumers > 1)
-            shrink_registers<40>();
+            shrink_registers<56>();
         if (warp < Shape::consumers)
-            store_of(warp).serve();
+            store_of(warp).template serve<true>();
         else if (Shape::halves && warp >= 2 && work.realign_a)
             produce<Shape, Shape::halves>(work, pipe);
         else if (warp == 2 && elect_one())
             produce<Shape, false>(work, pipe);
     } else {
         if constexpr (Shape::consumers > 1)
-            grow_registers<232>();
+            grow_registers<224>();
         consume<Shape>(work, pipe, store_of(warp / 4 - 1));
     }
 #endif

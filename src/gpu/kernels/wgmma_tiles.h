@@ -27,12 +27,13 @@ typedef struct {
     int tile;
     bool transposed[2]; /* the operand's lines run across k */
     bool realign_a;     /* A's lines start anywhere, so it has no map, and passes through registers */
+    const char *end_of_a;
     lg_schedule schedule;
     void *parts;
     unsigned *counters;
     const int32_t *line_sums[2]; /* of the operand's lines, where the other has zero points */
     int64_t line_sums_stride[2];
-    lg_gemm problem; /* with one batch axis, in any orientation */
+    lg_problem problem; /* with one batch axis, in any orientation */
 } lg_wgmma;
 
 LG_LAUNCHER lg_launch_wgmma(const lg_wgmma *work, void *stream);

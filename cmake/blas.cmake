@@ -25,6 +25,23 @@ else()
   set(linalg_blas_files ${BLAS_LIBRARIES})
 endif()
 
+# MKL and most builds of OpenBLAS hold LAPACKE. Debian ships it apart.
+include(CheckFunctionExists)
+block(SCOPE_FOR VARIABLES)
+  set(CMAKE_REQUIRED_LIBRARIES ${linalg_blas_files})
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_function_exists(LAPACKE_spotrf_work linalg_blas_has_lapacke)
+endblock()
+if(NOT linalg_blas_has_lapacke)
+  find_library(LINALG_LAPACKE lapacke DOC "The LAPACKE library, for a BLAS that lacks it")
+  if(NOT LINALG_LAPACKE)
+    message(FATAL_ERROR "linalg needs LAPACKE. Install it (liblapacke-dev), or set LINALG_LAPACKE.")
+  endif()
+  target_link_libraries(linalg::blas INTERFACE ${LINALG_LAPACKE})
+  list(APPEND linalg_blas_files ${LINALG_LAPACKE})
+  set(linalg_lapacke_file ${LINALG_LAPACKE})
+endif()
+
 # FindBLAS finds no header. It is usually beside the library.
 set(hints ${linalg_blas_files})
 list(TRANSFORM hints REPLACE "/lib[^/]*/.*" "/include")

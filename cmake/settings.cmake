@@ -19,7 +19,7 @@ function(linalg_apply_settings target)
       CUDA_STANDARD 17 CUDA_STANDARD_REQUIRED ON CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None
       CUDA_ARCHITECTURES "${linalg_architectures}" CUDA_SEPARABLE_COMPILATION OFF LINKER_LANGUAGE C)
     # Without exceptions or guarded statics the launchers need no C++ runtime, so plain C can link them.
-    set(cuda_flags -Xcompiler=-Wall,-Wextra,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all
+    set(cuda_flags -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers,-fno-exceptions,-fno-threadsafe-statics -Xfatbin=-compress-all
                    -Wno-deprecated-gpu-targets --ftz=false)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
     target_compile_definitions(${target} PRIVATE LINALG_WITH_CUDA)

@@ -6,8 +6,8 @@ if(NOT CMOCKA_LIBRARY OR NOT DLPACK_INCLUDE_DIR)
 endif()
 
 set(cpu_suites half overlap errors normalize plan workload old_cublas hooks)
-set(device_suites precision quantized host large)
-set(dtype_suites gemm heritage epilogue tiles)
+set(device_suites precision quantized host large failures conventions)
+set(dtype_suites gemm heritage epilogue tiles solvers)
 set(gpu_suites streams accuracy)
 
 set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} main support random_line)
@@ -51,7 +51,8 @@ foreach(suite IN LISTS dtype_suites)
 endforeach()
 
 foreach(isa IN ITEMS portable avx2 avx512)
-  add_group(isa-${isa}.cpu --quick gemm.cpu.* heritage.cpu.* epilogue.cpu.* quantized.cpu)
+  add_group(isa-${isa}.cpu --quick gemm.cpu.* heritage.cpu.* epilogue.cpu.* quantized.cpu solvers.cpu.f32
+    solvers.cpu.f64)
   set_tests_properties(isa-${isa}.cpu PROPERTIES ENVIRONMENT LINALG_MAX_ISA=${isa})
 endforeach()
 add_group(precision.gpu.tf32-override precision.gpu)

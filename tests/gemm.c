@@ -184,7 +184,7 @@ static void every_route_was_run(void **state) {
     const bool capped = f->options.max_cuda_version != 0;
     for (int row = 0; row < table->count && !capped; row++) {
         const lg_route *route = table->rows[row];
-        if (route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
+        if (!route->solvers && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
             fail_msg("route %s ran only %d times", route->name, f->runs[row]);
     }
 }

@@ -21,6 +21,9 @@
     SUITE_NAME(epilogue) \
     SUITE_NAME(quantized) \
     SUITE_NAME(tiles) \
+    SUITE_NAME(solvers) \
+    SUITE_NAME(failures) \
+    SUITE_NAME(conventions) \
     SUITE_NAME(precision) \
     SUITE_NAME(accuracy) \
     SUITE_NAME(host) \
@@ -69,6 +72,7 @@ static void run_group(const suite *s, linalg_device_type device, linalg_dtype dt
         return;
     printf("== %s\n", name.chars);
     current.device = (linalg_device){device, 0};
+    current.op = LINALG_GEMM;
     current.dtype = dtype;
     run.groups++;
     run.failures += _cmocka_run_group_tests(name.chars, s->tests, (size_t)s->count, open_group, close_group) != 0;

@@ -1,6 +1,8 @@
 /* GPU calls are asynchronous, can be captured, and survive changes of stream. */
 #include "support.h"
 
+#include "gpu/versions.h"
+
 #ifdef LINALG_WITH_CUDA
 #include <cuda_runtime_api.h>
 #include <stdatomic.h>
@@ -27,6 +29,16 @@ static void for_every_route(void **state, route_test *test) {
                 test(f, &t, table->rows[row]->name, stream);
         trial_close(&t);
     }
+    f->dtype = LINALG_F32;
+    for (int i = 2; i < 2 * LG_OPERATOR_COUNT; i++) {
+        f->op = (linalg_operator)(i / 2);
+        trial t = open_trial(f, "n=%d batch=2", i % 2 ? 260 : 9);
+        for (int row = 0; row < table->count; row++)
+            if (!(table->rows[row]->needs & LG_CUSOLVER) && trial_takes_route(&t, f->ctx, table->rows[row]->name))
+                test(f, &t, table->rows[row]->name, stream);
+        trial_close(&t);
+    }
+    f->op = LINALG_GEMM;
     assert_ok(linalg_context_set_stream(f->ctx, NULL));
     assert_cuda(cudaStreamDestroy(stream));
 }
@@ -46,7 +58,7 @@ static void capture_and_replay(fixture *f, trial *t, const char *route, cudaStre
     assert_ok(trial_run(t, ctx, route));
     linalg_context_destroy(ctx);
     for (int round = 0; round < 2; round++) {
-        trial_set(t, LG_A, 0, 0, 0, random_signed(&t->random));
+        trial_set(t, LG_A, 0, 0, 0, 1 + random_fraction(&t->random));
         assert_ok(device_wait(f->device));
         assert_ok(trial_upload(t));
         assert_cuda(cudaGraphLaunch(replay, stream));

@@ -24,7 +24,7 @@ void assert_refused(linalg_status status, linalg_status expected, const char *wo
 
 trial open_trial(const fixture *f, const char *keys, ...) {
     char text[LG_MESSAGE_SIZE];
-    const int length = snprintf(text, sizeof text, "gemm %s ", linalg_dtype_name(f->dtype));
+    const int length = snprintf(text, sizeof text, "%s %s ", lg_signatures[f->op].name, linalg_dtype_name(f->dtype));
     va_list values;
     va_start(values, keys);
     vsnprintf(text + length, sizeof text - (size_t)length, keys, values);
@@ -50,7 +50,8 @@ static void assert_route(fixture *f, const trial *t, const char *route, accuracy
         fail_msg("%s on %s: %s", route ? route : "the planner", lg_format_workload_line(&t->line).chars,
                  linalg_last_error());
     size_t bytes = 0;
-    char *output = t->buffer[LG_D].period == t->buffer[LG_D].elements ? download_output(t, &bytes) : NULL;
+    const bool comparable = t->line.problem.op == LINALG_GEMM && t->buffer[LG_D].period == t->buffer[LG_D].elements;
+    char *output = comparable ? download_output(t, &bytes) : NULL;
     if (!output || !*verified || memcmp(output, *verified, bytes) != 0)
         assert_output(t, linalg_context_last_route(f->ctx), wanted);
     free(*verified);

@@ -31,6 +31,7 @@ typedef struct {
 
 typedef struct {
     linalg_device device;
+    linalg_operator op;
     linalg_dtype dtype;
     linalg_context_options options;
     linalg_context *ctx; /* NULL if the device is absent */

@@ -3,22 +3,39 @@
 #include "core/normalize.h"
 #include "core/packed.h"
 #include "core/tensor.h"
+#include "solvers/describe.h"
 
 void lg_line_tensors(const lg_workload_line *line, linalg_device device, linalg_tensor tensors[LG_OPERANDS]) {
     const lg_batch *batch = &line->problem.batch;
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++) {
         const lg_line_operand x = lg_operand_of(line, lg_stored_as(line, which));
         linalg_tensor *tensor = &tensors[which];
-        *tensor = (linalg_tensor){.device = device, .dtype = x.dtype, .ndim = batch->axes + 2};
+        const int axes = line->problem.op == LINALG_GEMM ? 2 : lg_slot_of(&line->problem, which)->axes;
+        const bool turned = x.transposed && line->problem.op == LINALG_GEMM; /* the call turns it back */
+        *tensor = (linalg_tensor){.device = device, .dtype = x.dtype, .ndim = batch->axes + axes};
         for (int axis = 0; axis < batch->axes; axis++) {
             tensor->shape[batch->axes - 1 - axis] = batch->shape[axis];
             tensor->strides[batch->axes - 1 - axis] = x.matrix->batch_strides[axis];
         }
-        tensor->shape[batch->axes + x.transposed] = x.rows;
-        tensor->shape[batch->axes + !x.transposed] = x.columns;
-        tensor->strides[batch->axes + x.transposed] = x.matrix->row_stride;
-        tensor->strides[batch->axes + !x.transposed] = x.matrix->column_stride;
+        tensor->shape[batch->axes + turned] = x.rows;
+        tensor->shape[batch->axes + !turned] = x.columns;
+        tensor->strides[batch->axes + turned] = x.matrix->row_stride;
+        tensor->strides[batch->axes + !turned] = x.matrix->column_stride;
     }
+}
+
+linalg_call lg_line_solver_call(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS]) {
+    const lg_problem *p = &line->problem;
+    linalg_call call = {.size = sizeof call,
+                        .op = p->op,
+                        .alpha = &p->alpha,
+                        .beta = &p->beta,
+                        .triangle = p->triangle,
+                        .route = lg_forced_route(line)};
+    for (int operand = LG_A; operand < LG_OPERANDS; operand++)
+        if (lg_has(p, operand))
+            *lg_tensor_in(&call, operand) = &tensors[operand];
+    return call;
 }
 
 linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS]) {
@@ -43,7 +60,7 @@ linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_t
     return options;
 }
 
-linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
+static linalg_status describe_gemm(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
                                  const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem) {
     linalg_gemm_options options = lg_line_options(line, tensors);
     options.packed_b = packed;
@@ -53,8 +70,19 @@ linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tens
     LG_TRY(lg_apply_options(&options, &call));
     LG_TRY(lg_check_gemm_call(&call, tensors[LG_D].device));
     lg_gemm_from_call(&call, scratch_cap, problem);
+    return LINALG_OK;
+}
+
+linalg_status lg_line_problem_on(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
+                                 const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem) {
+    if (line->problem.op == LINALG_GEMM) {
+        LG_TRY(describe_gemm(line, tensors, packed, scratch_cap, problem));
+    } else {
+        linalg_call call = lg_line_solver_call(line, tensors);
+        LG_TRY(lg_describe_solver(&call, tensors[LG_A].device, scratch_cap, problem));
+    }
     if (!lg_is_empty(problem))
-        lg_gemm_normalize(problem);
+        lg_normalize(problem);
     return LINALG_OK;
 }
 

@@ -9,6 +9,7 @@
 void lg_line_tensors(const lg_workload_line *line, linalg_device device, linalg_tensor tensors[LG_OPERANDS]);
 
 /* They point into `line` and `tensors`. */
+linalg_call lg_line_solver_call(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS]);
 linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS]);
 
 /* Validates the call, and makes its problem canonical unless that is empty. `packed` may be NULL. */

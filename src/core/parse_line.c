@@ -30,6 +30,14 @@ typedef enum {
     KEY_ACTIVATION,
     KEY_PACKED,
     KEY_INVARIANT,
+    KEY_NRHS,
+    KEY_SIDE, /* this and the next six have two values each */
+    KEY_TRIANGLE,
+    KEY_TRANSPOSE,
+    KEY_DIAGONAL,
+    KEY_VECTORS,
+    KEY_INFO,
+    KEY_IN_PLACE,
     KEY_SCALE, /* of a, b and d */
     KEY_ZERO = KEY_SCALE + 3,
     KEY_VECTOR = KEY_ZERO + 3,
@@ -38,37 +46,25 @@ typedef enum {
     KEY_COUNT = KEY_OFFSET + LG_OPERANDS
 } key;
 
-#define OPERAND_KEYS(suffix) "a" suffix, "b" suffix, "c" suffix, "d" suffix, VECTOR_KEYS(suffix)
+// clang-format off
+#define SHARED_KEYS "m", "n", "k", "layout", "batch", "calls", [KEY_ALPHA] = "alpha", "beta", [KEY_ROUTE] = "route"
 #define VECTOR_KEYS(suffix) "bias" suffix, "a_scales" suffix, "b_scales" suffix, "a_zeros" suffix, "b_zeros" suffix
-static const char *const key_names[KEY_COUNT] = {"m",
-                                                 "n",
-                                                 "k",
-                                                 "layout",
-                                                 "batch",
-                                                 "calls",
-                                                 "out",
-                                                 "alpha",
-                                                 "beta",
-                                                 "precision",
-                                                 "route",
-                                                 "b_dtype",
-                                                 "bias_dtype",
-                                                 "activation",
-                                                 "packed",
-                                                 "invariant",
-                                                 "a_scale",
-                                                 "b_scale",
-                                                 "d_scale",
-                                                 "a_zero",
-                                                 "b_zero",
-                                                 "d_zero",
-                                                 VECTOR_KEYS(""),
-                                                 OPERAND_KEYS("_strides"),
-                                                 OPERAND_KEYS("_offset")};
+#define GEMM_OPERAND_KEYS(suffix) "a" suffix, "b" suffix, "c" suffix, "d" suffix, VECTOR_KEYS(suffix)
+#define SOLVER_OPERAND_KEYS(suffix) \
+    "a" suffix, "b" suffix, NULL, "d" suffix, "second" suffix, "values" suffix, "pivots" suffix, "info" suffix
+static const char *const gemm_keys[KEY_COUNT] = {
+    SHARED_KEYS, "b_dtype", "bias_dtype", "activation", "packed", "invariant",
+    [KEY_OUT] = "out", [KEY_PRECISION] = "precision",
+    [KEY_SCALE] = "a_scale", "b_scale", "d_scale", "a_zero", "b_zero", "d_zero",
+    VECTOR_KEYS(""), GEMM_OPERAND_KEYS("_strides"), GEMM_OPERAND_KEYS("_offset")};
+static const char *const solver_keys[KEY_COUNT] = {
+    SHARED_KEYS, [KEY_NRHS] = "nrhs", "side", "triangle", "transpose", "diagonal", "vectors", "info", "in_place",
+    [KEY_STRIDES] = SOLVER_OPERAND_KEYS("_strides"), [KEY_OFFSET] = SOLVER_OPERAND_KEYS("_offset")};
+// clang-format on
 
-/* Each key's text, or NULL. */
 typedef struct {
-    const char *of[KEY_COUNT];
+    const char *const *names;  /* NULL for the keys that the operator lacks */
+    const char *of[KEY_COUNT]; /* each key's text, or NULL */
 } values;
 
 static linalg_status parse_choice(const char *what, const char *word, const char *const *names, int count, int *index) {
@@ -110,7 +106,7 @@ static int scan_integers(const char *text, char separator, int64_t lowest, int64
 static linalg_status parse_count(const values *v, key which, int64_t lowest, int64_t *count) {
     if (v->of[which] && scan_integers(v->of[which], '\0', lowest, count, 1) != 1)
         return BAD_LINE("%s is \"%s\"; expected a whole number from %" PRId64 " to 2^56, in digits alone",
-                        key_names[which], v->of[which], lowest);
+                        v->names[which], v->of[which], lowest);
     return LINALG_OK;
 }
 
@@ -120,7 +116,7 @@ static linalg_status parse_scalar(const values *v, key which, double *scalar) {
         return LINALG_OK;
     *scalar = strtod(v->of[which], &end);
     if (end == v->of[which] || *end)
-        return BAD_LINE("%s is \"%s\"; expected a number such as -1.5", key_names[which], v->of[which]);
+        return BAD_LINE("%s is \"%s\"; expected a number such as -1.5", v->names[which], v->of[which]);
     return LINALG_OK;
 }
 
@@ -128,9 +124,13 @@ static linalg_status parse_sizes(const values *v, lg_problem *p) {
     int64_t *sizes[] = {[KEY_M] = &p->m, [KEY_N] = &p->n, [KEY_K] = &p->k};
     for (key which = KEY_M; which <= KEY_K; which++) {
         if (!v->of[which])
-            return BAD_LINE("%s is missing; expected m=, n= and k=", key_names[which]);
+            return BAD_LINE("%s is missing; expected m=, n= and k=", v->names[which]);
         LG_TRY(parse_count(v, which, 0, sizes[which]));
     }
+    return LINALG_OK;
+}
+
+static linalg_status parse_batch(const values *v, lg_problem *p) {
     int64_t shape[LG_MAX_BATCH_AXES];
     p->batch.axes = v->of[KEY_BATCH] ? scan_integers(v->of[KEY_BATCH], 'x', 0, shape, LG_MAX_BATCH_AXES) : 0;
     if (p->batch.axes < 0)
@@ -143,7 +143,52 @@ static linalg_status parse_sizes(const values *v, lg_problem *p) {
 
 /* Leaves `*index` alone if the key is absent. */
 static linalg_status parse_option(const values *v, key which, const char *const *names, int count, int *index) {
-    return v->of[which] ? parse_choice(key_names[which], v->of[which], names, count, index) : LINALG_OK;
+    return v->of[which] ? parse_choice(v->names[which], v->of[which], names, count, index) : LINALG_OK;
+}
+
+static linalg_status parse_solver_sizes(const values *v, lg_problem *p) {
+    const bool has_sides = lg_has_right_hand_sides(p->op);
+    if (!v->of[KEY_N])
+        return BAD_LINE("n is missing; expected n=");
+    if ((v->of[KEY_M] && !lg_is_rectangular(p->op)) || (v->of[KEY_K] && p->op != LINALG_SYRK) ||
+        (v->of[KEY_NRHS] && !has_sides))
+        return BAD_LINE("a size is given that %s lacks; expected only n%s", lg_signatures[p->op].name,
+                        lg_is_rectangular(p->op) ? " and m"
+                        : has_sides              ? " and nrhs"
+                        : p->op == LINALG_SYRK   ? " and k"
+                                                 : "");
+    LG_TRY(parse_count(v, KEY_N, 0, &p->n));
+    p->m = p->n;
+    p->k = has_sides || p->op == LINALG_SYRK ? p->n : 0;
+    LG_TRY(parse_count(v, KEY_M, 0, &p->m));
+    return parse_count(v, has_sides ? KEY_NRHS : KEY_K, 0, &p->k);
+}
+
+static linalg_status parse_solver(const values *v, lg_workload_line *line) {
+    static const char *const choices[][2] = {{"left", "right"}, {"lower", "upper"}, {"0", "1"}, {"stored", "unit"},
+                                             {"1", "0"},        {"1", "0"},         {"0", "1"}};
+    lg_problem *p = &line->problem;
+    bool no_vectors = false;
+    bool no_info = false;
+    bool *const flags[] = {&p->triangle.right, &p->triangle.upper, &p->triangle.transpose, &p->triangle.unit_diagonal,
+                           &no_vectors,        &no_info,           &line->in_place};
+    for (int i = 0; i < LG_COUNT(flags); i++) {
+        int chosen = 0;
+        LG_TRY(parse_option(v, (key)(KEY_SIDE + i), choices[i], 2, &chosen));
+        *flags[i] = chosen;
+    }
+    LG_TRY(parse_solver_sizes(v, p));
+    for (int operand = LG_A; operand < LG_OPERANDS; operand++) {
+        const lg_slot *slot = lg_slot_of(p, operand);
+        p->optional |= (unsigned)(slot->name && !(slot->optional && (operand == LG_INFO ? no_info : no_vectors))) << operand;
+    }
+    if (no_vectors && lg_has(p, LG_D))
+        return BAD_LINE("vectors is 0; expected that only for qr, gelqf, syevd or gesvd");
+    const lg_shape shapes[] = {lg_shape_of(p, LG_D), lg_shape_of(p, lg_replaceable_input(p->op))};
+    if (line->in_place && (p->op == LINALG_SYRK || no_vectors || lg_slot_of(p, LG_D)->axes < 2 ||
+                           shapes[0].rows != shapes[1].rows || shapes[0].columns != shapes[1].columns))
+        return BAD_LINE("in_place is 1; expected an operator whose first output has its input's shape");
+    return LINALG_OK;
 }
 
 static linalg_status parse_dtypes(const values *v, lg_problem *p) {
@@ -200,7 +245,7 @@ static linalg_status parse_operand(const values *v, lg_operand which, lg_workloa
     const lg_batch *batch = &line->problem.batch;
     lg_matrix *matrix = lg_matrix_of(&line->problem, which);
     const char *given = v->of[KEY_STRIDES + which];
-    if (which < LG_BIAS) {
+    if (which < LG_BIAS || line->problem.op != LINALG_GEMM) {
         *matrix = lg_default_strides(batch, lg_operand_of(line, which));
     } else if (given || v->of[KEY_VECTOR + which - LG_BIAS]) {
         static const char *const directions[] = {"column", "row"};
@@ -215,7 +260,7 @@ static linalg_status parse_operand(const values *v, lg_operand which, lg_workloa
         int64_t strides[LINALG_MAX_DIMS];
         if (scan_integers(given, ',', -LG_MAX_ELEMENTS, strides, LINALG_MAX_DIMS) != batch->axes + 2)
             return BAD_LINE("%s is \"%s\"; expected %d whole numbers joined by commas: %srows, columns",
-                            key_names[KEY_STRIDES + which], given, batch->axes + 2, batch->axes ? "batch axes, " : "");
+                            v->names[KEY_STRIDES + which], given, batch->axes + 2, batch->axes ? "batch axes, " : "");
         for (int axis = 0; axis < batch->axes; axis++)
             matrix->batch_strides[axis] = strides[batch->axes - 1 - axis];
         matrix->row_stride = strides[batch->axes];
@@ -238,8 +283,10 @@ static linalg_status split_keys(char *text, values *v) {
             *text++ = '\0';
         *name_end = '\0';
         int index = 0;
-        if (parse_choice("a key", name, key_names, KEY_COUNT, &index) != LINALG_OK)
-            return BAD_LINE("a key is \"%s\"; expected one that `linalg --help` lists", name);
+        while (index < KEY_COUNT && (!v->names[index] || strcmp(v->names[index], name) != 0))
+            index++;
+        if (index == KEY_COUNT)
+            return BAD_LINE("a key is \"%s\"; expected one that `linalg --help` lists for the operator", name);
         if (v->of[index] || !*value)
             return BAD_LINE("%s %s; expected one value", name, *value ? "is given twice" : "is empty");
         v->of[index] = value;
@@ -265,18 +312,22 @@ linalg_status lg_parse_line(const char *text, lg_workload_line *line) {
     LG_TRY(copy_in_lower_case(text, copy));
     char *rest = NULL;
     const char *operator_name = strtok_r(copy, SPACES, &rest);
-    if (!operator_name || strcmp(operator_name, "gemm") != 0)
-        return BAD_LINE("the operator is \"%s\"; expected gemm, and spaces between the words",
-                        operator_name ? operator_name : "");
+    const char *operators[LG_OPERATOR_COUNT];
+    int op = 0;
+    for (int i = 0; i < LG_OPERATOR_COUNT; i++)
+        operators[i] = lg_signatures[i].name;
+    if (parse_choice("the operator", operator_name ? operator_name : "", operators, LG_OPERATOR_COUNT, &op) != LINALG_OK)
+        return BAD_LINE("%s, and spaces between the words", linalg_last_error());
     const char *dtype = strtok_r(NULL, SPACES, &rest);
-    *line = (lg_workload_line){.problem.alpha = 1, .calls = 1};
+    *line = (lg_workload_line){.problem = {.op = (linalg_operator)op, .alpha = 1}, .calls = 1};
     LG_TRY(parse_dtype("the dtype", dtype ? dtype : "", &line->problem.input));
 
-    values v = {0};
+    values v = {op == LINALG_GEMM ? gemm_keys : solver_keys};
     LG_TRY(split_keys(rest, &v));
     LG_TRY(parse_dtypes(&v, &line->problem));
     LG_TRY(parse_epilogue(&v, &line->problem.epilogue));
-    LG_TRY(parse_sizes(&v, &line->problem));
+    LG_TRY(op == LINALG_GEMM ? parse_sizes(&v, &line->problem) : parse_solver(&v, line));
+    LG_TRY(parse_batch(&v, &line->problem));
     LG_TRY(parse_settings(&v, line));
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
         LG_TRY(parse_operand(&v, which, line));

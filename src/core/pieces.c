@@ -36,8 +36,8 @@ static lg_problem piece_at(const lg_problem *p, lg_piece_size limit, position at
 }
 
 lg_problem lg_piece_number(const lg_problem *problem, lg_piece_size limit, int64_t number) {
-    const int64_t down = lg_ceil_div(problem->m, limit.m);
-    const int64_t across = lg_ceil_div(problem->n, limit.n);
+    const int64_t down = lg_max(lg_ceil_div(problem->m, limit.m), 1);
+    const int64_t across = lg_max(lg_ceil_div(problem->n, limit.n), 1);
     const int64_t groups = lg_ceil_div(problem->batch.shape[0], limit.batch);
     const int64_t group = number / down / across;
     return piece_at(problem, limit,

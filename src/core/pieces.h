@@ -13,6 +13,11 @@ static inline lg_piece_size lg_whole_piece(const lg_problem *problem) {
     return (lg_piece_size){problem->m, problem->n, problem->k, problem->batch.shape[0]};
 }
 
+/* Whole matrices, as the solvers need them. */
+static inline lg_piece_size lg_matrices_at_a_time(const lg_problem *p, int64_t count) {
+    return (lg_piece_size){lg_max(p->m, 1), lg_max(p->n, 1), lg_max(p->k, 1), count};
+}
+
 /* A piece is canonical, with one batch axis. Pieces after the first along k have beta = 1 and C = D, and
    only the last has the bias and the activation. */
 typedef linalg_status (*lg_piece_function)(void *state, const lg_problem *piece);

@@ -7,10 +7,17 @@
 
 const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1] = {"default", "strict", "tf32"};
 const char *const lg_activation_names[] = {"none", "relu", "gelu", "gelu-tanh", "silu"};
-const char *const lg_operand_keys[] = {"a", "b", "c", "d", "bias", "a_scales", "b_scales", "a_zeros", "b_zeros"};
+static const char *const operand_keys[][LG_OPERANDS] = {
+    {"a", "b", "c", "d", "bias", "a_scales", "b_scales", "a_zeros", "b_zeros"},
+    {"a", "b", NULL, "d", "second", "values", "pivots", "info"}};
 
 lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which) {
     const lg_problem *p = &line->problem;
+    if (p->op != LINALG_GEMM) {
+        const lg_shape shape = lg_shape_of(p, which);
+        return (lg_line_operand){lg_matrix_in(p, which), shape.rows, shape.columns, lg_dtype_of(p, which),
+                                 which == LG_A ? line->transpose_a : which == LG_B && line->transpose_b};
+    }
     switch (which) {
     case LG_A: return (lg_line_operand){&p->a, p->m, p->k, p->input, line->transpose_a};
     case LG_B: return (lg_line_operand){&p->b, p->k, p->n, p->b_input, line->transpose_b};
@@ -37,7 +44,8 @@ lg_workload_line lg_workload_line_of(const lg_problem *problem, const char *forc
     lg_workload_line line = {.problem = *problem,
                              .transpose_a = stored_transposed(&problem->a),
                              .transpose_b = stored_transposed(&problem->b),
-                             .separate_c = problem->beta != 0 && !lg_gemm_in_place(problem),
+                             .separate_c = problem->op == LINALG_GEMM && problem->beta != 0 && !lg_gemm_in_place(problem),
+ .in_place = problem->op != LINALG_GEMM && lg_has(problem, LG_D) && lg_replaces(problem, LG_D, lg_replaceable_input(problem->op)),
                              .packed = problem->packed != NULL,
                              .calls = 1};
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++) {
@@ -71,10 +79,11 @@ static bool is_dense_vector(const lg_batch *batch, const lg_matrix *vector) {
 static void add_operand(lg_text *text, const lg_workload_line *line, lg_operand which) {
     const lg_batch *batch = &line->problem.batch;
     const lg_line_operand operand = lg_operand_of(line, which);
-    const char *name = lg_operand_keys[which];
-    if (which >= LG_BIAS && is_dense_vector(batch, operand.matrix))
+    const char *name = operand_keys[line->problem.op != LINALG_GEMM][which];
+    const bool is_vector = line->problem.op == LINALG_GEMM && which >= LG_BIAS;
+    if (is_vector && is_dense_vector(batch, operand.matrix))
         lg_text_add(text, " %s=%s", name, operand.matrix->row_stride ? "row" : "column");
-    else if (which == LG_C || which >= LG_BIAS || !has_default_strides(batch, operand)) {
+    else if (which == LG_C || is_vector || !has_default_strides(batch, operand)) {
         lg_text_add(text, " %s_strides=", name);
         for (int axis = batch->axes - 1; axis >= 0; axis--)
             lg_text_add(text, "%" PRId64 ",", operand.matrix->batch_strides[axis]);
@@ -112,11 +121,29 @@ static void add_epilogue(lg_text *text, const lg_problem *p) {
     }
 }
 
+static void add_solver_keys(lg_text *text, const lg_workload_line *line) {
+    const lg_problem *p = &line->problem;
+    if (p->m != p->n)
+        lg_text_add(text, " m=%" PRId64, p->m);
+    lg_text_add(text, " n=%" PRId64, p->n);
+    if (p->op == LINALG_SYRK || (lg_has(p, LG_B) && p->k != p->n))
+        lg_text_add(text, " %s=%" PRId64, p->op == LINALG_SYRK ? "k" : "nrhs", p->k);
+    lg_text_add(text, "%s%s%s%s", p->triangle.right ? " side=right" : "", p->triangle.upper ? " triangle=upper" : "",
+                p->triangle.transpose ? " transpose=1" : "", p->triangle.unit_diagonal ? " diagonal=unit" : "");
+    lg_text_add(text, "%s%s%s", lg_has(p, LG_D) ? "" : " vectors=0",
+                lg_slot_of(p, LG_INFO)->name && !lg_has(p, LG_INFO) ? " info=0" : "", line->in_place ? " in_place=1" : "");
+}
+
 lg_text lg_format_workload_line(const lg_workload_line *line) {
     const lg_problem *p = &line->problem;
     lg_text text = {0};
-    lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " layout=%c%c", linalg_dtype_name(p->input),
-                p->m, p->n, p->k, line->transpose_a ? 't' : 'n', line->transpose_b ? 't' : 'n');
+    lg_text_add(&text, "%s %s", lg_signatures[p->op].name, linalg_dtype_name(p->input));
+    if (p->op == LINALG_GEMM)
+        lg_text_add(&text, " m=%" PRId64 " n=%" PRId64 " k=%" PRId64, p->m, p->n, p->k);
+    else
+        add_solver_keys(&text, line);
+    if (p->op == LINALG_GEMM || line->transpose_a || line->transpose_b)
+        lg_text_add(&text, " layout=%c%c", line->transpose_a ? 't' : 'n', line->transpose_b ? 't' : 'n');
     for (int axis = p->batch.axes - 1; axis >= 0; axis--)
         lg_text_add(&text, "%s%" PRId64, axis == p->batch.axes - 1 ? " batch=" : "x", p->batch.shape[axis]);
     if (p->b_input != lg_default_b_dtype(p->input))
@@ -130,7 +157,8 @@ lg_text lg_format_workload_line(const lg_workload_line *line) {
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
         if (lg_has(p, which) && lg_stored_as(line, which) == which && !(which == LG_B && line->packed))
             add_operand(&text, line, which);
-    add_epilogue(&text, p);
+    if (p->op == LINALG_GEMM)
+        add_epilogue(&text, p);
     lg_text_add(&text, "%s%s", line->packed ? " packed=1" : "", p->batch_invariant ? " invariant=1" : "");
     if (p->precision != LINALG_PRECISION_DEFAULT)
         lg_text_add(&text, " precision=%s", lg_precision_names[p->precision]);

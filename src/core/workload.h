@@ -4,6 +4,7 @@
 
 #include "core/problem.h"
 #include "core/text.h"
+#include "solvers/signature.h"
 
 enum { LG_WORKLOAD_VERSION = 1, LG_ROUTE_NAME_SIZE = 48, LG_OFFSET_BOUNDARY = 256 };
 
@@ -12,6 +13,7 @@ typedef struct {
     int64_t offsets[LG_OPERANDS]; /* elements past a boundary of LG_OFFSET_BOUNDARY bytes */
     bool transpose_a, transpose_b;
     bool separate_c, packed;
+    bool in_place; /* a solver's first output takes the place of an input */
     char route[LG_ROUTE_NAME_SIZE]; /* forced, unless empty */
     int64_t calls;
 } lg_workload_line;
@@ -25,7 +27,6 @@ typedef struct {
 
 extern const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1];
 extern const char *const lg_activation_names[LINALG_SILU + 1];
-extern const char *const lg_operand_keys[LG_OPERANDS];
 
 /* The defaults that depend on A's dtype: "u8" means unsigned A with signed B, and both go into int32. */
 static inline linalg_dtype lg_default_b_dtype(linalg_dtype input) {
@@ -41,6 +42,8 @@ static inline linalg_dtype lg_default_bias_dtype(linalg_dtype output) {
 }
 
 static inline lg_operand lg_stored_as(const lg_workload_line *line, lg_operand which) {
+    if (which == LG_D && line->in_place)
+        return lg_replaceable_input(line->problem.op);
     return which == LG_C && !line->separate_c ? LG_D : which;
 }
 

@@ -11,7 +11,9 @@
     ROUTE(lg_cpu_tiny) \
     ROUTE(lg_cpu_few_rows) \
     ROUTE(lg_cpu_blocked) \
-    ROUTE(lg_cpu_reference)
+    ROUTE(lg_cpu_reference) \
+    ROUTE(lg_cpu_lapack) \
+    ROUTE(lg_cpu_lanes)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);

@@ -10,7 +10,7 @@ typedef void lg_cpu_kernel(const lg_problem *piece, char *scratch);
 typedef struct lg_cpu_kernels {
     const char *name;
     int vector_bytes;
-    lg_cpu_kernel *blocked, *few_rows, *tiny;
+    lg_cpu_kernel *blocked, *few_rows, *tiny, *lanes;
     /* Gathers elements into a dense array of the compute dtype. */
     void (*widen)(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
 } lg_cpu_kernels;
@@ -22,8 +22,20 @@ enum {
     LG_FEW_ROWS = 32,      /* the most on the short side */
     LG_TINY_SIDE = 32,     /* the most on any side */
     LG_TINY_BUFFER = 1024, /* elements of each operand that the tiny kernel converts at a time */
-    LG_FINISH_ROWS = 256
+    LG_FINISH_ROWS = 256,
+    LG_LANES_ELEMENTS = 4096, /* the most in a matrix that takes one lane */
+    LG_LANES_SHEETS = 3
 };
+
+/* How many right-hand sides the lanes kernel takes at a time. */
+static inline int64_t lg_lanes_sides(const lg_problem *p) {
+    return lg_max(p->n, lg_min(p->k, 32));
+}
+
+/* The vectors in each of its sheets, padding included. */
+static inline int64_t lg_lanes_sheet(const lg_problem *p) {
+    return (p->m + 1) * (lg_max(lg_lanes_sides(p), p->op == LINALG_SYRK ? p->k : 0) + 5);
+}
 
 /* The best that this processor has, and that LINALG_MAX_ISA allows. */
 linalg_status lg_choose_cpu_kernels(const lg_cpu_kernels **kernels);

@@ -28,12 +28,13 @@ int lg_threads_for(double seconds, const lg_target *target) {
     return seconds < 2 * LEAST_SECONDS_EACH ? 1 : (int)fmin(seconds / LEAST_SECONDS_EACH, target->threads);
 }
 
-linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
-                                 int64_t scratch_each, lg_cpu_kernel *kernel) {
+linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
+                              int64_t scratch_each, void (*compute)(void *state, const lg_problem *piece, char *scratch),
+                              void *state) {
     char *scratch = NULL;
     LG_TRY(lg_scratch_take(ctx, scratch_each * threads, &scratch));
     if (lg_is_one_piece(problem, size)) {
-        kernel(problem, scratch);
+        compute(state, problem, scratch);
         return LINALG_OK;
     }
     const int64_t pieces = (int64_t)lg_piece_count(problem, size);
@@ -41,7 +42,16 @@ linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem,
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1 && !omp_in_parallel())
     for (int64_t index = 0; index < pieces; index++) {
         const lg_problem piece = lg_piece_number(problem, size, index);
-        kernel(&piece, scratch ? scratch + omp_get_thread_num() * scratch_each : NULL);
+        compute(state, &piece, scratch ? scratch + omp_get_thread_num() * scratch_each : NULL);
     }
     return LINALG_OK;
+}
+
+static void run_kernel(void *kernel, const lg_problem *piece, char *scratch) {
+    (*(lg_cpu_kernel **)kernel)(piece, scratch);
+}
+
+linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
+                                 int64_t scratch_each, lg_cpu_kernel *kernel) {
+    return lg_share_pieces(ctx, problem, size, threads, scratch_each, run_kernel, (void *)&kernel);
 }

@@ -25,7 +25,13 @@
     ROUTE(lg_gpu_tile_128) \
     ROUTE(lg_gpu_tile_128x32) \
     ROUTE(lg_gpu_tile_32x128) \
-    ROUTE(lg_gpu_general)
+    ROUTE(lg_gpu_general) \
+    ROUTE(lg_gpu_elimination) \
+    ROUTE(lg_gpu_orthogonal) \
+    ROUTE(lg_gpu_blocked) \
+    ROUTE(lg_gpu_cublas_triangular) \
+    ROUTE(lg_gpu_cusolver) \
+    ROUTE(lg_gpu_cusolver_polar)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);

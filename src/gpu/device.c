@@ -21,6 +21,8 @@ typedef struct {
     cudaEvent_t scratch_free;
     unsigned long long shared_stream_id, home_stream_id;
     bool scratch_claimed;
+    cudaStream_t side_streams[LG_SIDE_STREAMS];
+    cudaEvent_t meeting;
     int shared_bytes;
     const void *large_kernels[MOST_LARGE_KERNELS]; /* that have been allowed all the shared memory */
 } gpu_state;
@@ -98,6 +100,7 @@ static linalg_status open_current_device(linalg_context *ctx, const lg_cublas_li
     ctx->target = lg_gpu_target(&model, (int)lg_min(library->version, version_cap ? version_cap : INT_MAX));
     state->shared_bytes = model.shared_bytes;
     CUDA_TRY(cudaEventCreateWithFlags(&state->scratch_free, cudaEventDisableTiming));
+    CUDA_TRY(cudaEventCreateWithFlags(&state->meeting, cudaEventDisableTiming));
     LG_TRY(lg_cublas_open(&state->cublas, library));
     return LG_LAUNCH(lg_find_unit_scalars, &state->cublas.unit_scalars);
 }
@@ -131,6 +134,10 @@ void lg_gpu_close(linalg_context *ctx) {
         ctx->stream = NULL; /* the host may have destroyed its stream already */
         lg_scratch_release(ctx);
         lg_cublas_close(&state->cublas);
+        if (state->meeting)
+            cudaEventDestroy(state->meeting);
+        for (int i = 1; i < LG_SIDE_STREAMS && state->side_streams[i]; i++)
+            cudaStreamDestroy(state->side_streams[i]);
         lg_gpu_leave(ctx);
     }
     free(state);
@@ -152,6 +159,29 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     if (state->hosts_device != ctx->device.index)
         CUDA_TRY(cudaSetDevice(state->hosts_device));
     return lg_cuda_status(recorded, "cudaEventRecord");
+}
+
+linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams) {
+    gpu_state *state = ctx->backend_state;
+    streams[0] = ctx->stream;
+    if (count > 1)
+        CUDA_TRY(cudaEventRecord(state->meeting, ctx->stream));
+    for (int i = 1; i < count; i++) {
+        if (!state->side_streams[i])
+            CUDA_TRY(cudaStreamCreateWithFlags(&state->side_streams[i], cudaStreamNonBlocking));
+        CUDA_TRY(cudaStreamWaitEvent(state->side_streams[i], state->meeting, 0));
+        streams[i] = state->side_streams[i];
+    }
+    return LINALG_OK;
+}
+
+linalg_status lg_gpu_join(linalg_context *ctx, int count) {
+    gpu_state *state = ctx->backend_state;
+    for (int i = 1; i < count; i++) {
+        CUDA_TRY(cudaEventRecord(state->meeting, state->side_streams[i]));
+        CUDA_TRY(cudaStreamWaitEvent(ctx->stream, state->meeting, 0));
+    }
+    return LINALG_OK;
 }
 
 int lg_allow_all_shared_memory(const void *kernel) {

@@ -12,6 +12,10 @@ linalg_status lg_gpu_enter(linalg_context *ctx);
 linalg_status lg_gpu_leave(linalg_context *ctx);
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
 
+/* Gives `count` streams, the context's first, that follow what it has queued; and makes it wait for them again. */
+linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams);
+linalg_status lg_gpu_join(linalg_context *ctx, int count);
+
 /* A GPU context's state begins with its cuBLAS session. */
 static inline lg_cublas *lg_cublas_of(const linalg_context *ctx) {
     return ctx->backend_state;

@@ -31,6 +31,17 @@ linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_
     return absent();
 }
 
+linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams) {
+    (void)count;
+    *streams = ctx->stream;
+    return absent();
+}
+
+linalg_status lg_gpu_join(linalg_context *ctx, int count) {
+    (void)ctx, (void)count;
+    return absent();
+}
+
 linalg_status lg_cuda_status(int error, const char *what) {
     (void)error, (void)what;
     return absent();

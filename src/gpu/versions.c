@@ -23,6 +23,8 @@ static const struct {
     {LG_BFLOAT16, 11000, 80, "bfloat16", "bfloat16 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_TF32, 11000, 80, "tf32", "TF32 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_INT8, 11000, 80, "int8", "int8 needs CUDA 11.0 or later, on Ampere or later"},
+    {LG_CUSOLVER, 11040, 0, "cusolver", "it needs CUDA 11.2 or later"}, /* whose cuBLAS is 11.4 */
+    {LG_SYEV_BATCHED, 12060, 0, "syev-batched", "it needs CUDA 12.6 or later"},
     {LG_HOPPER_KERNELS, 12000, 90, "hopper-kernels", "it needs CUDA 12.0 or later, on Hopper, and a build for sm_90a"},
 };
 
@@ -58,6 +60,10 @@ const char *lg_cublas_file_name(int index) {
                                         "libcublas.so.10.0", "libcublas.so.9.2", "libcublas.so.9.1", "libcublas.so.9.0",
                                         "libcublas.so.8.0",  "libcublas.so.7.5", "libcublas.so.7.0", "libcublas.so"};
     return index < LG_COUNT(names) ? names[index] : NULL;
+}
+
+const char *lg_cusolver_file_name(int cublas_version) {
+    return cublas_version >= 13000 ? "libcusolver.so.12" : "libcusolver.so.11";
 }
 
 int lg_cublas_data_type(linalg_dtype dtype, unsigned library_abilities) {

@@ -20,7 +20,9 @@ typedef enum {
     LG_TF32 = 1 << 10,
     LG_INT8 = 1 << 11,
     LG_LAST_CUBLAS_ABILITY = LG_INT8,
-    LG_HOPPER_KERNELS = 1 << 12 /* ours, where they were built */
+    LG_HOPPER_KERNELS = 1 << 12, /* ours, where they were built */
+    LG_CUSOLVER = 1 << 13,
+    LG_SYEV_BATCHED = 1 << 14
 } lg_ability;
 
 /* What this version of CUDA offers on a GPU of this architecture. */
@@ -35,6 +37,9 @@ int lg_version_of_old_cublas(bool has_sgemm_ex);
 
 /* File names to look for, newest first; NULL past the end. */
 const char *lg_cublas_file_name(int index);
+
+/* The cuSOLVER that came with this cuBLAS. */
+const char *lg_cusolver_file_name(int cublas_version);
 
 /* The value that cuBLAS's "Ex" functions take for a dtype. */
 int lg_cublas_data_type(linalg_dtype dtype, unsigned library_abilities);

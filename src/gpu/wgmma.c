@@ -111,7 +111,7 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
                           ? 0
                           : lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * gpu->multiprocessors, room / part_bytes(tile))};
     const bool pairs_up = gpu->multiprocessors % 2 == 0 && (request.row_tiles % 2 == 0 || request.row_tiles > 64);
-    request.cluster = pairs_up && tiles[tile].columns >= 2 * BOX_WIDTH && request.steps >= 8 ? 2 : 1;
+    request.cluster = pairs_up && tiles[tile].columns >= 2 * BOX_WIDTH && request.steps >= 48 ? 2 : 1;
     return lg_plan_schedule(&request, schedule);
 }
 

@@ -148,14 +148,6 @@ static bool is_touched(const lg_problem *p, int operand) {
     return shape.rows > 0 && shape.columns > 0;
 }
 
-static bool replaces(const lg_problem *p, int output, int input) {
-    const lg_shape x = lg_shape_of(p, output);
-    const lg_shape y = lg_shape_of(p, input);
-    return p->op != LINALG_SYRK && input == (int)lg_replaceable_input(p->op) && lg_slot_of(p, output)->axes == 2 &&
-           x.rows == y.rows && x.columns == y.columns &&
-           lg_same_view(&p->batch, lg_matrix_in(p, output), lg_matrix_in(p, input), x.rows, x.columns);
-}
-
 linalg_status lg_check_solver_memory(linalg_call *call, const lg_problem *problem) {
     const lg_problem *p = problem;
     lg_operand touched[LG_COUNT(operands)];
@@ -169,7 +161,7 @@ linalg_status lg_check_solver_memory(linalg_call *call, const lg_problem *proble
         LG_TRY(slot->written ? lg_check_output(x, slot->name) : lg_check_data(x, slot->name));
         for (int j = 0; j < i; j++) {
             const lg_slot *earlier = lg_slot_of(p, touched[j]);
-            if ((slot->written || earlier->written) && !replaces(p, touched[i], touched[j]))
+            if ((slot->written || earlier->written) && !lg_replaces(p, touched[i], touched[j]))
                 LG_TRY(lg_check_apart(x, slot->name, *lg_tensor_in(call, touched[j]), earlier->name));
         }
     }

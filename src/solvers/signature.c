@@ -53,3 +53,11 @@ lg_shape lg_shape_of(const lg_problem *p, int operand) {
                                              : p->triangle.right && slot->columns == LG_K;
     return (lg_shape){extents[turned ? slot->columns : slot->rows], extents[turned ? slot->rows : slot->columns]};
 }
+
+bool lg_replaces(const lg_problem *p, int output, int input) {
+    const lg_shape x = lg_shape_of(p, output);
+    const lg_shape y = lg_shape_of(p, input);
+    return p->op != LINALG_SYRK && input == (int)lg_replaceable_input(p->op) && lg_slot_of(p, output)->axes == 2 &&
+           x.rows == y.rows && x.columns == y.columns &&
+           lg_same_view(&p->batch, lg_matrix_in(p, output), lg_matrix_in(p, input), x.rows, x.columns);
+}

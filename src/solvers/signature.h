@@ -51,6 +51,9 @@ typedef struct {
     int64_t rows, columns;
 } lg_shape;
 
+/* Whether the output is the same view as the input, and is allowed to be. */
+bool lg_replaces(const lg_problem *p, int output, int input);
+
 /* A vector is a column. */
 lg_shape lg_shape_of(const lg_problem *p, int operand);
 

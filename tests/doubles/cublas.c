@@ -21,6 +21,14 @@ EXPORTED int cublasDestroy_v2(void *handle) {
     return handle != &latest;
 }
 
+#define UNUSED_ROUTINE(name) EXPORTED void cublas##name##_v2(void) {}
+UNUSED_ROUTINE(Ssyrk)
+UNUSED_ROUTINE(Dsyrk)
+UNUSED_ROUTINE(Strmm)
+UNUSED_ROUTINE(Dtrmm)
+UNUSED_ROUTINE(Strsm)
+UNUSED_ROUTINE(Dtrsm)
+
 EXPORTED int cublasSetStream_v2(void *handle, void *stream) {
     (void)stream;
     return handle != &latest;

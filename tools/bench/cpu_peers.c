@@ -113,6 +113,10 @@ static linalg_status add_library(cpu_peers *peers, const char *path) {
         memcpy((void *)&call->function, (const void *)&symbol, sizeof symbol);
         lg_text_add(&call->name, "%s:%s", basename(path), call->kind->symbol);
     }
+    if (peers->count > before) {
+        peers->libraries[peers->library_count].name = basename(path);
+        peers->libraries[peers->library_count++].module = library;
+    }
     return peers->count > before
                ? LINALG_OK
                : LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer %s has no GEMM; expected a CBLAS, oneDNN or LIBXSMM", path);

@@ -16,6 +16,11 @@ typedef struct {
 typedef struct {
     cpu_call calls[MAX_CPU_CALLS];
     int count;
+    struct {
+        const char *name;
+        void *module;
+    } libraries[MAX_CPU_CALLS];
+    int library_count;
 } cpu_peers;
 
 /* `paths` are of shared libraries, such as OpenBLAS, MKL, oneDNN or LIBXSMM. They stay loaded. */

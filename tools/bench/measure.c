@@ -1,8 +1,10 @@
 #include "bench/measure.h"
 
+#include "bench/solver_peer.h"
 #include "core/parse.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum { CHECK_EFFORT = 2000000, FEWEST_ROUNDS = 9 };
 #define RACE_SECONDS 0.1
@@ -18,29 +20,50 @@ static linalg_status run_ours(void *state) {
     return trial_run(call->operands, call->ctx, call->route);
 }
 
-static linalg_status enter(const trial *t, contestant timed, entry *result, contestant *field, int *count) {
+static linalg_status restore_ours(void *state) {
+    return trial_restore_output(((const our_call *)state)->operands);
+}
+
+static contestant our_contestant(our_call *call) {
+    return (contestant){run_ours, call, .prepare = call->operands->line.in_place ? restore_ours : NULL};
+}
+
+static void name_timing(timing *e, const char *name) {
+    snprintf(e->name, sizeof e->name, "%.*s", (int)sizeof e->name - 1, name ? name : "");
+}
+
+static linalg_status enter(const trial *t, contestant timed, timing *result, contestant *field, int *count) {
     LG_TRY(trial_restore_output(t));
     LG_TRY(timed.run(timed.state));
     field[(*count)++] = timed;
     return trial_verify(t, CHECK_EFFORT, false, &result->checked);
 }
 
+static linalg_status measure_route(bench *b, const trial *t, const lg_route *route, int variant, measurement *result) {
+    timing *added = &result->routes[result->route_count];
+    snprintf(added->name, sizeof added->name, variant > 0 ? "%s:%d" : "%s", route->name, variant);
+    our_call call = {t, b->ctx, added->name};
+    contestant timed;
+    const linalg_status status = enter(t, our_contestant(&call), added, &timed, &(int){0});
+    if (status != LINALG_OK)
+        return status == LINALG_UNSUPPORTED ? LINALG_OK : status;
+    LG_TRY(race(&b->watch, &timed, 1, 3, RACE_SECONDS / 20));
+    added->seconds = timed.seconds;
+    result->route_count++;
+    return LINALG_OK;
+}
+
 static linalg_status measure_routes(bench *b, const trial *t, measurement *result) {
     const lg_route_table *table = b->ctx->backend->routes;
     const lg_problem problem = trial_problem(t);
-    for (int row = 0; row < table->count && result->route_count < MAX_CONTESTANTS; row++) {
+    for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];
         /* A loop over a million tiny products would take minutes. */
         if (!trial_takes_route(t, b->ctx, route->name) ||
-            route->estimate(&problem, &b->ctx->target).seconds > 100 * result->ours.seconds)
+            route->estimate(&problem, &b->ctx->target).seconds > 30 * result->ours.seconds)
             continue;
-        our_call call = {t, b->ctx, route->name};
-        entry *added = &result->routes[result->route_count++];
-        contestant timed;
-        LG_TRY(enter(t, (contestant){run_ours, &call, 0}, added, &timed, &(int){0}));
-        LG_TRY(race(&b->watch, &timed, 1, 3, RACE_SECONDS / 10));
-        added->name = route->name;
-        added->seconds = timed.seconds;
+        for (int variant = 0; variant < lg_max(route->variants, 1) && result->route_count < MAX_CONTESTANTS; variant++)
+            LG_TRY(measure_route(b, t, route, variant, result));
     }
     return LINALG_OK;
 }
@@ -80,9 +103,9 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
     our_call call = {t, b->ctx, NULL};
     contestant field[2];
     int count = 0;
-    LG_TRY(enter(t, (contestant){run_ours, &call, 0}, &result->ours, field, &count));
-    result->ours.name = linalg_context_last_route(b->ctx);
-    result->vendor.name = b->vendor.name;
+    LG_TRY(enter(t, our_contestant(&call), &result->ours, field, &count));
+    name_timing(&result->ours, linalg_context_last_route(b->ctx));
+    name_timing(&result->vendor, b->vendor.name);
     if (b->vendor.name)
         LG_TRY(enter(vendors, (contestant){peer_run, &b->vendor, 0}, &result->vendor, field, &count));
     if (b->vendor.name && vendors != t)
@@ -93,7 +116,44 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
     return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
+/* Only our result is checked: the vendor's calls differ in what they return, and in their signs. */
+static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendor, measurement *result) {
+    const lg_problem problem = trial_problem(t);
+    our_call call = {t, b->ctx, NULL};
+    const verdict unchecked = {.passed = true, .error = NAN};
+    solver_call *fastest = NULL;
+    contestant field[2];
+    result->flops = lg_flops(&problem);
+    result->bytes = lg_bytes(&problem);
+    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
+    LG_TRY(enter(t, our_contestant(&call), &result->ours, field, &(int){0}));
+    name_timing(&result->ours, linalg_context_last_route(b->ctx));
+    LG_TRY(trial_restore_output(t));
+    LG_TRY(solver_peer_open(vendor, &b->vendor, &problem));
+    LG_TRY(solver_peer_choose(vendor, &b->watch, &fastest));
+    field[1] = fastest ? solver_contestant(fastest) : (contestant){.seconds = NAN};
+    LG_TRY(race(&b->watch, field, fastest ? 2 : 1, FEWEST_ROUNDS, RACE_SECONDS));
+    result->ours.seconds = field[0].seconds;
+    result->vendor = (timing){.seconds = field[1].seconds, .checked = unchecked};
+    name_timing(&result->vendor, fastest ? fastest->name.chars : NULL);
+    for (solver_call *aside = vendor->calls; aside < vendor->calls + vendor->call_count; aside++) {
+        if (!aside->aside)
+            continue;
+        contestant timed = solver_contestant(aside);
+        LG_TRY(race(&b->watch, &timed, 1, FEWEST_ROUNDS, RACE_SECONDS / 2));
+        result->routes[result->route_count] = (timing){.seconds = timed.seconds, .checked = unchecked};
+        name_timing(&result->routes[result->route_count++], aside->name.chars);
+    }
+    return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
+}
+
 static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {
+    if (t->line.problem.op != LINALG_GEMM) {
+        static solver_peer vendor;
+        const linalg_status status = measure_solver(b, t, &vendor, result);
+        solver_peer_close(&vendor);
+        return status;
+    }
     lg_workload_line nearest;
     if (!nearest_for_vendor(&b->vendor, &t->line, &nearest))
         return measure_trials(b, t, t, result);
@@ -107,6 +167,8 @@ static linalg_status measure_trial(bench *b, const trial *t, measurement *result
 
 linalg_status measure(bench *b, const lg_workload_line *line, measurement *result) {
     *result = (measurement){0};
+    if (b->data && line->problem.op != LINALG_GEMM)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "--data is for gemm");
     trial t;
     linalg_status status = trial_open(&t, line, b->ctx, b->seed, b->data ? INT64_MAX : TRIAL_PERIOD);
     if (status == LINALG_OK && b->data)

@@ -18,15 +18,15 @@ typedef struct {
 } bench;
 
 typedef struct {
-    const char *name; /* of the route, or of the vendor's call; NULL if there is none */
+    char name[2 * LG_ROUTE_NAME_SIZE]; /* of the route, or of the vendor's call; empty if there is none */
     double seconds;
     verdict checked;
-} entry;
+} timing;
 
 typedef struct {
-    entry ours, vendor;
+    timing ours, vendor;
     lg_text vendors_problem; /* empty if it is ours */
-    entry routes[MAX_CONTESTANTS];
+    timing routes[MAX_CONTESTANTS];
     int route_count;
     double flops, bytes, floor_seconds;
 } measurement;

@@ -17,8 +17,8 @@ static lg_text figure(double value, const char *format) {
     return text;
 }
 
-static bool report_entry(const arguments *args, json *out, const char *key, const entry *e) {
-    if (!e->name) {
+static bool report_timing(const arguments *args, json *out, const char *key, const timing *e) {
+    if (!*e->name) {
         json_string(out, key, NULL);
         return true;
     }
@@ -50,27 +50,27 @@ static void report_line(const arguments *args, json *out, const lg_workload_line
     json_string(out, "vendor_problem", m->vendors_problem.length ? m->vendors_problem.chars : problem.chars);
     if (m->vendors_problem.length)
         say(args, "%*s(the vendor's is its nearest: %s)", 80, "", m->vendors_problem.chars);
-    if (args->peer_count > 0 && m->vendor.name)
+    if ((args->peer_count > 0 || line->problem.op != LINALG_GEMM) && *m->vendor.name)
         say(args, "%*s(the fastest peer: %s)", 80, "", m->vendor.name);
     json_number(out, "calls", (double)line->calls);
     json_number(out, "ratio", ratio);
     json_number(out, "tflops", m->flops / working_seconds / 1e12);
     json_number(out, "gigabytes_per_second", m->bytes / working_seconds / 1e9);
     json_number(out, "share_of_limit", m->floor_seconds / working_seconds);
-    *wrong |= !report_entry(args, out, "ours", &m->ours);
-    report_entry(args, out, "vendor", &m->vendor);
+    *wrong |= !report_timing(args, out, "ours", &m->ours);
+    report_timing(args, out, "vendor", &m->vendor);
     json_array(out, "routes");
     for (int i = 0; i < m->route_count; i++) {
-        const entry *e = &m->routes[i];
+        const timing *e = &m->routes[i];
         say(args, "%10.2f %41s %8.1e    %s", e->seconds * 1e6, "", e->checked.error, e->name);
-        *wrong |= !report_entry(args, out, NULL, e);
+        *wrong |= !report_timing(args, out, NULL, e);
     }
     json_end(out);
     json_end(out);
 }
 
 static void add_to_summary(summary *s, const measurement *m, int64_t calls) {
-    if (!m->vendor.name)
+    if (!*m->vendor.name)
         return;
     const double ratio = m->vendor.seconds / m->ours.seconds;
     s->compared++;

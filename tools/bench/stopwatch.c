@@ -40,6 +40,8 @@ void stopwatch_close(stopwatch *watch) {
 }
 
 static linalg_status time_on_host(const stopwatch *watch, const contestant *c, int calls, double *seconds) {
+    if (c->prepare)
+        LG_TRY(c->prepare(c->state));
     for (int64_t i = 0; !watch->repeated && i < watch->evictor_bytes; i += CACHE_LINE)
         (void)((const volatile char *)watch->evictor)[i];
     const double start = now();
@@ -56,6 +58,8 @@ static linalg_status queue_round(const stopwatch *watch, const contestant *conte
                                  cudaEvent_t (*events)[2]) {
     for (int turn = 0; turn < count; turn++) {
         const int i = (first + turn) % count;
+        if (contestants[i].prepare)
+            LG_TRY(contestants[i].prepare(contestants[i].state));
         CUDA_TRY(launch_eviction(watch->evictor, watch->evictor_bytes));
         CUDA_TRY(cudaEventRecord(events[i][0], NULL));
         LG_TRY(contestants[i].run(contestants[i].state));
@@ -108,13 +112,16 @@ linalg_status race(const stopwatch *watch, contestant *contestants, int count, i
     const double start = now();
     LG_TRY(time_rounds(watch, contestants, count, 1, 1, times));
     const int64_t affordable = (int64_t)(budget / (now() - start + 1e-9));
-    const int calls = watch->repeated ? (int)lg_max(lg_min(affordable / 15, MAX_REPEATS), 1) : 1;
+    bool spoils = false; /* its operands, so that it cannot simply be called again */
+    for (int i = 0; i < count; i++)
+        spoils |= contestants[i].prepare != NULL;
+    const int calls = watch->repeated && !spoils ? (int)lg_max(lg_min(affordable / 15, MAX_REPEATS), 1) : 1;
     const int rounds = (int)lg_max(lg_min(affordable / calls, MAX_ROUNDS), fewest_rounds);
 
     LG_TRY(time_rounds(watch, contestants, count, rounds, calls, times));
     for (int i = 0; i < count; i++) {
         qsort(times[i], (size_t)rounds, sizeof(double), compare_doubles);
-        contestants[i].seconds = (times[i][rounds / 2] + times[i][(rounds - 1) / 2]) / 2;
+        contestants[i].seconds = (times[i][rounds / 2] + times[i][(rounds - 1) / 2]) / 2 * (contestants[i].repeats > 0 ? contestants[i].repeats : 1);
     }
     return LINALG_OK;
 }

@@ -6,12 +6,14 @@
 
 #include <stdbool.h>
 
-enum { MAX_CONTESTANTS = 32 };
+enum { MAX_CONTESTANTS = 40 };
 
 typedef struct {
     linalg_status (*run)(void *state);
     void *state;
-    double seconds; /* the median */
+    double seconds;                        /* the median */
+    linalg_status (*prepare)(void *state); /* before each timing, outside it; may be NULL */
+    double repeats;                        /* if not 0, a run does only one of this many equal shares of the work */
 } contestant;
 
 typedef struct {

@@ -2,10 +2,16 @@
 
 #include "core/context.h"
 #include "half/convert.h"
+#include "harness/kinds.h"
 #include "harness/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+bool trial_writes(const trial *t, lg_operand which) {
+    const lg_problem *p = &t->line.problem;
+    return lg_has(p, which) && (p->op == LINALG_GEMM ? which == LG_D : lg_slot_of(p, which)->written);
+}
 
 lg_problem trial_problem(const trial *t) {
     lg_problem problem = {0};
@@ -54,6 +60,8 @@ static void randomize(trial *t, lg_operand which) {
                          : which == LG_C ? p->beta != 0
                                          : which >= LG_BIAS || p->alpha != 0;
     memset(buffer->host, 0xff, (size_t)(buffer->period * lg_size_of(x.dtype))); /* NaN in every real dtype */
+    if (p->op != LINALG_GEMM)
+        return;
     if (is_read && (buffer->period < buffer->elements || x.rows * x.columns * matrices > 64 * buffer->period))
         for (int64_t i = 0; i < buffer->period; i++)
             lg_store(x.dtype, buffer->host, i, random_element(t, which));
@@ -68,7 +76,7 @@ static linalg_status open_buffer(trial *t, lg_operand which, int64_t period) {
     linalg_tensor *tensor = &t->tensor[which];
     const int64_t size = lg_size_of(tensor->dtype);
     const int64_t boundary = LG_OFFSET_BOUNDARY / size;
-    const int64_t guard = which == LG_D ? boundary : 0;
+    const int64_t guard = trial_writes(t, which) || t->line.in_place ? boundary : 0;
     int64_t below = 0;
     int64_t above = 0;
     for (int axis = 0; axis < tensor->ndim; axis++) {
@@ -95,8 +103,11 @@ linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_context 
     lg_line_tensors(line, t->device, t->tensor);
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
         if (lg_has(&line->problem, which) && lg_stored_as(line, which) == which)
-            LG_TRY(open_buffer(t, which, period));
-    t->tensor[LG_C] = t->tensor[lg_stored_as(line, LG_C)];
+            LG_TRY(open_buffer(t, which, line->problem.op == LINALG_GEMM ? period : INT64_MAX));
+    for (lg_operand which = LG_C; which <= LG_D; which++)
+        t->tensor[which] = t->tensor[lg_stored_as(line, which)];
+    if (line->problem.op != LINALG_GEMM)
+        LG_TRY(trial_set_solver_inputs(t));
     return trial_upload(t);
 }
 
@@ -118,13 +129,15 @@ static linalg_status upload_buffer(linalg_device device, const trial_buffer *buf
 }
 
 linalg_status trial_restore_output(const trial *t) {
-    LG_TRY(upload_buffer(t->device, &t->buffer[LG_D]));
+    for (lg_operand which = LG_D; which < LG_OPERANDS; which++)
+        if (trial_writes(t, which))
+            LG_TRY(upload_buffer(t->device, &t->buffer[lg_stored_as(&t->line, which)]));
     return device_wait(t->device);
 }
 
 linalg_status trial_upload(trial *t) {
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
-        if (which != LG_D && t->buffer[which].memory)
+        if (!trial_writes(t, which) && t->buffer[which].memory)
             LG_TRY(upload_buffer(t->device, &t->buffer[which]));
     if (t->line.packed) {
         const linalg_tensor *b = &t->tensor[LG_B];
@@ -149,15 +162,29 @@ static linalg_gemm_options options_of(const trial *t, const char *route) {
     return options;
 }
 
+static linalg_call solver_call_of(const trial *t, const char *route) {
+    linalg_call call = lg_line_solver_call(&t->line, t->tensor);
+    call.route = route ? route : call.route;
+    return call;
+}
+
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route) {
+    if (t->line.problem.op != LINALG_GEMM) {
+        const linalg_call call = solver_call_of(t, route);
+        return linalg_run(ctx, &call);
+    }
     const linalg_gemm_options options = options_of(t, route);
     return linalg_gemm_ex(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
                           &t->tensor[LG_D], &options);
 }
 
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route) {
-    const linalg_gemm_options options = options_of(t, route);
     size_t bytes = 0;
+    if (t->line.problem.op != LINALG_GEMM) {
+        const linalg_call call = solver_call_of(t, route);
+        return linalg_scratch_size(ctx, &call, &bytes) == LINALG_OK;
+    }
+    const linalg_gemm_options options = options_of(t, route);
     return linalg_gemm_scratch_size(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
                                     &t->tensor[LG_D], &options, &bytes) == LINALG_OK;
 }

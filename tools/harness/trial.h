@@ -42,7 +42,9 @@ linalg_status trial_restore_output(const trial *t);
 /* The index of an element in its buffer. */
 int64_t trial_index(const trial *t, lg_operand which, int64_t matrix, int64_t row, int64_t column);
 
-/* Through linalg_gemm_ex. A NULL `route` leaves the choice to the line, and then to the planner. */
+bool trial_writes(const trial *t, lg_operand which);
+
+/* Through linalg_gemm_ex or linalg_run. A NULL `route` leaves the choice to the line, and then to the planner. */
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route);
 
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route);

@@ -2,6 +2,7 @@
 
 #include "half/convert.h"
 #include "harness/memory.h"
+#include "harness/residuals.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -148,14 +149,15 @@ static linalg_status check_outputs(const trial *t, const char *copy, int64_t eff
 }
 
 /* Puts the view's old contents back into `copy`, which must then be as it was. */
-static void check_surroundings(const trial *t, char *copy, verdict *result) {
-    const lg_problem *p = &t->line.problem;
-    const trial_buffer *buffer = &t->buffer[LG_D];
-    const int64_t size = lg_size_of(p->output);
-    for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++)
-        for (int64_t row = 0; row < p->m; row++) {
-            int64_t index = trial_index(t, LG_D, matrix, row, 0);
-            for (int64_t column = 0; column < p->n; column++, index += p->d.column_stride)
+static void check_surroundings(const trial *t, lg_operand which, char *copy, verdict *result) {
+    which = lg_stored_as(&t->line, which);
+    const lg_line_operand x = lg_operand_of(&t->line, which);
+    const trial_buffer *buffer = &t->buffer[which];
+    const int64_t size = lg_size_of(x.dtype);
+    for (int64_t matrix = 0; matrix < lg_batch_count(&t->line.problem.batch); matrix++)
+        for (int64_t row = 0; row < x.rows; row++) {
+            int64_t index = trial_index(t, which, matrix, row, 0);
+            for (int64_t column = 0; column < x.columns; column++, index += x.matrix->column_stride)
                 memcpy(copy + index * size, buffer->host + index * size, (size_t)size);
         }
     if (result->passed && memcmp(copy, buffer->host, (size_t)(buffer->elements * size)) != 0) {
@@ -164,22 +166,46 @@ static void check_surroundings(const trial *t, char *copy, verdict *result) {
     }
 }
 
-linalg_status trial_verify(const trial *t, int64_t effort, bool exact, verdict *result) {
-    const trial_buffer *buffer = &t->buffer[LG_D];
-    const int64_t bytes = buffer->elements * lg_size_of(buffer->dtype);
-    *result = (verdict){.passed = true};
+linalg_status trial_download(const trial *t, trial_outputs *outputs) {
+    *outputs = (trial_outputs){0};
     LG_TRY(device_wait(t->device));
-    if (buffer->period < buffer->elements)
-        return check_outputs(t, NULL, effort, exact, result);
+    for (lg_operand which = LG_D; which < LG_OPERANDS; which++) {
+        const trial_buffer *buffer = &t->buffer[lg_stored_as(&t->line, which)];
+        if (!trial_writes(t, which) || buffer->period < buffer->elements)
+            continue;
+        const int64_t bytes = buffer->elements * lg_size_of(buffer->dtype);
+        LG_TRY(memory_allocate((linalg_device){LINALG_CPU, 0}, bytes, &outputs->of[which]));
+        LG_TRY(memory_copy(t->device, outputs->of[which], buffer->memory, bytes));
+    }
+    return LINALG_OK;
+}
 
-    char *copy = NULL;
-    LG_TRY(memory_allocate((linalg_device){LINALG_CPU, 0}, bytes, &copy));
-    linalg_status status = memory_copy(t->device, copy, buffer->memory, bytes);
-    if (status == LINALG_OK)
-        status = check_outputs(t, copy, effort, exact, result);
-    if (status == LINALG_OK)
-        check_surroundings(t, copy, result);
-    free(copy);
+void trial_outputs_free(trial_outputs *outputs) {
+    for (int i = 0; i < LG_OPERANDS; i++)
+        free(outputs->of[i]);
+}
+
+/* As many as the effort allows, spread from the last to the first. */
+static void check_solver_matrices(const trial *t, const trial_outputs *outputs, int64_t effort, verdict *result) {
+    const lg_problem *p = &t->line.problem;
+    const int64_t count = lg_is_empty(p) ? 0 : lg_batch_count(&p->batch);
+    const int64_t samples = lg_min(count, lg_max(effort / (p->m * p->n * (p->n + p->k) + 1000), 2));
+    for (int64_t i = 0; i < samples; i++)
+        check_solver_matrix(t, outputs->of, count - 1 - i * (count - 1) / lg_max(samples - 1, 1), effort, result);
+}
+
+linalg_status trial_verify(const trial *t, int64_t effort, bool exact, verdict *result) {
+    trial_outputs outputs;
+    *result = (verdict){.passed = true};
+    linalg_status status = trial_download(t, &outputs);
+    if (status == LINALG_OK && t->line.problem.op == LINALG_GEMM)
+        status = check_outputs(t, outputs.of[LG_D], effort, exact, result);
+    else if (status == LINALG_OK)
+        check_solver_matrices(t, &outputs, effort, result);
+    for (lg_operand which = LG_D; status == LINALG_OK && which < LG_OPERANDS; which++)
+        if (outputs.of[which] && (t->line.problem.op == LINALG_GEMM || t->buffer[LG_A].elements <= effort))
+            check_surroundings(t, which, outputs.of[which], result);
+    trial_outputs_free(&outputs);
     return status;
 }
 

@@ -6,7 +6,8 @@
 
 typedef struct {
     bool passed;
-    double error; /* the largest |error| / (|alpha| |A| |B| + |beta| |C|) among the outputs checked */
+    double error; /* the largest |error| / (|alpha| |A| |B| + |beta| |C|) among the outputs checked, or for a
+ solver the largest scaled residual */
     int64_t checked;
     lg_text fault; /* the first one */
 } verdict;
@@ -21,6 +22,14 @@ reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t 
    `exact`, an output must be the reference, rounded. Bytes around the view must be unchanged, unless the output is so
    large that it repeats. */
 linalg_status trial_verify(const trial *t, int64_t effort, bool exact, verdict *result);
+
+/* Host copies of the buffers that hold the outputs, unless they repeat. Free them even on failure. */
+typedef struct {
+    char *of[LG_OPERANDS];
+} trial_outputs;
+
+linalg_status trial_download(const trial *t, trial_outputs *outputs);
+void trial_outputs_free(trial_outputs *outputs);
 
 /* Restores the output, runs the route and verifies. */
 linalg_status trial_check(const trial *t, linalg_context *ctx, const char *route, int64_t effort, bool exact,

@@ -22,6 +22,7 @@ void lg_finish_sums(const lg_problem *piece, void *sums, int64_t pitch);
 #define KERNEL(name, kind) JOIN(JOIN(lg_##name, kind), LG_ISA)
 lg_cpu_kernel KERNEL(blocked, floats), KERNEL(blocked, doubles), KERNEL(blocked, ints);
 lg_cpu_kernel KERNEL(few_rows, floats), KERNEL(few_rows, doubles), KERNEL(few_rows, ints);
+lg_cpu_kernel KERNEL(lanes, floats), KERNEL(lanes, doubles);
 lg_cpu_kernel KERNEL(tiny, floats), KERNEL(tiny, doubles);
 
 #endif

@@ -16,7 +16,11 @@ static void tiny(const lg_problem *p, char *scratch) {
     (p->input == LINALG_F64 ? KERNEL(tiny, doubles) : KERNEL(tiny, floats))(p, scratch);
 }
 
+static void lanes(const lg_problem *p, char *scratch) {
+    (p->input == LINALG_F64 ? KERNEL(lanes, doubles) : KERNEL(lanes, floats))(p, scratch);
+}
+
 #define SPELL_NOW(name) #name
 #define SPELL(name) SPELL_NOW(name)
 
-const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked, few_rows, tiny, lg_widen};
+const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked, few_rows, tiny, lanes, lg_widen};

@@ -1,0 +1,56 @@
+/* Small matrices, one in each lane of a vector. */
+#include "cpu/cost.h"
+#include "cpu/threads.h"
+#include "solvers/outcome.h"
+
+static int64_t lanes_of(const lg_problem *p, const lg_target *target) {
+    return target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input));
+}
+
+static int64_t scratch_each(const lg_problem *p, const lg_target *target) {
+    const int64_t sheets = LG_LANES_SHEETS * lg_lanes_sheet(p);
+    return lg_scratch_size((sheets + lg_team_vectors(p->m, p->n)) * target->cpu->vector_bytes +
+                           sheets * (int64_t)sizeof(int32_t));
+}
+
+static double seconds_alone(const lg_problem *p, const lg_target *target) {
+    const int64_t count = lg_batch_count(&p->batch);
+    const double n = (double)lg_rank(p);
+    const double groups = (double)(lg_ceil_div(p->batch.shape[0], lanes_of(p, target)) * (count / p->batch.shape[0]));
+    const double elements = (double)p->m * (double)(p->n + p->k);
+    const bool iterates = p->op == LINALG_SYEVD || p->op == LINALG_GESVD;
+    const double spill = lg_lanes_sheet(p) * target->cpu->vector_bytes > 24000 ? 1.6 : 1; /* from the first cache */
+    const double each = 60e-9 + 20e-9 * n + (iterates ? (p->op == LINALG_GESVD ? 50e-9 : 30e-9) * n * n : 0) +
+                        0.25e-9 * spill * lg_flops(p) / (double)count;
+    return 0.1e-6 + 2e-9 * elements + groups * each + 0.7e-9 * elements * (double)count;
+}
+
+static int threads_for(const lg_problem *p, const lg_target *target) {
+    const int64_t groups = lg_ceil_div(lg_batch_count(&p->batch), lanes_of(p, target));
+    return (int)lg_min(lg_min(lg_threads_for(seconds_alone(p, target), target), groups),
+                       p->scratch_cap / scratch_each(p, target));
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    if (p->m * p->n > LG_LANES_ELEMENTS || (p->op == LINALG_SYRK && p->n * p->k > LG_LANES_ELEMENTS))
+        return lg_refuse("a matrix has more than 4,096 elements");
+    const int threads = threads_for(p, target);
+    if (threads == 0)
+        return lg_refuse("one vector of matrices exceeds the scratch cap");
+    return (lg_estimate){
+        .seconds = seconds_alone(p, target) / threads, .scratch = threads * scratch_each(p, target), .variant = threads};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    const int threads = p->variant;
+    const int64_t share = lg_ceil_div(p->batch.shape[0], threads > 1 ? 4 * (int64_t)threads : 1);
+    return lg_run_in_parallel(ctx, p, lg_matrices_at_a_time(p, lg_round_up(share, lanes_of(p, &ctx->target))), threads,
+                              scratch_each(p, &ctx->target), ctx->target.cpu->lanes);
+}
+
+const lg_route lg_cpu_lanes = {.name = "lanes",
+                               .summary = "our kernels for small matrices, with one in each lane of a vector",
+                               .solvers = LG_OP(SYRK) | LG_ELIMINATIONS | LG_ORTHOGONAL,
+                               .dtypes = LG_REALS,
+                               .estimate = estimate,
+                               .run = run};

@@ -1,0 +1,27 @@
+/* The passes of solvers/passes.h, and LAPACK's row swaps. */
+#ifndef LG_KERNELS_SOLVER_PASSES_H
+#define LG_KERNELS_SOLVER_PASSES_H
+
+#include "gpu/kernels/launcher.h"
+#include "solvers/passes.h"
+
+enum { LG_MOST_SWAPPED_ROWS = 1024 };
+
+/* Row k of x changes places with row pivots[k] - first_pivot, for each k below `swaps`. */
+typedef struct {
+    lg_matrix x;
+    linalg_dtype dtype;
+    int rows, swaps, first_pivot;
+    int64_t columns, count;
+    const int32_t *pivots;
+    int64_t pivots_apart;
+    bool backwards;
+} lg_swaps;
+
+LG_LAUNCHER lg_launch_transfer(const lg_transfer *work, void *stream);
+LG_LAUNCHER lg_launch_inspection(const lg_transfer *work, void *stream);
+LG_LAUNCHER lg_launch_judgement(const lg_judgement *work, void *stream);
+LG_LAUNCHER lg_launch_signing(const lg_signing *work, void *stream);
+LG_LAUNCHER lg_launch_swaps(const lg_swaps *work, void *stream);
+
+#endif

@@ -1,0 +1,228 @@
+/* Halves each matrix until shared memory holds the blocks on its diagonal. The rest is GEMM, over the whole batch, so
+   float inherits the slices. The same recursion estimates and runs. */
+#include "core/error.h"
+#include "core/run.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+#include "gpu/kernels/solver_passes.h"
+#include "gpu/solvers/drive.h"
+#include "gpu/solvers/elimination.h"
+
+enum { SMALLEST_BLOCK = 16, WHOLE_SQUARE = 1024 };
+
+static const lg_engine engine = {.any_strides = true};
+
+typedef struct {
+    lg_gpu_engine base;
+    int64_t product_scratch;
+    const lg_step *step;
+    lg_problem batch; /* the step's dtype and batch, and the products' scratch cap */
+} blocker;
+
+static lg_matrix at(const blocker *b, lg_matrix x, int64_t row, int64_t column) {
+    return lg_block_of(x, b->step->dtype, row, column);
+}
+
+static linalg_status multiply(blocker *b, lg_product product) {
+    lg_problem p = lg_product_of(&b->batch, product);
+    if (b->base.ctx)
+        return lg_run_step(b->base.ctx, &p);
+    if (!lg_is_empty(&p)) {
+        lg_normalize(&p);
+        b->base.seconds += lg_plan_cheapest(&p, b->base.target, 0).estimate.seconds;
+    }
+    return LINALG_OK;
+}
+
+static lg_problem block_problem(const blocker *b, linalg_operator op, lg_matrix a, int64_t m, int64_t n) {
+    lg_problem p = lg_product_of(&b->batch, (lg_product){m, n, 0, a, .d = a, .alpha = 1});
+    p.op = op;
+    p.optional = 1U << LG_A | 1U << LG_D;
+    return p;
+}
+
+static bool is_small(const blocker *b, const lg_problem *p, int64_t largest) {
+    return p->n <= SMALLEST_BLOCK || (p->n <= largest && !lg_gpu_elimination.estimate(p, b->base.target).refusal);
+}
+
+static linalg_status eliminate(blocker *b, const lg_problem *p, int64_t first) {
+    if (b->base.ctx)
+        return lg_eliminate(b->base.ctx, p, (int)first + 1);
+    const lg_estimate found = lg_gpu_elimination.estimate(p, b->base.target);
+    b->base.seconds += found.refusal ? INFINITY : found.seconds;
+    return LINALG_OK;
+}
+
+/* About half, in a round number that suits the products' tiles. */
+static int64_t first_half(int64_t n) {
+    int64_t multiple = 4;
+    while (multiple < 256 && 2 * multiple < n)
+        multiple *= 2;
+    return lg_round_up(n / 2, lg_min(multiple, n > 512 ? 128 : 64));
+}
+
+/* In the lower triangle, and in the rest of the blocks on the diagonal. */
+static linalg_status syrk(blocker *b, lg_matrix a, lg_matrix x, int64_t n, int64_t k, double alpha, double beta) {
+    if (n <= WHOLE_SQUARE || (double)n * (double)n * (double)k * (double)b->step->count < 1e10)
+        return multiply(b, (lg_product){n, n, k, a, lg_transposed(a), x, alpha, beta});
+    const int64_t half = first_half(n);
+    LG_TRY(syrk(b, a, x, half, k, alpha, beta));
+    LG_TRY(multiply(b, (lg_product){n - half, half, k, at(b, a, half, 0), lg_transposed(a), at(b, x, half, 0), alpha, beta}));
+    return syrk(b, at(b, a, half, 0), at(b, x, half, half), n - half, k, alpha, beta);
+}
+
+typedef struct {
+    linalg_operator op; /* trmm or trsm */
+    lg_matrix a, x;
+    int64_t n, k;
+    double alpha;
+    linalg_triangle triangle;
+} triangular;
+
+static triangular part_of(const blocker *b, triangular t, int64_t first, int64_t n) {
+    t.a = at(b, t.a, first, first);
+    t.x = at(b, t.x, first, 0);
+    t.n = n;
+    return t;
+}
+
+static linalg_status apply(blocker *b, triangular t) {
+    lg_problem p = block_problem(b, t.op, t.a, t.n, t.n);
+    p.optional |= 1U << LG_B;
+    p.b = p.d = t.x;
+    p.k = t.k;
+    p.alpha = t.alpha;
+    p.triangle = t.triangle;
+    if (t.k == 0)
+        return LINALG_OK;
+    if (is_small(b, &p, 128))
+        return eliminate(b, &p, 0);
+
+    /* The free part does not depend on the other. */
+    const int64_t half = first_half(t.n);
+    const triangular parts[] = {part_of(b, t, 0, half), part_of(b, t, half, t.n - half)};
+    const triangular free_part = parts[t.triangle.upper];
+    triangular other = parts[!t.triangle.upper];
+    const lg_matrix between = t.triangle.upper ? at(b, t.a, 0, half) : at(b, t.a, half, 0);
+    const bool solves = t.op == LINALG_TRSM;
+    LG_TRY(apply(b, solves ? free_part : other));
+    LG_TRY(multiply(b, (lg_product){other.n, t.k, free_part.n, between, free_part.x, other.x, solves ? -1 : t.alpha,
+                                    solves ? t.alpha : 1}));
+    other.alpha = 1;
+    return apply(b, solves ? other : free_part);
+}
+
+static linalg_status potrf(blocker *b, lg_matrix x, int64_t n) {
+    const lg_problem p = block_problem(b, LINALG_POTRF, x, n, n);
+    if (is_small(b, &p, 128))
+        return eliminate(b, &p, 0);
+    const int64_t half = first_half(n);
+    LG_TRY(potrf(b, x, half));
+    LG_TRY(apply(b, (triangular){LINALG_TRSM, x, lg_transposed(at(b, x, half, 0)), half, n - half, 1}));
+    LG_TRY(syrk(b, at(b, x, half, 0), at(b, x, half, half), n - half, half, -1, 1));
+    return potrf(b, at(b, x, half, half), n - half);
+}
+
+/* `x` begins at row `first` of the whole matrix. */
+static linalg_status swap_rows(blocker *b, lg_matrix x, int64_t first, int64_t swaps, int64_t columns, bool backwards) {
+    const lg_step *s = b->step;
+    const lg_swaps work = {x,       s->dtype, (int)(s->m - first), (int)swaps,      (int)first + 1,
+                           columns, s->count, s->pivots + first,   s->pivots_apart, backwards};
+    if (b->base.ctx)
+        return LG_LAUNCH(lg_launch_swaps, &work, b->base.ctx->stream);
+    b->base.seconds += 1.6 * LG_LAUNCH_SECONDS +
+                       lg_memory_seconds(b->base.target, 40.0 * (double)swaps * (double)columns * (double)s->count);
+    return LINALG_OK;
+}
+
+/* The `n` columns from `first`, in the rows from `first` on. */
+static linalg_status getrf(blocker *b, int64_t first, int64_t n) {
+    const lg_step *s = b->step;
+    const lg_matrix x = at(b, s->x, first, first);
+    const int64_t m = s->m - first;
+    lg_problem p = block_problem(b, LINALG_GETRF, x, m, n);
+    p.optional |= 1U << LG_PIVOTS;
+    *lg_matrix_of(&p, LG_PIVOTS) = (lg_matrix){(char *)(s->pivots + first), 1, 0, {s->pivots_apart}};
+    if (is_small(b, &p, 128))
+        return eliminate(b, &p, first);
+    const int64_t half = lg_min(first_half(n), m);
+    LG_TRY(getrf(b, first, half));
+    LG_TRY(swap_rows(b, at(b, x, 0, half), first, half, n - half, false));
+    LG_TRY(apply(b, (triangular){LINALG_TRSM, x, at(b, x, 0, half), half, n - half, 1, {.unit_diagonal = true}}));
+    if (half == m)
+        return LINALG_OK;
+    LG_TRY(multiply(b, (lg_product){m - half, n - half, half, at(b, x, half, 0), at(b, x, 0, half), at(b, x, half, half), -1, 1}));
+    LG_TRY(getrf(b, first + half, n - half));
+    return swap_rows(b, at(b, x, half, 0), first + half, lg_min(m, n) - half, half, false);
+}
+
+static linalg_status getrs(blocker *b) {
+    const lg_step *s = b->step;
+    const bool turned = s->triangle.transpose;
+    triangular t = {LINALG_TRSM, turned ? lg_transposed(s->a) : s->a, s->x, s->n, s->k, 1, {.unit_diagonal = !turned}};
+    if (!turned)
+        LG_TRY(swap_rows(b, s->x, 0, s->n, s->k, false));
+    LG_TRY(apply(b, t));
+    t.triangle = (linalg_triangle){.upper = true, .unit_diagonal = turned};
+    LG_TRY(apply(b, t));
+    return turned ? swap_rows(b, s->x, 0, s->n, s->k, true) : LINALG_OK;
+}
+
+static linalg_status take_step(void *state, const lg_step *s) {
+    blocker *b = state;
+    b->step = s;
+    b->batch = (lg_problem){.input = s->dtype, .batch = {1, {s->count}}, .scratch_cap = b->product_scratch};
+    switch (s->kind) {
+    case LG_SYRK: return syrk(b, s->a, s->x, s->n, s->k, s->alpha, s->beta);
+    case LG_POTRF: return potrf(b, s->x, s->n);
+    case LG_GETRF: return getrf(b, 0, s->n);
+    case LG_GETRS: return getrs(b);
+    default:
+        return apply(b, (triangular){s->kind == LG_TRMM ? LINALG_TRMM : LINALG_TRSM, s->a, s->x, s->n, s->k, s->alpha,
+                                     s->triangle});
+    }
+}
+
+/* The driver may have half the cap, or what one matrix needs. The products get room for their operands' slices. */
+static bool share_scratch(const lg_problem *p, const lg_target *target, int64_t *drivers, int64_t *products) {
+    const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
+    const double slices = p->input == LINALG_F64 ? 0
+                                                 : 8.0 * (double)(p->m + 256) * (double)(lg_max(p->n, p->k) + 256) *
+                                                       (double)piece.batch.shape[0];
+    const double useful = slices + (double)lg_cublas_workspace_bytes(target->gpu.architecture) - LG_SCRATCH_ALIGNMENT;
+    *drivers = lg_rehearse(&piece, engine, NULL, NULL).bytes;
+    *products = (int64_t)fmin(useful, (double)(p->scratch_cap - *drivers)) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
+    return *drivers <= p->scratch_cap;
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    blocker b = {{.target = target}};
+    int64_t drivers = 0;
+    if (lg_is(p, LG_OP(GETRF) | LG_FROM_LU | LG_THROUGH_LU) && p->m > LG_MOST_SWAPPED_ROWS)
+        return lg_refuse("it pivots among at most 1,024 rows");
+    if (lg_max(p->n, p->k) > 1 << 30 || (p->n > 1 << 18 && p->op != LINALG_GETRF))
+        return lg_refuse("it is too large for 32-bit indices");
+    if (!share_scratch(p, target, &drivers, &b.product_scratch))
+        return lg_refuse("a matrix's working copy exceeds the scratch cap");
+    const lg_estimate found = lg_estimate_drive(p, engine, p->scratch_cap / 2, take_step, &b.base);
+    if (!isfinite(found.seconds))
+        return lg_refuse("shared memory cannot hold its narrowest panel");
+    return (lg_estimate){.seconds = found.seconds, .scratch = drivers + b.product_scratch};
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    blocker b = {{ctx, &ctx->target}};
+    int64_t drivers = 0;
+    char *memory = NULL;
+    share_scratch(p, &ctx->target, &drivers, &b.product_scratch);
+    LG_TRY(lg_scratch_reserve(ctx, drivers + b.product_scratch));
+    LG_TRY(lg_scratch_take(ctx, drivers, &memory));
+    return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &b.base, memory);
+}
+
+const lg_route lg_gpu_blocked = {.name = "blocked",
+                                 .summary = "recursion over our GEMM and our small kernel, for the whole batch at once",
+                                 .solvers = LG_OP(SYRK) | LG_ELIMINATIONS,
+                                 .dtypes = LG_REALS,
+                                 .estimate = estimate,
+                                 .run = run};

@@ -1,0 +1,53 @@
+#include "gpu/solvers/drive.h"
+
+#include "gpu/cost.h"
+#include "gpu/device.h"
+#include "gpu/kernels/solver_passes.h"
+
+#define STREAM(state) (((const lg_gpu_engine *)(state))->ctx->stream)
+
+static linalg_status transfer(void *state, const lg_transfer *work) {
+    return LG_LAUNCH(lg_launch_transfer, work, STREAM(state));
+}
+
+static linalg_status inspect(void *state, const lg_transfer *work) {
+    return LG_LAUNCH(lg_launch_inspection, work, STREAM(state));
+}
+
+static linalg_status judge(void *state, const lg_judgement *work) {
+    return LG_LAUNCH(lg_launch_judgement, work, STREAM(state));
+}
+
+static linalg_status sign(void *state, const lg_signing *work) {
+    return LG_LAUNCH(lg_launch_signing, work, STREAM(state));
+}
+
+lg_estimate lg_estimate_drive(const lg_problem *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+                              lg_gpu_engine *state) {
+    const lg_problem piece = lg_drive_piece(problem, engine, cap);
+    const lg_rehearsal found = lg_rehearse(&piece, engine, step, state);
+    const double passes = found.passes * LG_LAUNCH_SECONDS + 1.3 * lg_memory_seconds(state->target, found.bytes_moved);
+    return (lg_estimate){.seconds = (passes + state->seconds) *
+                                    lg_piece_count(problem, lg_matrices_at_a_time(problem, piece.batch.shape[0])),
+                         .scratch = found.bytes};
+}
+
+typedef struct {
+    lg_engine engine;
+    lg_actions actions;
+    lg_gpu_engine *state;
+    char *memory;
+} drive;
+
+static linalg_status drive_piece(void *state, const lg_problem *piece) {
+    const drive *d = state;
+    return lg_drive(piece, d->engine, &d->actions, d->state, d->memory);
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): `memory` is written through the drive
+linalg_status lg_drive_in_pieces(const lg_problem *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+                                 lg_gpu_engine *state, char *memory) {
+    return lg_for_each_piece(problem, lg_matrices_at_a_time(problem, lg_matrices_within(problem, engine, cap)),
+                             drive_piece, &(drive){engine, {step, transfer, inspect, judge, sign}, state, memory});
+}
+// NOLINTEND(readability-non-const-parameter)

@@ -1,0 +1,164 @@
+/* The solvers through cuBLAS and cuSOLVER. A batch of cuSOLVER's calls is spread over several streams. */
+#include "core/error.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+#include "gpu/solvers/drive.h"
+#include "gpu/vendor/solver_calls.h"
+
+enum { MOST_BATCHED = 1 << 14 };
+
+typedef struct {
+    lg_gpu_engine base;
+    lg_cusolver_call call;
+    int streams;
+    linalg_status measured;
+} vendor;
+
+static lg_engine engine_for(bool polar) {
+    return (lg_engine){.gives_vt = !polar, .reports = true};
+}
+
+static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
+    return s->kind == LG_SYEVD && s->count > 1 && s->count <= MOST_BATCHED && target->abilities & LG_SYEV_BATCHED &&
+           s->x.batch_strides[0] == s->n * s->x.column_stride;
+}
+
+/* The others wait for the device as they go. */
+static bool runs_concurrently(lg_step_kind kind) {
+    return kind >= LG_POTRF && kind < LG_SYEVD;
+}
+
+/* Fitted on an H100: a start, a cost for each column, which several streams can overlap, and arithmetic. */
+static linalg_status estimate_step(void *state, const lg_step *s) {
+    static const struct {
+        double start, column, flops;
+    } costs[] = {[LG_SYRK] = {6e-6, 0.02e-6, 1.1},  [LG_TRMM] = {7e-6, 0.04e-6, 1.2}, [LG_TRSM] = {8e-6, 0.15e-6, 1.15},
+                 [LG_POTRF] = {10e-6, 0.3e-6, 0.45}, [LG_GETRF] = {10e-6, 2.2e-6, 1},  [LG_GETRS] = {25e-6, 0.5e-6, 2.3},
+                 [LG_GEQRF] = {20e-6, 2.5e-6, 2.5},  [LG_ORGQR] = {60e-6, 0.8e-6, 2},  [LG_SYEVD] = {150e-6, 10e-6, 40},
+                 [LG_GESVD] = {300e-6, 55e-6, 400}};
+    vendor *v = state;
+    const double n = (double)lg_min(s->m, s->n);
+    const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
+    const double count = (double)s->count;
+    const double share = (s->kind == LG_GESVD && v->call.polar ? 0.35 : 1) * (s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1);
+    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 2e4 / n)
+                           : runs_concurrently(s->kind)        ? fmin(count, 0.5 * LG_SIDE_STREAMS)
+                                                               : 1;
+    v->base.seconds += count * share *
+                       ((costs[s->kind].start + costs[s->kind].column * n) / fmax(overlap, 1) +
+                        costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32));
+    return LINALG_OK;
+}
+
+static lg_estimate estimate_as(bool polar, const lg_problem *p, const lg_target *target) {
+    vendor v = {{.target = target}, {.polar = polar}};
+    if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
+        return lg_refuse("it is too large for 32-bit indices");
+    lg_estimate found = lg_estimate_drive(p, engine_for(polar), p->scratch_cap / 2, estimate_step, &v.base);
+    found.scratch += lg_cublas_workspace_limit(p, target) / 2;
+    found.variant = polar;
+    return found;
+}
+
+static bool takes_batch(const vendor *v, const lg_step *s) {
+    return is_batched_syevd(s, v->base.target) && v->call.library->syev_batched;
+}
+
+/* Before anything is written, so that another route can still take over. */
+static linalg_status measure_step(void *state, const lg_step *s) {
+    vendor *v = state;
+    if (s->kind < LG_POTRF || v->measured != LINALG_OK)
+        return LINALG_OK;
+    v->streams = (int)lg_max(v->streams, runs_concurrently(s->kind) ? lg_min(s->count, LG_SIDE_STREAMS) : 1);
+    for (int i = v->streams - 1; i >= 0 && v->measured == LINALG_OK; i--)
+        v->measured = lg_cusolver_handle(lg_cublas_of(v->base.ctx), i, v->base.ctx->stream, &v->call);
+    for (int batched = 0; v->measured == LINALG_OK && batched <= takes_batch(v, s); batched++) {
+        v->call.batched = batched; /* the last piece may be a single matrix */
+        v->measured = lg_cusolver_measure(&v->call, s);
+    }
+    return LINALG_OK;
+}
+
+static linalg_status call_each(vendor *v, const lg_step *s, void *const *streams, int count) {
+    lg_cusolver_call call = v->call;
+    call.batched = takes_batch(v, s);
+    for (int64_t i = 0; i < (call.batched ? 1 : s->count); i++) {
+        const lg_step one = call.batched ? *s : lg_step_at(s, i);
+        LG_TRY(lg_cusolver_handle(lg_cublas_of(v->base.ctx), (int)(i % count), streams[i % count], &call));
+        call.workspace.memory = v->call.workspace.memory + i % count * call.workspace.bytes;
+        LG_TRY(lg_call_cusolver(&call, &one));
+    }
+    return LINALG_OK;
+}
+
+static linalg_status take_step(void *state, const lg_step *s) {
+    vendor *v = state;
+    linalg_context *ctx = v->base.ctx;
+    for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
+        const lg_step one = lg_step_at(s, i);
+        LG_TRY(lg_call_triangular(lg_cublas_of(ctx), &one, one.x.data));
+    }
+    if (s->kind < LG_POTRF)
+        return LINALG_OK;
+    const int count = runs_concurrently(s->kind) ? (int)lg_min(v->streams, s->count) : 1;
+    void *streams[LG_SIDE_STREAMS];
+    LG_TRY(lg_gpu_fork(ctx, count, streams));
+    const linalg_status status = call_each(v, s, streams, count);
+    const linalg_status joined = lg_gpu_join(ctx, count);
+    return status != LINALG_OK ? status : joined;
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    const lg_engine engine = engine_for(p->variant);
+    const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
+    vendor v = {{ctx, &ctx->target}, {.polar = p->variant}};
+    const int64_t drivers = lg_rehearse(&piece, engine, measure_step, &v).bytes;
+    LG_TRY(v.measured);
+    lg_cublas *cublas = lg_cublas_of(ctx);
+    lg_block workspace = {NULL, v.streams == 0 ? lg_cublas_workspace_limit(p, &ctx->target) / 2 : 0};
+    char *memory = NULL;
+    LG_TRY(lg_scratch_reserve(ctx, drivers + v.streams * v.call.workspace.bytes + workspace.bytes));
+    LG_TRY(lg_scratch_take(ctx, drivers, &memory));
+    LG_TRY(lg_scratch_take(ctx, v.streams * v.call.workspace.bytes, &v.call.workspace.memory));
+    LG_TRY(lg_scratch_take(ctx, workspace.bytes, &workspace.memory));
+    cublas->device_scalars = NULL;
+    const bool pedantic = p->input != LINALG_F64 && cublas->library->abilities & LG_COMPUTE_TYPES;
+    LG_TRY(lg_cublas_bind(cublas, ctx->stream, workspace, pedantic ? LG_CUBLAS_PEDANTIC_MATH : LG_CUBLAS_DEFAULT_MATH));
+    return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &v.base, memory);
+}
+
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
+    return estimate_as(false, problem, target);
+}
+
+static lg_estimate estimate_polar(const lg_problem *problem, const lg_target *target) {
+    return estimate_as(true, problem, target);
+}
+
+#define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
+
+const lg_route lg_gpu_cublas_triangular = {.name = "cublas-triangular",
+                                           .summary = "cuBLAS's syrk, trmm or trsm, one matrix at a time",
+                                           .solvers = CUBLAS_SOLVERS,
+                                           .dtypes = LG_REALS,
+                                           .vendor = true,
+                                           .estimate = estimate,
+                                           .run = run};
+
+const lg_route lg_gpu_cusolver = {.name = "cusolver",
+                                  .summary = "cuSOLVER, with a batch on several streams; it may wait for the device",
+                                  .solvers = (LG_ELIMINATIONS | LG_ORTHOGONAL) & ~CUBLAS_SOLVERS,
+                                  .dtypes = LG_REALS,
+                                  .needs = LG_CUSOLVER,
+                                  .vendor = true,
+                                  .estimate = estimate,
+                                  .run = run};
+
+const lg_route lg_gpu_cusolver_polar = {.name = "cusolver-polar",
+                                        .summary = "cuSOLVER's gesvdp; it waits for the device",
+                                        .solvers = LG_OP(GESVD),
+                                        .dtypes = LG_REALS,
+                                        .needs = LG_CUSOLVER,
+                                        .vendor = true,
+                                        .estimate = estimate_polar,
+                                        .run = run};

@@ -1,0 +1,231 @@
+#include "bench/solver_peer.h"
+
+#include "cpu/solvers/passes.h"
+#include "gpu/device.h"
+#include "gpu/kernels/solver_passes.h"
+#include "harness/memory.h"
+
+#include <dlfcn.h>
+
+enum { LONGEST_GPU_LOOP = 8 };
+
+linalg_status solver_peer_allocate(solver_peer *s, int64_t bytes, char **memory) {
+    if (s->buffer_count == MOST_PEER_BUFFERS)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer names too many libraries");
+    LG_TRY(memory_allocate(s->vendor->device, bytes, memory));
+    s->buffers[s->buffer_count++] = *memory;
+    return LINALG_OK;
+}
+
+solver_call *solver_peer_add(solver_peer *s, linalg_status (*run)(solver_call *call), const char *name) {
+    solver_call *call = &s->calls[lg_min(s->call_count, MOST_SOLVER_CALLS - 1)];
+    s->call_count = (int)(call - s->calls) + 1;
+    *call = (solver_call){s, .run = run, .matrices = s->step.count};
+    lg_text_add(&call->name, "%s", name);
+    return call;
+}
+
+static linalg_status allocate_matrices(solver_peer *s, int64_t rows, int64_t columns, lg_matrix *x) {
+    *x = (lg_matrix){NULL, 1, rows, {rows * columns}};
+    return solver_peer_allocate(s, rows * columns * s->step.count * lg_size_of(s->step.dtype), &x->data);
+}
+
+static linalg_status copy_in(const solver_peer *s, lg_transfer t) {
+    t.count = s->step.count;
+    if (t.rows == 0 || t.columns == 0)
+        return LINALG_OK;
+    return s->vendor->device.type == LINALG_CPU ? lg_cpu_transfer(NULL, &t) : LG_LAUNCH(lg_launch_transfer, &t, NULL);
+}
+
+static linalg_status prepare(void *state) {
+    const solver_peer *s = ((const solver_call *)state)->peer;
+    const lg_problem *p = &s->problem;
+    const lg_step *step = &s->step;
+    const bool triangle = lg_is(p, LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY | LG_OP(SYEVD));
+    const lg_band band = !triangle ? LG_WHOLE : p->triangle.upper ? LG_UPPER : LG_LOWER;
+    LG_TRY(copy_in(s, (lg_transfer){step->a, p->a, step->dtype, p->input, p->m, p->op == LINALG_SYRK ? p->k : p->n,
+                                    .band = band, .rest = LG_ZEROS}));
+    if (lg_is(p, LG_FROM_LU))
+        LG_TRY(copy_in(s, (lg_transfer){{(char *)step->pivots, 1, 0, {p->n}}, *lg_matrix_in(p, LG_PIVOTS), LINALG_I32,
+                                        LINALG_I32, p->n, 1, .band = LG_WHOLE}));
+    lg_transfer sides = {step->x, p->b, step->dtype, p->input, p->n, p->op == LINALG_SYRK ? p->n : step->k,
+                         .band = lg_has(p, LG_B) ? LG_WHOLE : LG_NOTHING, .rest = LG_IDENTITY};
+    LG_TRY(copy_in(s, sides));
+    sides.to.data = s->given_sides;
+    return s->given_sides ? copy_in(s, sides) : LINALG_OK;
+}
+
+static linalg_status run(void *state) {
+    return ((solver_call *)state)->run(state);
+}
+
+contestant solver_contestant(solver_call *call) {
+    return (contestant){run, call, .prepare = prepare, .repeats = (double)call->peer->step.count / (double)call->matrices};
+}
+
+/* A framework's calls for one matrix. */
+static linalg_status for_each_step(solver_call *call, lg_step step, linalg_status (*take)(solver_call *, const lg_step *)) {
+    const lg_problem *p = &call->peer->problem;
+    const bool has_getri = call->lapack.library != NULL;
+    lg_step on_a = step;
+    on_a.x = step.a;
+#define TAKE(which, step_kind) ((which).kind = (step_kind), take(call, &(which)))
+    if (lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU))
+        LG_TRY(TAKE(on_a, LG_GETRF));
+    switch (p->op) {
+    case LINALG_SYRK: return TAKE(step, LG_SYRK);
+    case LINALG_TRMM: return TAKE(step, LG_TRMM);
+    case LINALG_TRSM: return TAKE(step, LG_TRSM);
+    case LINALG_POTRF: return TAKE(on_a, LG_POTRF);
+    case LINALG_POTRI: return TAKE(on_a, LG_POTRI);
+    case LINALG_POTRS:
+        LG_TRY(TAKE(step, LG_TRSM));
+        step.a = lg_transposed(step.a);
+        step.triangle.upper = true;
+        return TAKE(step, LG_TRSM);
+    case LINALG_GETRI:
+    case LINALG_INVERSE: return has_getri ? TAKE(on_a, LG_GETRI) : TAKE(step, LG_GETRS);
+    case LINALG_GETRS:
+    case LINALG_SOLVE: return TAKE(step, LG_GETRS);
+    case LINALG_QR:
+        LG_TRY(TAKE(on_a, LG_GEQRF));
+        on_a.n = lg_rank(p);
+        return step.vectors ? TAKE(on_a, LG_ORGQR) : LINALG_OK;
+    case LINALG_SYEVD: return TAKE(on_a, LG_SYEVD);
+    case LINALG_GESVD: return TAKE(on_a, LG_GESVD);
+    default: return LINALG_OK;
+    }
+}
+
+static linalg_status measure_step(solver_call *call, const lg_step *step) {
+    return call->lapack.library ? lg_lapack_measure(&call->lapack, step) : lg_cusolver_measure(&call->cusolver, step);
+}
+
+/* On the CPU each step goes over the whole batch, which keeps the loop around the calls as short as it can be. */
+static linalg_status take_step(solver_call *call, const lg_step *step) {
+    if (call->lapack.library)
+        return lg_lapack_step(&call->lapack, step);
+    const solver_peer *s = call->peer;
+    for (int64_t i = 0; i < (call->cusolver.batched ? 1 : call->matrices); i++) {
+        const lg_step one = call->cusolver.batched ? *step : lg_step_at(step, i);
+        LG_TRY(step->kind >= LG_POTRF ? lg_call_cusolver(&call->cusolver, &one)
+                                      : lg_call_triangular(&s->vendor->cublas, &one,
+                                                           s->given_sides ? s->given_sides + (one.x.data - step->x.data) : NULL));
+    }
+    return LINALG_OK;
+}
+
+static linalg_status run_steps(solver_call *call) {
+    lg_step step = call->peer->step;
+    step.count = call->matrices;
+    return for_each_step(call, step, take_step);
+}
+
+static linalg_status give_workspace(solver_call *call) {
+    lg_step step = call->peer->step;
+    step.count = call->matrices;
+    LG_TRY(for_each_step(call, step, measure_step));
+    return call->lapack.library ? solver_peer_allocate(call->peer, call->lapack.workspace_bytes, &call->lapack.workspace)
+                                : solver_peer_allocate(call->peer, call->cusolver.workspace.bytes, &call->cusolver.workspace.memory);
+}
+
+static bool find_routine(void *module, const char *symbol, void *field) {
+    void *address = dlsym(module, symbol);
+    memcpy(field, (const void *)&address, sizeof address);
+    return address != NULL;
+}
+
+#define FIND_BLAS(p, name) found &= find_routine(module, "cblas_" #p #name, (void *)&library.p##name);
+#define FIND_LAPACK(p, name) found &= find_routine(module, "LAPACKE_" #p #name "_work", (void *)&library.p##name);
+
+static linalg_status add_cpu_calls(solver_peer *s) {
+    const cpu_peers *peers = s->vendor->cpu;
+    for (int i = -1; i < peers->library_count; i++) {
+        lg_lapack library = lg_linked_lapack;
+        void *module = i < 0 ? NULL : peers->libraries[i].module;
+        bool found = true;
+        if (module) {
+            LG_LAPACK_ROUTINES(FIND_BLAS, FIND_LAPACK, s)
+            LG_LAPACK_ROUTINES(FIND_BLAS, FIND_LAPACK, d)
+            LG_TRY(add_compact_calls(s, module));
+        }
+        if (!found)
+            continue;
+        solver_call *call = solver_peer_add(s, run_steps, i < 0 ? "lapack" : peers->libraries[i].name);
+        call->library = library;
+        call->lapack.library = &call->library;
+        LG_TRY(give_workspace(call));
+    }
+    return LINALG_OK;
+}
+
+static linalg_status add_gpu_calls(solver_peer *s) {
+    const linalg_operator op = s->problem.op;
+    lg_cusolver_call cusolver = {0};
+    s->vendor->cublas.device_scalars = NULL;
+    LG_TRY(lg_cublas_bind(&s->vendor->cublas, NULL, s->vendor->workspace, LG_CUBLAS_DEFAULT_MATH));
+    LG_TRY(lg_cusolver_handle(&s->vendor->cublas, 0, NULL, &cusolver));
+    for (int other = 0; other <= (op == LINALG_GESVD || (op == LINALG_SYEVD && cusolver.library->syev_batched)); other++) {
+        solver_call *call = solver_peer_add(s, run_steps, !other ? "looped" : op == LINALG_GESVD ? "gesvdp" : "XsyevBatched");
+        call->cusolver = cusolver;
+        call->cusolver.polar = other && op == LINALG_GESVD;
+        call->cusolver.batched = other && op == LINALG_SYEVD;
+        call->matrices = lg_min(s->step.count, call->cusolver.batched ? 16384 : LONGEST_GPU_LOOP);
+        s->call_count -= give_workspace(call) != LINALG_OK;
+    }
+    return add_batched_gpu_calls(s);
+}
+
+linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *problem) {
+    const lg_problem *p = problem;
+    s->vendor = vendor;
+    s->problem = *p;
+    s->buffer_count = s->call_count = 0;
+    s->given_sides = NULL;
+    s->step = (lg_step){.dtype = lg_compute_dtype(p->input),
+                        .m = p->m,
+                        .n = p->n,
+                        .k = lg_is(p, LG_INVERSES) ? p->n : p->k,
+                        .count = p->batch.shape[0],
+                        .pivots_apart = lg_rank(p),
+                        .alpha = p->alpha,
+                        .beta = p->beta,
+                        .triangle = p->triangle,
+                        .vectors = lg_has(p, LG_D)};
+    if (p->op == LINALG_GEMM || p->batch.axes != 1 || lg_is_empty(p) || lg_rank(p) == 0)
+        return LINALG_OK;
+    const bool singular = p->op == LINALG_GESVD;
+    lg_matrix values;
+    LG_TRY(allocate_matrices(s, p->m, p->op == LINALG_SYRK ? p->k : p->n, &s->step.a));
+    LG_TRY(allocate_matrices(s, p->n, p->op == LINALG_SYRK ? p->n : s->step.k, &s->step.x));
+    LG_TRY(allocate_matrices(s, p->m, !singular ? 0 : p->m <= 32 ? p->m : p->n, &s->step.u));
+    LG_TRY(allocate_matrices(s, p->n, singular ? p->n : 0, &s->step.v));
+    LG_TRY(allocate_matrices(s, lg_rank(p), 1, &values));
+    s->step.values = values.data;
+    LG_TRY(allocate_matrices(s, lg_rank(p) + 1, 1, &values));
+    s->step.reported = (int32_t *)values.data;
+    s->step.pivots = s->step.reported + s->step.count;
+    if (p->op == LINALG_TRMM && vendor->device.type == LINALG_CUDA) {
+        LG_TRY(allocate_matrices(s, p->n, p->k, &values));
+        s->given_sides = values.data;
+    }
+    return vendor->device.type == LINALG_CPU ? add_cpu_calls(s) : add_gpu_calls(s);
+}
+
+void solver_peer_close(solver_peer *s) {
+    while (s->buffer_count > 0)
+        memory_free(s->vendor->device, s->buffers[--s->buffer_count]);
+}
+
+linalg_status solver_peer_choose(solver_peer *s, const stopwatch *watch, solver_call **fastest) {
+    double best = INFINITY;
+    *fastest = NULL;
+    for (solver_call *call = s->calls; call < s->calls + s->call_count; call++) {
+        contestant timed = solver_contestant(call);
+        if (!call->aside && race(watch, &timed, 1, 1, 0.005) == LINALG_OK && timed.seconds < best) {
+            best = timed.seconds;
+            *fastest = call;
+        }
+    }
+    return device_wait(s->vendor->device);
+}

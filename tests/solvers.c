@@ -115,7 +115,7 @@ static void random_shapes_strides_and_options(void **state) {
     }
     const lg_route_table *table = f->ctx->backend->routes;
     for (int row = 0; row < table->count; row++)
-        if (table->rows[row]->solvers && !(table->rows[row]->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
+        if (table->rows[row]->solvers && table->rows[row]->dtypes & LG_DTYPE(f->dtype) && !(table->rows[row]->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
             fail_msg("%s never ran", table->rows[row]->name);
 }
 

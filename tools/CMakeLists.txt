@@ -6,8 +6,8 @@ target_include_directories(linalg_harness PUBLIC .)
 target_link_libraries(linalg_harness PUBLIC linalg_objects)
 
 add_executable(linalg_command main.c command.c json.c info.c explain.c check.c tune.c
-  bench/batched_peers.c bench/ceilings.c bench/compact_peer.c bench/cpu_peers.c bench/measure.c bench/peer.c 
-  bench/report.c bench/solver_peer.c bench/stopwatch.c)
+  bench/batched_peers.c bench/ceilings.c bench/compact_peer.c bench/cpu_peers.c bench/measure.c bench/peer.c
+  bench/report.c bench/solver_peer.c bench/stopwatch.c bench/sweep.c)
 linalg_apply_settings(linalg_command)
 set_target_properties(linalg_command PROPERTIES OUTPUT_NAME linalg RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(linalg_command PRIVATE linalg_harness)

@@ -61,6 +61,15 @@ static linalg_status check_workload(checker *c, const lg_workload *problems) {
     return LINALG_OK;
 }
 
+static linalg_status check_text(checker *c, const lg_text *text) {
+    lg_workload problems;
+    linalg_status status = lg_parse_workload(text->chars, (size_t)text->length, "the built-in problems", &problems);
+    if (status == LINALG_OK)
+        status = check_workload(c, &problems);
+    free(problems.lines);
+    return status;
+}
+
 static linalg_status check_built_in_problems(checker *c) {
     static const char *const shapes[] = {"m=128 n=256 k=192", "m=197 n=173 k=131 layout=nt alpha=0.5 beta=-1",
                                          "m=7 n=13 k=11 layout=tn batch=1000", "m=3 n=515 k=1025 layout=tt"};
@@ -71,12 +80,13 @@ static linalg_status check_built_in_problems(checker *c) {
     for (int dtype = 0; dtype <= LINALG_BF16; dtype++)
         for (int i = 0; i < LG_COUNT(shapes); i++)
             lg_text_add(&text, "gemm %s %s\n", linalg_dtype_name((linalg_dtype)dtype), shapes[i]);
-    lg_workload problems;
-    linalg_status status = lg_parse_workload(text.chars, (size_t)text.length, "the built-in problems", &problems);
-    if (status == LINALG_OK)
-        status = check_workload(c, &problems);
-    free(problems.lines);
-    return status;
+    LG_TRY(check_text(c, &text));
+    for (int op = LINALG_SYRK; op < LG_OPERATOR_COUNT; op++) {
+        text = (lg_text){0};
+        lg_text_add(&text, "%s f32 n=7 batch=100\n%s f64 n=140\n", lg_signatures[op].name, lg_signatures[op].name);
+        LG_TRY(check_text(c, &text));
+    }
+    return LINALG_OK;
 }
 
 linalg_status check_command(const arguments *args, json *out, bool *wrong) {

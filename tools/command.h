@@ -25,7 +25,7 @@ typedef struct {
     const char *output, *tuning;    /* paths of tuning files */
     const char *peers[MAX_SOURCES]; /* paths of libraries */
     int peer_count;
-    uint64_t seed;
+    uint64_t seed, sweep, milliseconds;
     const family *data; /* NULL for uniform numbers */
 } arguments;
 

@@ -70,9 +70,16 @@ static void describe_routes(const arguments *args, json *out, linalg_device_type
         for (int dtype = 0; dtype < LG_DTYPE_COUNT; dtype++)
             if (route->dtypes & LG_DTYPE(dtype))
                 lg_text_add(&dtypes, "%s%s", dtypes.length ? " " : "", linalg_dtype_name((linalg_dtype)dtype));
-        say(args, "  %-16s %-23s %s", route->name, dtypes.chars, route->summary);
+        lg_text operators = {0};
+        for (int op = 0; op < LG_OPERATOR_COUNT; op++)
+            if (lg_serves(route, (linalg_operator)op))
+                lg_text_add(&operators, "%s%s", operators.length ? " " : "", lg_signatures[op].name);
+        say(args, "  %-17s %-23s %s", route->name, dtypes.chars, route->summary);
+        if (route->solvers)
+            say(args, "%20sfor %s", "", operators.chars);
         json_object(out, NULL);
         json_string(out, "name", route->name);
+        json_string(out, "operators", operators.chars);
         json_string(out, "dtypes", dtypes.chars);
         json_string(out, "summary", route->summary);
         json_end(out);

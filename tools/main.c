@@ -25,11 +25,14 @@ static const char help[] =
     "  tune      time the candidate routes, and write the winners as a tuning file\n"
     "\n"
     "A PROBLEM is a workload line, such as:  gemm bf16 m=8192 n=50257 k=768 layout=nt\n"
+    "  operators gemm syrk trmm trsm potrf potri potrs getrf getri getrs inverse solve det slogdet\n"
+    "            qr gelqf syevd gesvd\n"
     "  dtypes    f16, bf16, f32, f64, i8, u8 (unsigned A with signed B)\n"
     "  keys      m n k layout batch calls out alpha beta precision route\n"
     "            a_strides b_strides c_strides d_strides a_offset b_offset c_offset d_offset\n"
     "            bias bias_dtype activation packed invariant b_dtype\n"
     "            a_scale b_scale d_scale a_zero b_zero d_zero a_scales b_scales a_zeros b_zeros\n"
+    "            nrhs side triangle transpose diagonal vectors info in_place\n"
     "\n"
     "Options:\n"
     "  -f, --file FILE     read problems from a workload file (- is standard input); may be repeated\n"
@@ -38,6 +41,8 @@ static const char help[] =
     "  --gpu NAME          explain: plan for a GPU that need not be present, such as h100\n"
     "  --scratch-cap MIB   cap the scratch memory (default 512)\n"
     "  --all-routes        bench: also time each applicable route\n"
+    "  --sweep N           bench: time N random problems, which --seed chooses\n"
+    "  --milliseconds N    bench, tune: about how long to time each problem for (default 100)\n"
     "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
     "  --data FAMILY       bench: fill A and B from a family such as gradients or opposed-scales\n"
     "  --peer LIBRARY      bench: on the CPU, also try this OpenBLAS, MKL, oneDNN or LIBXSMM; may be repeated\n"
@@ -115,6 +120,8 @@ static linalg_status apply_option(int option, const char *word, arguments *args)
     case 'c': return lg_parse_cuda_version(optarg, &args->context.max_cuda_version);
     case 's': return parse_scratch_cap(optarg, args);
     case 'e': return parse_whole_number("--seed", optarg, UINT64_MAX, &args->seed);
+    case 'w': return parse_whole_number("--sweep", optarg, 1000000, &args->sweep);
+    case 'm': return parse_whole_number("--milliseconds", optarg, INT_MAX, &args->milliseconds);
     case 't': return find_family(optarg, &args->data);
     case 'o': args->output = optarg; return LINALG_OK;
     case 'u': args->tuning = optarg; return LINALG_OK;
@@ -142,8 +149,8 @@ static linalg_status choose_subcommand(const char *name, const arguments *args, 
     if (!*run)
         return BAD_USAGE("the command is \"%s\"; expected info, explain, check, bench or tune (see linalg --help)",
                          name);
-    if ((args->tuning || args->peer_count > 0) && *run != bench_command)
-        return BAD_USAGE("%s is for bench", args->tuning ? "--tuning" : "--peer");
+    if ((args->tuning || args->peer_count > 0 || args->sweep > 0) && *run != bench_command)
+        return BAD_USAGE("%s is for bench", args->tuning ? "--tuning" : args->sweep > 0 ? "--sweep" : "--peer");
     if (args->gpu_name && (*run != explain_command || args->device_given))
         return BAD_USAGE("--gpu is for explain, in place of --device");
     return LINALG_OK;
@@ -161,6 +168,8 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"tuning", required_argument, NULL, 'u'},
                                             {"peer", required_argument, NULL, 'p'},
                                             {"seed", required_argument, NULL, 'e'},
+                                            {"sweep", required_argument, NULL, 'w'},
+                                            {"milliseconds", required_argument, NULL, 'm'},
                                             {"all-routes", no_argument, NULL, 'a'},
                                             {"repeated", no_argument, NULL, 'r'},
                                             {"json", no_argument, NULL, 'j'},
@@ -177,7 +186,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
     LG_TRY(choose_subcommand(optind < argc ? argv[optind] : "", args, run));
     if (optind + 1 < argc)
         LG_TRY(add_problem(argv + optind + 1, argc - optind - 1, args));
-    if (args->source_count == 0 && (*run == explain_command || *run == bench_command || *run == tune_command))
+    if (args->source_count == 0 && args->sweep == 0 && (*run == explain_command || *run == bench_command || *run == tune_command))
         return BAD_USAGE("%s needs a problem, such as \"gemm f32 m=512 n=512 k=512\", or -f FILE", argv[optind]);
     if (args->source_count > 0 && *run == info_command)
         return BAD_USAGE("info takes no problem");
@@ -185,7 +194,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
 }
 
 int main(int argc, char **argv) {
-    arguments args = {.context = {.size = sizeof args.context}, .output = "linalg-tuning.txt", .seed = 1};
+    arguments args = {.context = {.size = sizeof args.context}, .output = "linalg-tuning.txt", .seed = 1, .milliseconds = 100};
     subcommand *run = NULL;
     bool wrong = false;
     linalg_status status = parse_arguments(argc, argv, &args, &run);

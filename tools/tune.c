@@ -30,6 +30,10 @@ typedef struct {
     uint64_t checksum;
 } tuner;
 
+static linalg_status restore_operands(void *state) {
+    return trial_restore_output(((const candidate *)state)->operands);
+}
+
 static linalg_status run_candidate(void *state) {
     const candidate *c = state;
     return trial_run(c->operands, c->ctx, c->route);
@@ -70,8 +74,8 @@ static linalg_status tune_trial(tuner *u, const trial *t) {
     int count = 0;
     LG_TRY(list_candidates(u->ctx, t, candidates, &count));
     for (int i = 0; i < count; i++)
-        field[i] = (contestant){run_candidate, &candidates[i], 0};
-    LG_TRY(race(&u->watch, field, count, 7, 0.1));
+        field[i] = (contestant){run_candidate, &candidates[i], .prepare = t->line.in_place ? restore_operands : NULL};
+    LG_TRY(race(&u->watch, field, count, 7, 1));
     int best = 0;
     for (int i = 1; i < count; i++)
         if (field[i].seconds < fmin(field[best].seconds, WORTHWHILE * field[0].seconds))
@@ -104,7 +108,7 @@ static linalg_status tune_line(tuner *u, lg_workload_line line) {
 
 static linalg_status tune_sources(tuner *u) {
     lg_text statement = {0};
-    LG_TRY(stopwatch_open(&u->watch, u->ctx->device, u->args->repeated));
+    LG_TRY(stopwatch_open(&u->watch, u->ctx->device, u->args->repeated, u->args->milliseconds));
     lg_text_add(&statement, "version %d", LG_WORKLOAD_VERSION);
     write_statement(u, statement.chars);
     statement = (lg_text){0};

@@ -27,6 +27,7 @@
     ROUTE(lg_gpu_tile_32x128) \
     ROUTE(lg_gpu_general) \
     ROUTE(lg_gpu_elimination) \
+    ROUTE(lg_gpu_registers) \
     ROUTE(lg_gpu_orthogonal) \
     ROUTE(lg_gpu_blocked) \
     ROUTE(lg_gpu_cublas_triangular) \

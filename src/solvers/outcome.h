@@ -21,6 +21,11 @@ LG_INLINE bool lg_is(const lg_problem *p, unsigned operators) {
     return operators >> p->op & 1;
 }
 
+/* The columns that an elimination solves for. */
+LG_INLINE int64_t lg_sides_of(const lg_problem *p) {
+    return lg_has(p, LG_B) ? p->k : lg_is(p, LG_INVERSES) ? p->n : 0;
+}
+
 /* Of a canonical problem with one batch axis. */
 LG_INLINE void lg_put(const lg_problem *p, int operand, linalg_dtype dtype, int64_t matrix, int64_t row, double value) {
     const lg_matrix *to = operand == LG_D ? &p->d : &p->extra[operand - LG_BIAS];

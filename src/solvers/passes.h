@@ -19,6 +19,13 @@ LG_INLINE bool lg_in_band(lg_band band, int64_t row, int64_t column) {
     return column - row >= band.lowest && column - row <= band.highest;
 }
 
+/* The part of A that a canonical problem reads. */
+LG_INLINE lg_band lg_band_read(const lg_problem *p) {
+    const bool triangle = lg_is(p, LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY | LG_OP(SYEVD));
+    const lg_band band = {triangle && p->triangle.upper ? 0 : -INT32_MAX, triangle && !p->triangle.upper ? 0 : INT32_MAX};
+    return band;
+}
+
 typedef enum { LG_LEAVE, LG_ZEROS, LG_IDENTITY } lg_rest;
 
 /* An entry for each matrix. Any of them may be NULL. */

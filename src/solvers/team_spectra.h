@@ -45,7 +45,7 @@ TEAM_FUNCTION void sweep_tridiagonal(const band *b, real *cosines, real *sines) 
     real pivot = here - shift;
     real above = splat(0);
     mask joined = splat(0) != splat(0);
-    NOT_UNROLLED
+    UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], e[i + 1]};
         const mask coupled = couples(b, given);
@@ -77,7 +77,7 @@ TEAM_FUNCTION real not_negligible(const band *b, real diagonal, mask coupled) {
 }
 
 /* Golub and Kahan's, shifted by the smaller singular value of the last 2 x 2 block. */
-TEAM_FUNCTION void sweep_bidiagonal(const band *b, const workspace *s) {
+TEAM_FUNCTION void sweep_bidiagonal(const band *b, real *turns, int n) {
     real *d = b->d;
     real *e = b->e;
     const real corner = pick(b->live, e[b->last - 1], splat(1));
@@ -94,7 +94,7 @@ TEAM_FUNCTION void sweep_bidiagonal(const band *b, const workspace *s) {
     real g = splat(0);
     real above = splat(0);
     mask joined = splat(0) != splat(0);
-    NOT_UNROLLED
+    UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], i + 1 < b->last ? e[i + 1] : splat(0)};
         here = pick(joined, here, not_negligible(b, here, coupled));
@@ -105,10 +105,10 @@ TEAM_FUNCTION void sweep_bidiagonal(const band *b, const workspace *s) {
         const real across = right.c * beside - right.s * here;
         const rotation left = rotation_for(right.c * here + right.s * beside, right.s * next);
         d[i] = left.r;
-        s->tau[i] = left.c;
-        s->right_tau[i] = left.s;
-        s->w[i] = right.c;
-        s->v[i] = right.s;
+        turns[i] = left.c;
+        turns[n + i] = left.s;
+        turns[2 * n + i] = right.c;
+        turns[3 * n + i] = right.s;
         f = left.c * across + left.s * (right.c * next);
         here = left.c * (right.c * next) - left.s * across;
         joined = coupled;
@@ -124,33 +124,41 @@ TEAM_FUNCTION void sweep_bidiagonal(const band *b, const workspace *s) {
     e[b->last - 1] = pick(joined, f, above);
 }
 
-/* Rotation i mixes lines i and i + 1. */
-TEAM_FUNCTION void rotate(const team *t, real *first, int pitch, int length, int count, const real *cosines,
-                          const real *sines) {
+/* Rotation i mixes elements i and i + 1. */
+TEAM_FUNCTION void rotate(real *x, int step, int count, const real *cosines, const real *sines) {
+    real carried = x[0];
+    int i = 0;
+    for (; i + AT_ONCE <= count; i += AT_ONCE) {
+        real done[AT_ONCE];
+        UNROLLED
+        for (int j = 0; j < AT_ONCE; j++) {
+            const real next = x[(i + j + 1) * step];
+            done[j] = cosines[i + j] * carried + sines[i + j] * next;
+            carried = cosines[i + j] * next - sines[i + j] * carried;
+        }
+        UNROLLED
+        for (int j = 0; j < AT_ONCE; j++)
+            x[(i + j) * step] = done[j];
+    }
     NOT_UNROLLED
-    for (real *x = first + t->rank; x < first + length && count > 0; x += t->size) {
-        real carried = x[0];
-        int i = 0;
-        for (; i + AT_ONCE <= count; i += AT_ONCE) {
-            real done[AT_ONCE];
-            UNROLLED
-            for (int j = 0; j < AT_ONCE; j++) {
-                const real next = x[(i + j + 1) * pitch];
-                done[j] = cosines[i + j] * carried + sines[i + j] * next;
-                carried = cosines[i + j] * next - sines[i + j] * carried;
-            }
-            UNROLLED
-            for (int j = 0; j < AT_ONCE; j++)
-                x[(i + j) * pitch] = done[j];
-        }
-        NOT_UNROLLED
-        for (; i < count; i++) {
-            const real next = x[(i + 1) * pitch];
-            const real done = cosines[i] * carried + sines[i] * next;
-            carried = cosines[i] * next - sines[i] * carried;
-            x[i * pitch] = done;
-        }
-        x[count * pitch] = carried;
+    for (; i < count; i++) {
+        const real next = x[(i + 1) * step];
+        const real done = cosines[i] * carried + sines[i] * next;
+        carried = cosines[i] * next - sines[i] * carried;
+        x[i * step] = done;
+    }
+    x[count * step] = carried;
+}
+
+/* The rows of U, and then those of V. */
+TEAM_FUNCTION void rotate_rows(const team *t, const workspace *s, int rows, int count, const real *turns) {
+    const int leaders = s->spare_turns > 0 ? t->width : 0;
+    NOT_UNROLLED
+    for (int row = t->rank - leaders; row >= 0 && row < rows; row += t->size - leaders) {
+        const bool right = row >= s->m;
+        const real *cosines = turns + (right ? 2 * s->n : 0);
+        rotate(right ? s->right + row - s->m : s->a + row, right ? s->right_pitch : s->pitch, count, cosines,
+               cosines + s->n);
     }
 }
 
@@ -175,21 +183,21 @@ TEAM_FUNCTION real converge(const team *t, const workspace *s, bool singular, bo
     /* With less, a shift could not tell close values apart. */
     b.tolerance *= splat(IN_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
     NOT_UNROLLED
-    for (;;) {
+    for (int turn = 0;; turn ^= 1) {
+        real *turns = s->tau + turn * s->spare_turns;
         settle(&b);
         if (b.last > 0 && singular)
-            sweep_bidiagonal(&b, s);
+            sweep_bidiagonal(&b, turns, s->n);
         else if (b.last > 0)
-            sweep_tridiagonal(&b, s->tau, s->right_tau);
+            sweep_tridiagonal(&b, turns, turns + s->n);
         if (t->rank == 0)
-            *s->last = b.last;
+            s->last[turn] = b.last;
         team_sync(t);
-        const int count = *s->last;
-        NOT_UNROLLED
-        for (int side = 0; vectors && side <= (int)singular; side++)
-            rotate(t, side ? s->right : s->a, side ? s->right_pitch : s->pitch, side ? s->n : s->m, count,
-                   side ? s->w : s->tau, side ? s->v : s->right_tau);
-        team_sync(t);
+        const int count = s->last[turn];
+        if (vectors && count > 0)
+            rotate_rows(t, s, s->m + (singular ? s->n : 0), count, turns);
+        if (s->spare_turns == 0)
+            team_sync(t);
         if (!any_team(splat(count) > splat(0)))
             return b.outcome;
     }

@@ -23,7 +23,7 @@ static linalg_status measure_bandwidth(const stopwatch *watch, double *bandwidth
     for (int64_t at = 0; status == LINALG_OK && at < c.half; at += watch->evictor_bytes)
         status = memory_copy(c.device, c.memory + at, watch->evictor, watch->evictor_bytes); /* maps its pages */
     if (status == LINALG_OK)
-        status = race(watch, &timed, 1, 3, 0.01);
+        status = race(watch, &timed, 1, 3, 0.1);
     memory_free(c.device, c.memory);
     *bandwidth = 2.0 * (double)c.half / timed.seconds;
     return status;
@@ -34,7 +34,7 @@ static linalg_status time_vendor(peer *vendor, const stopwatch *watch, const tri
     contestant timed = {peer_run, vendor, NAN};
     LG_TRY(peer_choose(vendor, &problem, watch));
     if (vendor->name)
-        LG_TRY(race(watch, &timed, 1, 3, 0.01));
+        LG_TRY(race(watch, &timed, 1, 3, 0.1));
     *rate = lg_flops(&problem) / timed.seconds;
     return LINALG_OK;
 }

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 enum { CHECK_EFFORT = 2000000, FEWEST_ROUNDS = 9 };
-#define RACE_SECONDS 0.1
 
 typedef struct {
     const trial *operands;
@@ -47,7 +46,7 @@ static linalg_status measure_route(bench *b, const trial *t, const lg_route *rou
     const linalg_status status = enter(t, our_contestant(&call), added, &timed, &(int){0});
     if (status != LINALG_OK)
         return status == LINALG_UNSUPPORTED ? LINALG_OK : status;
-    LG_TRY(race(&b->watch, &timed, 1, 3, RACE_SECONDS / 20));
+    LG_TRY(race(&b->watch, &timed, 1, 3, 0.05));
     added->seconds = timed.seconds;
     result->route_count++;
     return LINALG_OK;
@@ -58,9 +57,9 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
     const lg_problem problem = trial_problem(t);
     for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];
-        /* A loop over a million tiny products would take minutes. */
+        /* Hopeless routes are left out: a loop over a million tiny products would take minutes. */
         if (!trial_takes_route(t, b->ctx, route->name) ||
-            route->estimate(&problem, &b->ctx->target).seconds > 30 * result->ours.seconds)
+            route->estimate(&problem, &b->ctx->target).seconds > 8 * result->ours.seconds)
             continue;
         for (int variant = 0; variant < lg_max(route->variants, 1) && result->route_count < MAX_CONTESTANTS; variant++)
             LG_TRY(measure_route(b, t, route, variant, result));
@@ -110,7 +109,7 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
         LG_TRY(enter(vendors, (contestant){peer_run, &b->vendor, 0}, &result->vendor, field, &count));
     if (b->vendor.name && vendors != t)
         result->vendors_problem = lg_format_workload_line(&vendors->line);
-    LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, RACE_SECONDS));
+    LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, 1));
     result->ours.seconds = field[0].seconds;
     result->vendor.seconds = count > 1 ? field[1].seconds : NAN;
     return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
@@ -132,7 +131,7 @@ static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendo
     LG_TRY(solver_peer_open(vendor, &b->vendor, &problem));
     LG_TRY(solver_peer_choose(vendor, &b->watch, &fastest));
     field[1] = fastest ? solver_contestant(fastest) : (contestant){.seconds = NAN};
-    LG_TRY(race(&b->watch, field, fastest ? 2 : 1, FEWEST_ROUNDS, RACE_SECONDS));
+    LG_TRY(race(&b->watch, field, fastest ? 2 : 1, FEWEST_ROUNDS, 1));
     result->ours.seconds = field[0].seconds;
     result->vendor = (timing){.seconds = field[1].seconds, .checked = unchecked};
     name_timing(&result->vendor, fastest ? fastest->name.chars : NULL);
@@ -140,7 +139,7 @@ static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendo
         if (!aside->aside)
             continue;
         contestant timed = solver_contestant(aside);
-        LG_TRY(race(&b->watch, &timed, 1, FEWEST_ROUNDS, RACE_SECONDS / 2));
+        LG_TRY(race(&b->watch, &timed, 1, FEWEST_ROUNDS, 0.5));
         result->routes[result->route_count] = (timing){.seconds = timed.seconds, .checked = unchecked};
         name_timing(&result->routes[result->route_count++], aside->name.chars);
     }

@@ -72,7 +72,7 @@ static linalg_status keep_fastest(peer *vendor, peer *variants, int count, const
         if (peer_run(&variants[i]) == LINALG_OK)
             field[entered++] = (contestant){peer_run, &variants[i], 0};
     if (entered > 1)
-        LG_TRY(race(watch, field, entered, 3, 0.04));
+        LG_TRY(race(watch, field, entered, 3, 0.4));
     int best = 0;
     for (int i = 1; i < entered; i++)
         if (field[i].seconds < field[best].seconds)

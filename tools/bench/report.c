@@ -1,9 +1,12 @@
 /* `linalg bench`: measures each line and reports it, with a summary for each file. */
 #include "bench/measure.h"
+#include "bench/sweep.h"
 #include "command.h"
 
+#include <stdlib.h>
+
 typedef struct {
-    int compared;
+    int compared, behind, far_behind; /* by more than a microsecond, under 0.95x and 0.8x */
     double log_ratios, lowest_ratio;
     double our_total, vendor_total; /* weighted by calls */
 } summary;
@@ -73,7 +76,10 @@ static void add_to_summary(summary *s, const measurement *m, int64_t calls) {
     if (!*m->vendor.name)
         return;
     const double ratio = m->vendor.seconds / m->ours.seconds;
+    const bool counts = m->ours.seconds - m->vendor.seconds > 1e-6;
     s->compared++;
+    s->behind += counts && ratio < 0.95;
+    s->far_behind += counts && ratio < 0.8;
     s->log_ratios += log(ratio);
     s->lowest_ratio = fmin(s->lowest_ratio, ratio);
     s->our_total += m->ours.seconds * (double)calls;
@@ -83,6 +89,8 @@ static void add_to_summary(summary *s, const measurement *m, int64_t calls) {
 static void report_summary(const arguments *args, json *out, const source *from, const summary *s) {
     const double mean = exp(s->log_ratios / s->compared);
     json_number(out, "compared", s->compared);
+    json_number(out, "behind", s->behind);
+    json_number(out, "far_behind", s->far_behind);
     json_number(out, "geometric_mean", mean);
     json_number(out, "lowest_ratio", s->lowest_ratio);
     json_number(out, "our_total_us", s->our_total * 1e6);
@@ -94,6 +102,9 @@ static void report_summary(const arguments *args, json *out, const source *from,
     if (*from->name && s->compared > 0)
         say(args, "%s: geometric mean %.2fx, lowest %.2fx; total time %.3f ms against %.3f ms, %.2fx", from->name, mean,
             s->lowest_ratio, s->our_total * 1e3, s->vendor_total * 1e3, s->vendor_total / s->our_total);
+    if (*from->name && s->behind > 0)
+        say(args, "%d of %d problems are under 0.95x, and %d under 0.8x, by more than 1 us", s->behind, s->compared,
+            s->far_behind);
 }
 
 static linalg_status bench_source(const arguments *args, json *out, bench *b, const source *from, bool *wrong) {
@@ -119,8 +130,17 @@ static linalg_status bench_source(const arguments *args, json *out, bench *b, co
     return LINALG_OK;
 }
 
+static linalg_status bench_sweep(const arguments *args, json *out, bench *b, bool *wrong) {
+    source sweep = {"sweep"};
+    linalg_status status = draw_sweep(b->ctx->device.type, args->seed, (int)args->sweep, &sweep.problems);
+    if (status == LINALG_OK)
+        status = bench_source(args, out, b, &sweep, wrong);
+    free(sweep.problems.lines);
+    return status;
+}
+
 static linalg_status bench_sources(const arguments *args, json *out, bench *b, bool *wrong) {
-    LG_TRY(stopwatch_open(&b->watch, b->ctx->device, args->repeated));
+    LG_TRY(stopwatch_open(&b->watch, b->ctx->device, args->repeated, args->milliseconds));
     if (args->peer_count > 0 && b->ctx->device.type != LINALG_CPU)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer is for the CPU; expected --device cpu");
     LG_TRY(cpu_peers_open(&b->cpu, args->peers, args->peer_count));
@@ -132,6 +152,8 @@ static linalg_status bench_sources(const arguments *args, json *out, bench *b, b
     json_array(out, "workloads");
     for (int i = 0; i < args->source_count; i++)
         LG_TRY(bench_source(args, out, b, &args->sources[i], wrong));
+    if (args->sweep > 0)
+        LG_TRY(bench_sweep(args, out, b, wrong));
     json_end(out);
     return LINALG_OK;
 }

@@ -41,10 +41,8 @@ static linalg_status prepare(void *state) {
     const solver_peer *s = ((const solver_call *)state)->peer;
     const lg_problem *p = &s->problem;
     const lg_step *step = &s->step;
-    const bool triangle = lg_is(p, LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY | LG_OP(SYEVD));
-    const lg_band band = !triangle ? LG_WHOLE : p->triangle.upper ? LG_UPPER : LG_LOWER;
     LG_TRY(copy_in(s, (lg_transfer){step->a, p->a, step->dtype, p->input, p->m, p->op == LINALG_SYRK ? p->k : p->n,
-                                    .band = band, .rest = LG_ZEROS}));
+                                    .band = lg_band_read(p), .rest = LG_ZEROS}));
     if (lg_is(p, LG_FROM_LU))
         LG_TRY(copy_in(s, (lg_transfer){{(char *)step->pivots, 1, 0, {p->n}}, *lg_matrix_in(p, LG_PIVOTS), LINALG_I32,
                                         LINALG_I32, p->n, 1, .band = LG_WHOLE}));
@@ -222,7 +220,7 @@ linalg_status solver_peer_choose(solver_peer *s, const stopwatch *watch, solver_
     *fastest = NULL;
     for (solver_call *call = s->calls; call < s->calls + s->call_count; call++) {
         contestant timed = solver_contestant(call);
-        if (!call->aside && race(watch, &timed, 1, 1, 0.005) == LINALG_OK && timed.seconds < best) {
+        if (!call->aside && race(watch, &timed, 1, 1, 0.05) == LINALG_OK && timed.seconds < best) {
             best = timed.seconds;
             *fastest = call;
         }

@@ -24,11 +24,11 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated) {
+linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated, uint64_t milliseconds) {
     /* On the GPU, evicting also keeps the device busy while the host queues the next call. */
     const int64_t bytes =
         device.type == LINALG_CUDA ? 256 * LG_MIB : lg_max(2 * sysconf(_SC_LEVEL3_CACHE_SIZE), 64 * LG_MIB);
-    *watch = (stopwatch){.device = device, .repeated = repeated, .evictor_bytes = bytes};
+    *watch = (stopwatch){.device = device, .repeated = repeated, .budget = 1e-3 * (double)milliseconds, .evictor_bytes = bytes};
     LG_TRY(memory_allocate(device, bytes, &watch->evictor));
     if (device.type == LINALG_CPU)
         memset(watch->evictor, 1, (size_t)bytes);
@@ -106,12 +106,12 @@ static int compare_doubles(const void *x, const void *y) {
     return (*(const double *)x > *(const double *)y) - (*(const double *)x < *(const double *)y);
 }
 
-linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double budget) {
+linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double share) {
     static samples times;
     LG_TRY(time_rounds(watch, contestants, count, 1, 1, times)); /* loads kernels and fills plan caches */
     const double start = now();
     LG_TRY(time_rounds(watch, contestants, count, 1, 1, times));
-    const int64_t affordable = (int64_t)(budget / (now() - start + 1e-9));
+    const int64_t affordable = (int64_t)(share * watch->budget / (now() - start + 1e-9));
     bool spoils = false; /* its operands, so that it cannot simply be called again */
     for (int i = 0; i < count; i++)
         spoils |= contestants[i].prepare != NULL;

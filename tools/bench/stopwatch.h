@@ -19,14 +19,15 @@ typedef struct {
 typedef struct {
     linalg_device device;
     bool repeated; /* back-to-back calls on the host's clock; else single calls, cold, on the device's */
+    double budget; /* the seconds that a whole race should take */
     char *evictor; /* reading it empties the cache */
     int64_t evictor_bytes;
 } stopwatch;
 
-linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated);
+linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated, uint64_t milliseconds);
 void stopwatch_close(stopwatch *watch);
 
-/* Runs for about `budget` seconds, but at least `fewest_rounds`. */
-linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double budget);
+/* Runs for about this share of the budget, but at least `fewest_rounds`. */
+linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double share);
 
 #endif

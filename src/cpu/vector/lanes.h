@@ -146,7 +146,7 @@ static void solve(const job *j, sheet a, sheet x) {
 static void run_elimination(job *j) {
     const lg_problem *p = j->p;
     const sheet a = {j->sheets[0], (int)p->m, (int)p->n, (int)p->n | 1};
-    const int64_t sides = lg_has(p, LG_B) ? p->k : lg_is(p, LG_INVERSES) ? p->n : 0;
+    const int64_t sides = lg_sides_of(p);
     const int width = (int)lg_min(sides, lg_lanes_sides(p));
     sheet x = {j->sheets[1], a.rows, width, (int)lg_round_up(width, AT_ONCE) | 1};
     const bool gives_factor = lg_is(p, LG_OP(POTRF) | LG_OP(GETRF));
@@ -205,8 +205,8 @@ static void run_orthogonal(job *j) {
     const lg_problem *p = j->p;
     const int rank = (int)lg_rank(p);
     const bool vectors = lg_has(p, LG_D);
-    int last = 0;
-    workspace s = {(int)p->m, (int)p->n, (int)p->m | 1, (int)p->n | 1, j->sheets[0], j->sheets[1], .last = &last};
+    int last[2];
+    workspace s = {(int)p->m, (int)p->n, (int)p->m | 1, (int)p->n | 1, j->sheets[0], j->sheets[1], .last = last};
     place_vectors(&s, j->vectors);
     const sheet a = {s.a, s.n, s.m, s.pitch};
     const sheet left = {s.a, rank, s.m, s.pitch};

@@ -4,6 +4,7 @@
 
 #define TEAM_FUNCTION SPECIALIZED
 #define NOT_UNROLLED
+#define UNROLLED_TWICE
 #define IN_DOUBLE (UNIT_BYTES == 8)
 
 #if UNIT_BYTES == 4

@@ -2,52 +2,18 @@
 // each 4 x 4 block that the team reads together meets four elements of every row, so shared memory keeps up.
 #pragma once
 
-#include "gpu/kernels/common.cuh"
 #include "gpu/kernels/elimination.h"
+#include "gpu/kernels/team.cuh"
 
 namespace lg {
 
-#if __CUDA_ARCH__ >= 800
-constexpr bool has_warp_reductions = true;
-#else
-constexpr bool has_warp_reductions = false;
-#endif
-
-template <class T>
-struct alignas(LG_CHUNK) quad {
-    T at[4];
-};
-
-template <class T>
-__device__ __noinline__ T divide_slowly(T x, T y) {
-    return x / y;
-}
-
-// By its inverse, unless that could overflow or underflow.
-template <class T>
-struct divisor {
-    T value, inverse;
-    bool tame;
-
-    LG_DEVICE explicit divisor(T value)
-        : value(value), inverse(1 / value), tame(fabs(value) > T(0x1p-100) && fabs(value) < T(0x1p100)) {}
-
-    LG_DEVICE T roughly(T x) const {
-        return tame ? x * inverse : divide_slowly(x, value);
-    }
-
-    // So that a row that repeats the pivot's cancels to zero.
-    LG_DEVICE T exactly(T x) const {
-        const T first = x * inverse;
-        return tame ? fma(fma(-value, first, x), inverse, first) : divide_slowly(x, value);
-    }
-};
-
 template <class T, int Size, int Rows>
-struct eliminator {
-    using bits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
-    static constexpr int width = Size < warp_size ? Size : warp_size;
-    static constexpr int warps = Size / width;
+struct eliminator : team<T, Size> {
+    using base = team<T, Size>;
+    using base::a, base::pitch, base::m, base::n, base::order, base::pivots, base::notes, base::rank;
+    using base::width, base::warps, base::sync, base::magnitude_of, base::warp_largest;
+    using typename base::bits;
+    static constexpr bool moves_rows = false;
 
     // A warp's best pivot.
     struct note {
@@ -56,16 +22,6 @@ struct eliminator {
         int position, row;
     };
     static_assert(sizeof(note) <= LG_NOTE_REALS * sizeof(T));
-
-    T *a;
-    int pitch, m, n;
-    int *order, *pivots; // the row of `a` at each place; and LAPACK's swaps, counted from 0
-    T *notes;
-    int rank;
-
-    static LG_DEVICE void sync() {
-        Size > warp_size ? __syncthreads() : __syncwarp();
-    }
 
     LG_DEVICE int row(int r) const {
         return rank + Size * r;
@@ -77,40 +33,6 @@ struct eliminator {
 
     LG_DEVICE note &note_of(int turn, int warp) const {
         return *reinterpret_cast<note *>(notes + (turn * warps + warp) * LG_NOTE_REALS);
-    }
-
-    // So that NaN is the largest.
-    static LG_DEVICE bits magnitude_of(T value) {
-        bits found;
-        memcpy(&found, &value, sizeof found);
-        return found << 1 >> 1;
-    }
-
-    template <class Key>
-    static LG_DEVICE Key warp_largest(Key key) {
-        constexpr bool in_one_step = has_warp_reductions && width == warp_size && sizeof(Key) == 4;
-#if __CUDA_ARCH__ >= 800
-        if constexpr (in_one_step)
-            key = __reduce_max_sync(whole_warp, key);
-#endif
-#pragma unroll
-        for (int distance = in_one_step ? 0 : width / 2; distance > 0; distance /= 2)
-            key = max(key, __shfl_xor_sync(whole_warp, key, distance));
-        return key;
-    }
-
-    LG_DEVICE bits team_largest(bits key) const {
-        key = warp_largest(key);
-        if constexpr (warps > 1) {
-            if (rank % warp_size == 0)
-                note_of(1, rank / warp_size).key = key;
-            sync();
-#pragma unroll
-            for (int warp = 0; warp < warps; warp++)
-                key = max(key, note_of(1, warp).key);
-            sync();
-        }
-        return key;
     }
 
     template <class Visit>
@@ -129,10 +51,7 @@ struct eliminator {
             for (const T value : values.at)
                 key = max(key, magnitude_of(value));
         });
-        key = team_largest(key);
-        T value;
-        memcpy(&value, &key, sizeof value);
-        return value;
+        return base::value_of(base::team_largest(key));
     }
 
     LG_DEVICE void multiply(T factor) const {
@@ -149,15 +68,6 @@ struct eliminator {
             for (int column = 0; column < line; column++)
                 a[column * pitch + line] = a[line * pitch + column];
         sync();
-    }
-
-    // Counted from 1, or 0.
-    LG_DEVICE int first_zero_on_diagonal() const {
-        int first = n + 1;
-        for (int line = rank; line < n; line += Size)
-            first = a[line * pitch + line] == 0 ? min(first, line + 1) : first;
-        first = n + 1 - static_cast<int>(team_largest(n + 1 - first));
-        return first > n ? 0 : first;
     }
 
     // sums[r] -= own[r] * others^T, over columns `first` to `last`.
@@ -329,13 +239,14 @@ struct eliminator {
 
     LG_DEVICE void eliminate_in_panel(quad<T> (&panel)[Rows], int (&position)[Rows], const note &pivot, int k,
                                       int s) const {
-        const divisor<T> by(pivot.values.at[s] == 0 ? 1 : pivot.values.at[s]);
+        const T value = pivot.values.at[s] == 0 ? 1 : pivot.values.at[s];
+        const auto by = divisor<T>::of(value);
 #pragma unroll
         for (int r = 0; r < Rows; r++) {
             position[r] = row(r) == pivot.row ? k : position[r] == k ? pivot.position : position[r];
             if (position[r] <= k)
                 continue;
-            panel[r].at[s] = by.exactly(panel[r].at[s]);
+            panel[r].at[s] = by.exactly(panel[r].at[s], value);
 #pragma unroll
             for (int t = s + 1; t < 4; t++)
                 panel[r].at[t] -= panel[r].at[s] * pivot.values.at[t];
@@ -381,10 +292,6 @@ struct eliminator {
         }
     }
 
-    struct sweep {
-        bool upper, unit_diagonal, multiplies;
-    };
-
     // `sums` hold x less the rest of the product, or for a multiplication only the negative of that rest.
     template <bool Upper>
     static LG_DEVICE void finish_corner(quad<T> (&sums)[Rows], const quad<T> (&x)[Rows], const quad<T> (&corner)[4],
@@ -403,7 +310,7 @@ struct eliminator {
                 for (int r = 0; r < Rows; r++)
                     sums[r].at[s] = diagonal * x[r].at[s] - sums[r].at[s];
             } else if (!how.unit_diagonal) {
-                const divisor<T> by(diagonal);
+                const auto by = divisor<T>::of(diagonal);
 #pragma unroll
                 for (int r = 0; r < Rows; r++)
                     sums[r].at[s] = by.roughly(sums[r].at[s]);
@@ -460,13 +367,25 @@ struct eliminator {
     LG_DEVICE void set_identity(T *x, int first_line, int lines, int swaps) const {
 #pragma unroll 1
         for (int line = rank; line < lines; line += Size) {
-            int place = first_line + line;
-#pragma unroll 4
-            for (int k = 0; k < swaps; k++)
-                place = place == k ? pivots[k] : place == pivots[k] ? k : place;
+            const int place = base::place_after(swaps, first_line + line);
             for (int column = 0; column < n; column += 4)
                 *reinterpret_cast<quad<T> *>(x + line * pitch + column) = {};
             x[line * pitch + place] = 1;
+        }
+    }
+
+    // Once A is factored.
+    LG_DEVICE void solve(const lg_problem &p, T *x, int first_line, int lines) const {
+        const bool pivoted = !lg_is(&p, LG_TRIANGULAR | LG_FROM_CHOLESKY);
+        const bool turned = p.triangle.transpose; // A was loaded as its transpose
+        if (lg_is(&p, LG_INVERSES))
+            set_identity(x, first_line, lines, pivoted ? n : 0);
+#pragma unroll 1
+        for (int turn = 0; turn <= 2; turn++) {
+            if (pivoted && !lg_is(&p, LG_INVERSES) && turn == (turned ? 2 : 0))
+                swap_elements(x, lines, turned);
+            if (turn < sweep_count(p))
+                substitute(x, lines, sweep_of(p, turn));
         }
     }
 };

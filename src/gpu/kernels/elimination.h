@@ -7,18 +7,13 @@
 /* A team's threads, and the rows or right-hand sides that each has. A team over 32 is a whole block. */
 // clang-format off
 #define LG_ELIMINATION_TEAMS(TEAM) \
-    TEAM(2, 2) \
+    TEAM(1, 4) \
     TEAM(4, 2) \
     TEAM(8, 2) \
     TEAM(16, 2) \
     TEAM(32, 2) \
-    TEAM(64, 2) \
-    TEAM(128, 2) \
-    TEAM(256, 4) \
-    TEAM(1, 4) \
-    TEAM(2, 4) \
-    TEAM(32, 1) \
-    TEAM(128, 1)
+    TEAM(256, 1) \
+    TEAM(256, 4)
 // clang-format on
 
 /* Each warp has two notes of this many reals, for offering a pivot. */

@@ -3,6 +3,7 @@
 
 #define TEAM_FUNCTION static LG_DEVICE
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_TWICE _Pragma("unroll 2")
 #define NOT_UNROLLED _Pragma("unroll 1")
 #define IN_DOUBLE (sizeof(real) == 8)
 
@@ -111,7 +112,8 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
                                 work.a.pitch,                work.second_output.pitch,
                                 own_sheets + work.a.first,   own_sheets + work.second_output.first};
     steps::place_vectors(&s, mine + work.vectors_at);
-    s.last = reinterpret_cast<int *>(mine + LG_TEAM_FACTORS - 1);
+    s.last = reinterpret_cast<int *>(mine + LG_TEAM_FACTORS - 2);
+    s.spare_turns = work.spare_turns;
 
     block.load(work.a, 0, s.n);
     await_copies();

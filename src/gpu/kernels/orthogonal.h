@@ -9,6 +9,7 @@ enum { LG_LARGEST_TEAM_BITS = 9, LG_LARGEST_TEAM = 1 << LG_LARGEST_TEAM_BITS };
 typedef struct {
     int team_size, threads, teams; /* a team over 32 is a whole block */
     int team_reals, order_at, vectors_at;
+    int spare_turns; /* as in the team's workspace */
     /* Sheets that shared memory cannot hold are here, this many reals to a matrix. Else NULL. */
     char *overflow;
     int64_t overflow_reals;

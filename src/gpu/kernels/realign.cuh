@@ -1,5 +1,5 @@
-// Half operands whose lines start anywhere, without a copy in global memory. No tensor map can describe them, so the
-// copy engine is given the aligned chunks that hold each line, and the consumers pick their fragments out of those.
+// Half operands whose lines start anywhere, without a copy in global memory. The copy engine cannot take them, so spare
+// warps fetch the aligned chunks that hold each line, and the consumers pick their fragments out of those.
 #pragma once
 
 #include "gpu/kernels/hopper.cuh"
@@ -8,7 +8,7 @@
 #ifdef LG_HOPPER
 namespace lg {
 
-constexpr int realigning_warps = 2;
+constexpr int realigning_threads = 2 * warp_size;
 
 // A stage of A: `Rows` lines along k, or if `Transposed` a line of rows for each k.
 template <int Rows, bool Transposed>
@@ -17,52 +17,56 @@ struct raw_stage {
     static constexpr int lines = Transposed ? depth : Rows;
     static constexpr int line_bytes = (Transposed ? Rows : depth) * 2;
     static constexpr int pitch = line_bytes + LG_CHUNK;
-    static constexpr int period = LG_CHUNK / 2; // lines this far apart start alike within a chunk
 
-    // Called by both warps, which take every other line. Nothing from `end` on is read.
+    // Fetches only the chunks that hold some of the matrix. Nothing from `end` on is read.
     static LG_DEVICE void fetch(const char *first, int64_t line_stride, int rows_left, int depth_left, const char *end,
                                 unsigned stage, barrier filled) {
-        const int warp = warp_index() % realigning_warps;
+        const int thread = threadIdx.x % realigning_threads;
         const int lines_left = rows_left > 0 ? min(Transposed ? depth_left : rows_left, lines) : 0;
         const int bytes = min(2 * (Transposed ? rows_left : depth_left), line_bytes);
-        const int chunk_bytes = (bytes + 2 * LG_CHUNK - 3) / LG_CHUNK * LG_CHUNK; // wherever the line starts
-        const bool at_the_end = first + (lines_left - 1) * line_stride + chunk_bytes > end;
-        if (at_the_end)
-            fetch_by_hand(first, line_stride, lines_left, bytes, stage);
-        if (!elect_one())
-            return;
-        const int count = at_the_end ? 0 : lines_left;
-        filled.arrive_expecting((count + 1 - warp) / realigning_warps * chunk_bytes);
-#pragma unroll 1
-        for (int line = warp; line < min(count, period); line += realigning_warps) {
+        const auto fetch_chunks = [&](int line, int start, auto line_step) {
             const char *from = first + line * line_stride;
-            from -= reinterpret_cast<uintptr_t>(from) % LG_CHUNK;
+            const int shift = reinterpret_cast<uintptr_t>(from) % LG_CHUNK;
+            const int count = start < shift + bytes ? lines_left - line : 0;
+            const int64_t step = unhoisted(line_step.value * line_stride);
+            from += start - shift;
 #pragma unroll
-            for (int i = 0; i < lines; i += period, from += period * line_stride)
-                if (line + i < count)
-                    bulk_copy(stage + (line + i) * pitch, from, chunk_bytes, filled);
+            for (int i = 0; i < lines; i += line_step.value, from += step)
+                if (i < count)
+                    copy_chunk(stage + (line + i) * pitch + start, from);
+        };
+        if (first + (lines_left - 1) * line_stride + bytes + LG_CHUNK > end) {
+            fetch_up_to(end, first, line_stride, lines_left, bytes, stage);
+        } else {
+#pragma unroll
+            for (int start = 0; start < line_bytes; start += 8 * LG_CHUNK)
+                fetch_chunks(thread / 8, start + thread % 8 * LG_CHUNK, std::integral_constant<int, 8>{});
+            fetch_chunks(thread, line_bytes, std::integral_constant<int, realigning_threads>{});
         }
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(filled.address) : "memory");
     }
 
-    // The operand's last chunk may be only partly its own, so the stage that holds it is checked chunk by chunk.
-    static LG_DEVICE void fetch_by_hand(const char *first, int64_t line_stride, int lines_left, int bytes,
-                                        unsigned stage) {
-        const char *end = first + (lines_left - 1) * line_stride + bytes;
+    static LG_DEVICE void copy_chunk(unsigned to, const char *from) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    }
+
+    // For the stage that holds the operand's last chunk, which may be only partly its own.
+    static LG_DEVICE void fetch_up_to(const char *end, const char *first, int64_t line_stride, int lines_left,
+                                      int bytes, unsigned stage) {
 #pragma unroll 1
-        for (int at = threadIdx.x % (realigning_warps * warp_size) * LG_CHUNK; at < lines_left * pitch;
-             at += realigning_warps * warp_size * LG_CHUNK) {
+        for (int at = threadIdx.x % realigning_threads * LG_CHUNK; at < lines_left * pitch;
+             at += realigning_threads * LG_CHUNK) {
             const char *line = first + at / pitch * line_stride;
             const char *from = line - reinterpret_cast<uintptr_t>(line) % LG_CHUNK + at % pitch;
             if (from < line + bytes && from + LG_CHUNK <= end)
-                asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(stage + at), "l"(from) : "memory");
+                copy_chunk(stage + at, from);
 #pragma unroll 1
             for (int byte = 0; from + LG_CHUNK > end && from + byte < line + bytes; byte += 2)
                 asm volatile("st.shared.u16 [%0], %1;" ::"r"(stage + at + byte),
                              "h"(*reinterpret_cast<const uint16_t *>(from + byte))
                              : "memory");
         }
-        asm volatile("cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
-        __syncwarp();
+        __threadfence_block();
     }
 
     // Where in a stage this thread's first pair of halves is. Lines 8 apart, and all stages, are shifted alike.

@@ -7,7 +7,6 @@
 #include "gpu/kernels/wgmma.cuh"
 
 namespace lg {
-namespace {
 
 template <class Sum, int Rows, int Columns>
 struct tile_shape {
@@ -26,6 +25,8 @@ struct tile_shape {
     static constexpr int stores_start = pipeline_bytes(stages, stage_bytes);
     static constexpr int shared_bytes = stores_start + consumers * store_bytes;
 };
+
+namespace {
 
 #ifdef LG_HOPPER
 template <class Shape>
@@ -54,11 +55,12 @@ LG_DEVICE const char *first_of_a(const lg_problem &p, int matrix, int64_t row, i
     return p.a.data + (matrix * p.a.batch_strides[0] + lg_element_offset(&p.a, row, depth)) * 2;
 }
 
-// The leader starts the copy engine. With `Realign`, two whole warps come here, and fetch A.
+// The leader starts the copy engine. With `Realign`, it and the other threads also fetch A.
 template <class Shape, bool Realign>
 LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
     const lg_schedule &schedule = work.schedule;
     const lg_problem &p = work.problem;
+    const int thread = threadIdx.x % realigning_threads;
     for (int item = first_item(schedule); item < item_count(schedule); item += schedule.clusters) {
         const assignment mine = assignment_of(schedule, item);
         const int row = mine.row_tile * Shape::rows;
@@ -67,7 +69,7 @@ LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
              depth += Shape::depth, pipe.advance()) {
             const barrier filled = pipe.await_empty();
             const unsigned a = pipe.memory() + Shape::b_bytes;
-            if (!Realign || (warp_index() % realigning_warps == 0 && elect_one())) {
+            if (!Realign || (thread < warp_size && elect_one())) {
                 filled.arrive_expecting(Shape::b_bytes + (Realign ? 0 : Shape::rows * LG_WGMMA_STEP_BYTES));
                 fetch_operand<Shape::columns>(work, LG_B, mine.column_tile * Shape::columns, depth, mine.matrix,
                                               pipe.memory(), filled, schedule.cluster);
@@ -227,7 +229,7 @@ __global__ void __launch_bounds__(Shape::threads, 1) multiply_tiles([[maybe_unus
     const int warp = warp_index();
     if (threadIdx.x == warp_size || (threadIdx.x == warp_size + 1 && !work.realign_a))
         prefetch_map(&work.maps[threadIdx.x == warp_size ? LG_B : LG_A]);
-    pipeline_for<Shape> pipe(work.realign_a ? 1 + realigning_warps : 1, Shape::consumers, work.schedule.cluster);
+    pipeline_for<Shape> pipe(work.realign_a ? 1 + realigning_threads : 1, Shape::consumers, work.schedule.cluster);
     const auto store_of = [](int consumer) {
         return line_store{shared_memory + Shape::stores_start + consumer * Shape::store_bytes, consumer};
     };

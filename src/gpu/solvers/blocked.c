@@ -8,7 +8,7 @@
 #include "gpu/solvers/drive.h"
 #include "gpu/solvers/elimination.h"
 
-enum { SMALLEST_BLOCK = 16, WHOLE_SQUARE = 1024 };
+enum { SMALLEST_BLOCK = 16, WIDEST_PANEL = 64, WHOLE_SQUARE = 1024 };
 
 static const lg_engine engine = {.any_strides = true};
 
@@ -41,15 +41,23 @@ static lg_problem block_problem(const blocker *b, linalg_operator op, lg_matrix 
     return p;
 }
 
-static bool is_small(const blocker *b, const lg_problem *p, int64_t largest) {
-    return p->n <= SMALLEST_BLOCK || (p->n <= largest && !lg_gpu_elimination.estimate(p, b->base.target).refusal);
+static double seconds_on(const lg_route *route, const blocker *b, const lg_problem *p) {
+    const lg_estimate found = route->estimate(p, b->base.target);
+    return found.refusal ? INFINITY : found.seconds;
+}
+
+/* A tall panel that the registers cannot hold stays narrow, so that GEMM has most of the work. */
+static bool is_small(const blocker *b, const lg_problem *p) {
+    return p->n <= SMALLEST_BLOCK || isfinite(seconds_on(&lg_gpu_registers, b, p)) ||
+           (p->n <= WIDEST_PANEL && isfinite(seconds_on(&lg_gpu_elimination, b, p)));
 }
 
 static linalg_status eliminate(blocker *b, const lg_problem *p, int64_t first) {
+    const double in_teams = seconds_on(&lg_gpu_elimination, b, p);
+    const double in_registers = seconds_on(&lg_gpu_registers, b, p);
     if (b->base.ctx)
-        return lg_eliminate(b->base.ctx, p, (int)first + 1);
-    const lg_estimate found = lg_gpu_elimination.estimate(p, b->base.target);
-    b->base.seconds += found.refusal ? INFINITY : found.seconds;
+        return (in_teams < in_registers ? lg_eliminate_in_teams : lg_eliminate_in_registers)(b->base.ctx, p, (int)first + 1);
+    b->base.seconds += fmin(in_teams, in_registers);
     return LINALG_OK;
 }
 
@@ -95,7 +103,7 @@ static linalg_status apply(blocker *b, triangular t) {
     p.triangle = t.triangle;
     if (t.k == 0)
         return LINALG_OK;
-    if (is_small(b, &p, 128))
+    if (is_small(b, &p))
         return eliminate(b, &p, 0);
 
     /* The free part does not depend on the other. */
@@ -114,7 +122,7 @@ static linalg_status apply(blocker *b, triangular t) {
 
 static linalg_status potrf(blocker *b, lg_matrix x, int64_t n) {
     const lg_problem p = block_problem(b, LINALG_POTRF, x, n, n);
-    if (is_small(b, &p, 128))
+    if (is_small(b, &p))
         return eliminate(b, &p, 0);
     const int64_t half = first_half(n);
     LG_TRY(potrf(b, x, half));
@@ -143,7 +151,7 @@ static linalg_status getrf(blocker *b, int64_t first, int64_t n) {
     lg_problem p = block_problem(b, LINALG_GETRF, x, m, n);
     p.optional |= 1U << LG_PIVOTS;
     *lg_matrix_of(&p, LG_PIVOTS) = (lg_matrix){(char *)(s->pivots + first), 1, 0, {s->pivots_apart}};
-    if (is_small(b, &p, 128))
+    if (is_small(b, &p))
         return eliminate(b, &p, first);
     const int64_t half = lg_min(first_half(n), m);
     LG_TRY(getrf(b, first, half));

@@ -13,10 +13,6 @@ static const struct {
     int size, rows;
 } teams[] = {LG_ELIMINATION_TEAMS(TEAM_ROW)};
 
-static int64_t sides_of(const lg_problem *p) {
-    return lg_has(p, LG_B) ? p->k : lg_is(p, LG_INVERSES) ? p->n : 0;
-}
-
 static int real_bytes(const lg_problem *p) {
     return (int)lg_size_of(lg_compute_dtype(p->input));
 }
@@ -42,7 +38,7 @@ static void lay_out(const lg_problem *p, int64_t lines, lg_elimination *work) {
 /* Returns false if no team has room. */
 static bool arrange(const lg_problem *p, const lg_target *target, lg_elimination *work) {
     const int64_t count = p->batch.shape[0];
-    const int64_t sides = sides_of(p);
+    const int64_t sides = lg_sides_of(p);
     const int64_t wanted =
         lg_max(p->m, p->variant > 0 ? 0 : lg_min(sides, count < target->gpu.multiprocessors ? 64 : 128));
     work->team = (int)lg_max(p->variant - 1, 0);
@@ -78,9 +74,8 @@ static bool arrange(const lg_problem *p, const lg_target *target, lg_elimination
 }
 
 static void plan_sheets(const lg_problem *p, lg_elimination *work) {
-    const bool whole = !lg_is(p, LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY);
     lg_sheet *out = work->stores;
-    work->a.band = whole ? LG_WHOLE : p->triangle.upper ? LG_UPPER : LG_LOWER;
+    work->a.band = lg_band_read(p);
     work->store_count = lg_is(p, LG_DETERMINANTS) || (lg_has(p, LG_B) && p->k == 0) ? 0 : 1;
     if (work->sides == 0) {
         *out = lg_sheet_of_rows(p->d, p->m, p->n, work->a.first, work->a.pitch);
@@ -126,13 +121,8 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
                                     0.7 * lg_memory_seconds(target, lg_bytes(p))};
 }
 
-typedef struct {
-    linalg_context *ctx;
-    int first_pivot;
-} request;
-
 static linalg_status eliminate_piece(void *state, const lg_problem *p) {
-    const request *r = state;
+    const lg_elimination_request *r = state;
     lg_elimination work = {.first_pivot = r->first_pivot, .problem = *p};
     if (!arrange(p, &r->ctx->target, &work))
         return LG_FAIL(LINALG_UNSUPPORTED, "shared memory cannot hold a matrix");
@@ -140,13 +130,13 @@ static linalg_status eliminate_piece(void *state, const lg_problem *p) {
     return LG_LAUNCH(lg_launch_elimination, &work, r->ctx->stream);
 }
 
-linalg_status lg_eliminate(linalg_context *ctx, const lg_problem *problem, int first_pivot) {
+linalg_status lg_eliminate_in_teams(linalg_context *ctx, const lg_problem *problem, int first_pivot) {
     return lg_for_each_piece(problem, lg_matrices_at_a_time(problem, MOST_MATRICES), eliminate_piece,
-                             &(request){ctx, first_pivot});
+                             &(lg_elimination_request){ctx, first_pivot});
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
-    return lg_eliminate(ctx, problem, 0);
+    return lg_eliminate_in_teams(ctx, problem, 0);
 }
 
 const lg_route lg_gpu_elimination = {.name = "elimination",

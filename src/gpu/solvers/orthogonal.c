@@ -30,7 +30,8 @@ static void lay_out(const lg_problem *p, bool in_shared, lg_orthogonal *work) {
     work->overflow_reals = in_shared ? 0 : lg_round_up(end, WARP);
     work->vectors_at = in_shared ? end : LG_TEAM_FACTORS;
     work->order_at = work->vectors_at + (int)(2 * p->n + 1); /* the reflectors' factors are done with by then */
-    work->team_reals = work->vectors_at + (int)lg_team_vectors(p->m, p->n);
+    work->spare_turns = work->team_size > 2 * WARP && p->op != LINALG_QR ? 4 * (int)p->n : 0;
+    work->team_reals = work->vectors_at + (int)lg_team_vectors(p->m, p->n) + work->spare_turns;
     while (work->team_size < WARP && work->team_reals % (2 * work->team_size) != work->team_size)
         work->team_reals++;
 }
@@ -41,12 +42,13 @@ static int64_t block_bytes(const lg_problem *p, const lg_orthogonal *work) {
 
 /* Small teams waste fewer lanes while their leader works alone, so they suit a batch that fills the GPU. */
 static int team_size_for(const lg_problem *p, const lg_target *target) {
-    const double side = sqrt((double)p->m * (double)p->n);
+    const double elements = (double)p->m * (double)p->n * (p->op == LINALG_GESVD ? 1.5 : 1) * (p->input == LINALG_F64 ? 1.4 : 1);
     const int64_t room = 512 * (int64_t)target->gpu.multiprocessors / p->batch.shape[0];
     int size = 1;
-    while (size < MOST_THREADS && size * (side > 48 ? 1 : 2) < side)
+    while (size < LG_LARGEST_TEAM / 2 && 1.2 * size < fmax(elements / (p->op == LINALG_QR ? 50 : 64), sqrt(elements) / 4.5))
         size *= 2;
-    while (size < lg_max(p->m, p->n) && 2 * size <= lg_min(room, LG_LARGEST_TEAM))
+    size *= size == 2 * WARP && p->op != LINALG_QR ? 2 : 1; /* so that the leader has a warp to itself */
+    while (size < 4 * lg_max(p->m, p->n) && 2 * size <= lg_min(room, LG_LARGEST_TEAM))
         size *= 2;
     return size;
 }
@@ -71,6 +73,8 @@ static const char *arrange(const lg_problem *p, const lg_target *target, lg_orth
            p->batch.shape[0] > 4 * (int64_t)work->teams * target->gpu.multiprocessors)
         work->teams *= 2;
     work->threads = work->teams * work->team_size;
+    if (p->variant > 0 && work->team_size != 1 << (p->variant - 1))
+        return "a team of that size has too little shared memory";
     return block_bytes(p, work) > target->gpu.shared_bytes            ? "shared memory cannot hold a matrix's vectors"
            : work->overflow_reals * real_bytes(p) > p->scratch_cap ? "a matrix exceeds the scratch cap"
                                                                       : NULL;

@@ -1,0 +1,87 @@
+/* The route through kernels/registers.h. */
+#include "gpu/kernels/registers.h"
+#include "core/error.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+#include "gpu/solvers/elimination.h"
+#include "solvers/outcome.h"
+
+enum { MOST_MATRICES = 1 << 24 };
+
+/* An inverse may take A's place, so one block has to make all of it. */
+static void arrange(const lg_problem *p, const lg_target *target, lg_registers *work) {
+    const int64_t count = p->batch.shape[0];
+    work->groups = (int)lg_max(lg_ceil_div(lg_max(p->m, p->n), LG_ROW_GROUP), 1);
+    work->sides = lg_sides_of(p);
+    /* With multiprocessors to spare, a block keeps only one warp busy on each of its schedulers. */
+    const int64_t side = (int64_t)work->groups * LG_ROW_GROUP;
+    const int64_t fewest = count * lg_ceil_div(work->sides, 64) <= target->gpu.multiprocessors ? lg_min(side, 64) : side;
+    const int64_t parts = lg_has(p, LG_B) ? lg_ceil_div(4 * (int64_t)target->gpu.multiprocessors, count) : 1;
+    work->sides_each = lg_round_up(lg_max(lg_ceil_div(work->sides, parts), 1), fewest);
+    work->parts = lg_divisor_of(lg_max(lg_ceil_div(work->sides, work->sides_each), 1));
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    if (lg_max(p->m, p->n) > (int64_t)LG_MOST_ROW_GROUPS * LG_ROW_GROUP)
+        return lg_refuse("a matrix has more than 128 rows or columns");
+    lg_registers work;
+    arrange(p, target, &work);
+    const int bytes = lg_registers_shared_bytes(work.groups, (int)lg_size_of(p->input));
+    if (bytes > target->gpu.shared_bytes)
+        return lg_refuse("shared memory cannot hold a matrix");
+    const double groups = work.groups;
+    const double steps = (double)p->n * (p->input == LINALG_F64 ? 1.6 : 1);
+    const double factoring = p->op == LINALG_POTRF ? 0.7 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
+    const double warps = (double)lg_ceil_div(lg_min(work.sides, work.sides_each), LG_WARP_COLUMNS);
+    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (28 + 9 * groups);
+    /* The cycles that a block keeps the schedulers busy, and that it takes alone. */
+    const double busy = 250 * groups * groups + steps * (factoring * (25 + groups * (22 + 5 * groups)) + sweep * warps / 4);
+    const double alone = 3500 + 900 * groups + steps * (factoring * (330 + 50 * groups) + 2 * sweep * ceil(warps / (2 * groups)));
+    const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
+    const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(p->input)));
+    const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
+    return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
+                                        (LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
+                                    0.5 * lg_memory_seconds(target, lg_bytes(p))};
+}
+
+static void reverse_rows(lg_matrix *x, const lg_problem *p) {
+    *x = lg_block_of(*x, p->input, p->n - 1, 0);
+    x->row_stride = -x->row_stride;
+}
+
+/* An upper triangle is a lower one, read backwards. */
+static void make_lower(lg_problem *p) {
+    reverse_rows(&p->b, p);
+    reverse_rows(&p->d, p);
+    for (int turn = 0; turn < 2; turn++) {
+        reverse_rows(&p->a, p);
+        p->a = lg_transposed(p->a);
+    }
+    p->triangle.upper = false;
+}
+
+static linalg_status eliminate_piece(void *state, const lg_problem *p) {
+    const lg_elimination_request *r = state;
+    lg_registers work = {.first_pivot = r->first_pivot, .problem = *p};
+    arrange(p, &r->ctx->target, &work);
+    if (p->op == LINALG_TRMM && p->triangle.upper)
+        make_lower(&work.problem);
+    return LG_LAUNCH(lg_launch_registers, &work, r->ctx->stream);
+}
+
+linalg_status lg_eliminate_in_registers(linalg_context *ctx, const lg_problem *problem, int first_pivot) {
+    return lg_for_each_piece(problem, lg_matrices_at_a_time(problem, MOST_MATRICES), eliminate_piece,
+                             &(lg_elimination_request){ctx, first_pivot});
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
+    return lg_eliminate_in_registers(ctx, problem, 0);
+}
+
+const lg_route lg_gpu_registers = {.name = "registers",
+                                   .summary = "our kernel for up to 128 rows in a block's registers, in one launch",
+                                   .solvers = LG_ELIMINATIONS,
+                                   .dtypes = LG_DTYPE(LINALG_F32) | LG_DTYPE(LINALG_F64),
+                                   .estimate = estimate,
+                                   .run = run};

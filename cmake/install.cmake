@@ -12,6 +12,10 @@ if(LINALG_BUILD_TOOLS)
   install(DIRECTORY workloads DESTINATION ${CMAKE_INSTALL_DATADIR}/linalg)
 endif()
 
+if(LINALG_BUILD_MXNET)
+  install(TARGETS linalg_mxnet DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 install(EXPORT linalg-targets NAMESPACE linalg:: DESTINATION ${package_dir})
 configure_package_config_file(cmake/linalg-config.cmake.in linalg-config.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(linalg-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -41,7 +41,8 @@ target_link_libraries(linalg_objects PUBLIC ${dependencies})
 
 if(LINALG_SHARED)
   add_library(linalg SHARED ${objects})
-  target_link_options(linalg PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(linalg PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-z,nodelete) # a thread's contexts are destroyed when it ends, which may be after the host has unloaded us
 else()
   add_library(linalg STATIC ${objects})
 endif()

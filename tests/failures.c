@@ -4,16 +4,20 @@
 #include "harness/residuals.h"
 #include "solvers/outcome.h"
 
+#include <string.h>
+
 typedef struct {
     int64_t matrix;
     int info;
+    int cusolvers_info; /* if it differs: cuSOLVER calls an infinite pivot unusable, and LAPACK does not */
 } failure;
 
 static void assert_only_one_failed(const outcome *o, const void *expected) {
     const failure *wanted = expected;
     const lg_problem *p = &o->operands->line.problem;
-    if (lg_has(p, LG_INFO) && output_at(o, LG_INFO, wanted->matrix, 0, 0) != wanted->info)
-        fail_on(o, "info is %g; expected %d", output_at(o, LG_INFO, wanted->matrix, 0, 0), wanted->info);
+    const double info = lg_has(p, LG_INFO) ? output_at(o, LG_INFO, wanted->matrix, 0, 0) : wanted->info;
+    if (info != wanted->info && !(info > 0 && info == wanted->cusolvers_info && strcmp(o->route, "cusolver") == 0))
+        fail_on(o, "info is %g; expected %d", info, wanted->info);
     for (lg_operand which = LG_D; which <= LG_VALUES; which++) {
         const lg_shape shape = lg_shape_of(p, which);
         for (int64_t i = 0; lg_has(p, which) && i < shape.rows * shape.columns; i++)
@@ -68,7 +72,7 @@ static void impossible_pivots_and_infinite_diagonals(void **state) {
         f->op = LINALG_POTRF;
         trial t = open_trial(f, "n=%d batch=2", sizes[i]);
         trial_set(&t, LG_A, 0, sizes[i] - 1, sizes[i] - 1, INFINITY);
-        examine_every_route(f, &t, assert_only_one_failed, &(failure){0, sizes[i] + 1});
+        examine_every_route(f, &t, assert_only_one_failed, &(failure){0, sizes[i] + 1, sizes[i]});
     }
 }
 

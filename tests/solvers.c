@@ -119,6 +119,31 @@ static void random_shapes_strides_and_options(void **state) {
             fail_msg("%s never ran", table->rows[row]->name);
 }
 
+/* `linalg tune` may choose any of them. */
+static void every_variant_that_takes_a_problem(void **state) {
+    fixture *f = ready(state);
+    generator g = {(uint64_t)f->dtype + 11};
+    const lg_route_table *table = f->ctx->backend->routes;
+    int runs = 0;
+    FOR_EACH_SOLVER(f) {
+        const lg_workload_line line = random_solver_line(f, &g, 12);
+        trial t = lg_has_right_hand_sides(f->op) ? open_trial(f, "n=5 nrhs=70 batch=37") : (trial){0};
+        if (!t.ctx)
+            assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
+        for (int row = 0; row < table->count; row++)
+            for (int variant = 1; variant < table->rows[row]->variants; variant++) {
+                lg_text name = {0};
+                lg_text_add(&name, "%s:%d", table->rows[row]->name, variant);
+                assert_ok(trial_restore_output(&t));
+                if (trial_run(&t, f->ctx, name.chars) == LINALG_OK && ++runs)
+                    assert_output(&t, name.chars, BOUNDED);
+            }
+        trial_close(&t);
+    }
+    if (runs == 0)
+        skip();
+}
+
 static void the_last_of_a_long_batch(void **state) {
     fixture *f = ready(state);
     if (f->dtype != LINALG_F32 || f->quick)
@@ -155,5 +180,5 @@ static void alpha_zero_reads_no_input(void **state) {
 
 SUITE(solvers, PER_DEVICE_AND_DTYPE, cmocka_unit_test(lapacks_kinds_of_matrices),
       cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(random_shapes_strides_and_options),
-      cmocka_unit_test(the_last_of_a_long_batch), cmocka_unit_test(empty_matrices_and_batches),
+      cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch), cmocka_unit_test(empty_matrices_and_batches),
       cmocka_unit_test(alpha_zero_reads_no_input));

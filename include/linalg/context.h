@@ -3,6 +3,8 @@
 
 #include <linalg/tensor.h>
 
+#include <stdbool.h>
+
 /* One device, one stream and their scratch memory. A context serves one thread at a time. */
 typedef struct linalg_context linalg_context;
 
@@ -37,20 +39,35 @@ typedef struct {
     size_t scratch_cap;   /* bytes; 512 MiB by default. A cap of 1 rules scratch memory out. */
     int max_cuda_version; /* plan as if no newer CUDA than this were present */
     int max_threads;      /* on the CPU; by default, as many as OpenMP and the BLAS are set to use */
+    bool scratch_per_call; /* keep none between calls, since the allocator has a cache of its own */
 } linalg_context_options;
 
 LINALG_API linalg_status linalg_context_create(linalg_device device, linalg_context **ctx);
 LINALG_API linalg_status linalg_context_create_ex(linalg_device device, const linalg_context_options *options,
                                                   linalg_context **ctx);
 
+/* The calling thread's own context for this device and these options, which are told apart by their address and may be
+   NULL. It is made on first use, follows OpenMP's thread count, and ends with the thread. Ask again for each call. */
+LINALG_API linalg_status linalg_thread_context(linalg_device device, const linalg_context_options *options,
+                                               linalg_context **ctx);
+
 /* Later calls are queued on this cudaStream_t. NULL, the default, is CUDA's legacy default stream. */
 LINALG_API linalg_status linalg_context_set_stream(linalg_context *ctx, void *cuda_stream);
+
+/* Waits until the context's stream has done all its work. */
+LINALG_API linalg_status linalg_context_wait(linalg_context *ctx);
 
 /* Follows a file from `linalg tune`, in place of any earlier one. A stale or damaged file changes nothing. */
 LINALG_API linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path);
 
 /* The route that served the context's latest call: "none" before any, and for a call with nothing to compute. */
 LINALG_API const char *linalg_context_last_route(const linalg_context *ctx);
+
+/* The route that a call would get. A host that calls the vendor's library itself gains nothing from a `vendor` one. */
+typedef struct {
+    const char *name;
+    bool vendor;
+} linalg_route;
 
 /* Work that is still queued completes. NULL is ignored. */
 LINALG_API void linalg_context_destroy(linalg_context *ctx);

@@ -64,6 +64,11 @@ LINALG_API linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, con
                                                   const linalg_tensor *d, const linalg_gemm_options *options,
                                                   size_t *bytes);
 
+/* The route that the same linalg_gemm_ex call would get. Of the data pointers, only the alignment matters. */
+LINALG_API linalg_status linalg_gemm_route(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                           const linalg_tensor *c, const linalg_tensor *d,
+                                           const linalg_gemm_options *options, linalg_route *route);
+
 /* y = alpha * op(a) * x + beta * y. A vector's last axis holds its elements; the others are batch axes. */
 LINALG_API linalg_status linalg_gemv(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *x,
                                      const linalg_tensor *y, double alpha, double beta, bool transpose_a);

@@ -100,11 +100,15 @@ typedef struct {
     const double *beta;  /* NULL is 0 */
     linalg_triangle triangle;
     const char *route; /* force this route; NULL lets the planner choose */
+    bool lapack_info;  /* info is 0, not min(m, n) + 1, for the failures that LAPACK does not report */
 } linalg_call;
 
 LINALG_API linalg_status linalg_run(linalg_context *ctx, const linalg_call *call);
 
 /* The most scratch memory that the call would take, apart from a vendor solver's workspace. */
 LINALG_API linalg_status linalg_scratch_size(const linalg_context *ctx, const linalg_call *call, size_t *bytes);
+
+/* The route that the call would get. Of the data pointers, only the alignment matters. */
+LINALG_API linalg_status linalg_call_route(linalg_context *ctx, const linalg_call *call, linalg_route *route);
 
 #endif

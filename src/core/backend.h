@@ -18,6 +18,8 @@ typedef struct {
     linalg_status (*enter)(linalg_context *ctx);
     linalg_status (*leave)(linalg_context *ctx);
 
+    linalg_status (*wait)(linalg_context *ctx);
+
     /* Picks the block for a call that needs `bytes`, and makes it safe to use on the context's stream. May be NULL. */
     linalg_status (*claim_scratch)(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
     /* The part of a scratch cap that is set aside for the home block. May be NULL. */

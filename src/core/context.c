@@ -44,6 +44,7 @@ linalg_status linalg_context_create_ex(linalg_device device, const linalg_contex
                              .target = {.type = device.type},
                              .allocator = known.allocator,
                              .scratch_caps = lg_scratch_caps_of(device.type, &known),
+                             .scratch_per_call = known.scratch_per_call,
                              .max_threads = known.max_threads,
                              .logger = known.logger,
                              .recording = -1,
@@ -72,6 +73,11 @@ linalg_status linalg_context_set_stream(linalg_context *ctx, void *cuda_stream) 
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "cuda_stream is %p; expected NULL for a CPU context", cuda_stream);
     ctx->stream = cuda_stream;
     return LINALG_OK;
+}
+
+linalg_status linalg_context_wait(linalg_context *ctx) {
+    LG_TRY(lg_check_context(ctx));
+    return ctx->backend->wait(ctx);
 }
 
 const char *linalg_context_last_route(const linalg_context *ctx) {

@@ -22,6 +22,7 @@ struct linalg_context {
     linalg_allocator allocator;
     lg_scratch scratch;
     lg_scratch_caps scratch_caps;
+    bool scratch_per_call;
     int max_threads;
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */

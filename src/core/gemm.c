@@ -40,6 +40,16 @@ linalg_status linalg_gemm_scratch_size(const linalg_context *ctx, const linalg_t
     return lg_scratch_need(ctx, &problem, call.route, bytes);
 }
 
+linalg_status linalg_gemm_route(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                const linalg_tensor *c, const linalg_tensor *d, const linalg_gemm_options *options,
+                                linalg_route *route) {
+    lg_gemm_call call = {a, b, c, d, "a", "b", .d_name = "d"};
+    lg_problem problem;
+    LG_TRY(lg_apply_options(options, &call));
+    LG_TRY(describe(ctx, &call, &problem));
+    return lg_route_for(ctx, &problem, call.route, route);
+}
+
 static linalg_status as_column(const linalg_tensor *vector, const char *name, linalg_tensor *column) {
     LG_TRY(lg_check_descriptor(vector, name, 1));
     if (vector->ndim == LINALG_MAX_DIMS)

@@ -71,6 +71,7 @@ typedef struct {
     const linalg_packed *packed; /* that A or B is part of, or NULL */
     lg_epilogue epilogue;
     linalg_triangle triangle;
+    bool lapack_info;
     unsigned optional; /* a bit for each operand that is there; GEMM's A to D need none */
     lg_matrix extra[LG_OPERANDS - LG_BIAS];
 } lg_problem;

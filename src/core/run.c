@@ -53,18 +53,32 @@ linalg_status lg_run_step(linalg_context *ctx, lg_problem *problem) {
     return run_or_fall_back(ctx, problem, plan, lg_run_route);
 }
 
+/* An empty problem gets no route. */
+static linalg_status plan_call(linalg_context *ctx, lg_problem *problem, const char *forced, lg_plan *plan) {
+    *plan = (lg_plan){0};
+    if (lg_is_empty(problem))
+        return forced ? lg_find_route(ctx->device.type, forced, &(lg_plan){0}) : LINALG_OK;
+    lg_normalize(problem);
+    return forced ? lg_plan_problem(problem, &ctx->target, forced, plan)
+                  : lg_plan_cached(&ctx->plans, problem, &ctx->target, plan);
+}
+
 static linalg_status plan_and_run(linalg_context *ctx, lg_problem *problem, const char *forced) {
     lg_plan plan;
     ctx->last_route = LG_NO_ROUTE;
-    if (lg_is_empty(problem))
-        return forced ? lg_find_route(ctx->device.type, forced, &plan) : LINALG_OK;
-    lg_normalize(problem);
-    if (forced) {
-        LG_TRY(lg_plan_problem(problem, &ctx->target, forced, &plan));
-        return run_whole_call(ctx, &plan, problem);
-    }
-    LG_TRY(lg_plan_cached(&ctx->plans, problem, &ctx->target, &plan));
-    return run_or_fall_back(ctx, problem, plan, run_whole_call);
+    LG_TRY(plan_call(ctx, problem, forced, &plan));
+    if (!plan.route)
+        return LINALG_OK;
+    return forced ? run_whole_call(ctx, &plan, problem) : run_or_fall_back(ctx, problem, plan, run_whole_call);
+}
+
+linalg_status lg_route_for(linalg_context *ctx, lg_problem *problem, const char *forced, linalg_route *route) {
+    if (!route)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is NULL; expected a place for the answer");
+    lg_plan plan;
+    LG_TRY(plan_call(ctx, problem, forced, &plan));
+    *route = plan.route ? (linalg_route){plan.route->name, plan.route->vendor} : (linalg_route){LG_NO_ROUTE};
+    return LINALG_OK;
 }
 
 linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *forced) {

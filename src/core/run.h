@@ -11,6 +11,9 @@ linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *
 /* The scratch memory that the same would take. */
 linalg_status lg_scratch_need(const linalg_context *ctx, lg_problem *problem, const char *forced, size_t *bytes);
 
+/* And its route, as quickly as a call would find it. */
+linalg_status lg_route_for(linalg_context *ctx, lg_problem *problem, const char *forced, linalg_route *route);
+
 /* Normalizes, plans and runs a problem as one step of a route, which has reserved the problem's scratch cap. */
 linalg_status lg_run_step(linalg_context *ctx, lg_problem *problem);
 

@@ -32,8 +32,8 @@ linalg_status lg_scratch_reserve(linalg_context *ctx, int64_t bytes) {
     if (scratch->active.memory)
         return LG_FAIL(LINALG_DEVICE_ERROR, "a route took more scratch memory than it had reserved");
 
-    lg_block_kind kind = LG_SHARED_BLOCK;
-    if (ctx->backend->claim_scratch)
+    lg_block_kind kind = ctx->scratch_per_call ? LG_OWN_BLOCK : LG_SHARED_BLOCK;
+    if (ctx->backend->claim_scratch && !ctx->scratch_per_call)
         LG_TRY(ctx->backend->claim_scratch(ctx, bytes, &kind));
     lg_block *block = &scratch->blocks[kind];
     if (block->bytes < bytes) {

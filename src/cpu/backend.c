@@ -62,5 +62,6 @@ const lg_backend lg_cpu_backend = {.routes = &routes,
                                    .close = lg_scratch_release,
                                    .enter = stay,
                                    .leave = stay,
+                                   .wait = stay,
                                    .derived_bytes = derived_bytes,
                                    .pack = pack};

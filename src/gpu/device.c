@@ -161,6 +161,13 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     return lg_cuda_status(recorded, "cudaEventRecord");
 }
 
+linalg_status lg_gpu_wait(linalg_context *ctx) {
+    LG_TRY(lg_gpu_enter(ctx));
+    const cudaError_t waited = cudaStreamSynchronize(ctx->stream);
+    LG_TRY(lg_gpu_leave(ctx));
+    return lg_cuda_status(waited, "cudaStreamSynchronize");
+}
+
 linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams) {
     gpu_state *state = ctx->backend_state;
     streams[0] = ctx->stream;

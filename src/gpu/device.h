@@ -10,6 +10,7 @@ linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *opt
 void lg_gpu_close(linalg_context *ctx);
 linalg_status lg_gpu_enter(linalg_context *ctx);
 linalg_status lg_gpu_leave(linalg_context *ctx);
+linalg_status lg_gpu_wait(linalg_context *ctx);
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
 
 /* Gives `count` streams, the context's first, that follow what it has queued; and makes it wait for them again. */

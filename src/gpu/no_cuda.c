@@ -25,6 +25,11 @@ linalg_status lg_gpu_leave(linalg_context *ctx) {
     return absent();
 }
 
+linalg_status lg_gpu_wait(linalg_context *ctx) {
+    (void)ctx;
+    return absent();
+}
+
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind) {
     (void)ctx, (void)bytes;
     *kind = LG_SHARED_BLOCK;

@@ -127,6 +127,7 @@ linalg_status lg_describe_solver(linalg_call *call, linalg_device device, int64_
                       .alpha = call->alpha ? *call->alpha : 1,
                       .beta = call->beta ? *call->beta : 0,
                       .triangle = call->triangle,
+                      .lapack_info = call->lapack_info,
                       .scratch_cap = scratch_cap};
     for (int i = 0; i < LG_COUNT(operands); i++)
         LG_TRY(check_descriptor(*lg_tensor_in(call, operands[i]), operands[i], device, p));

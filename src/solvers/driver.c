@@ -67,6 +67,7 @@ static void transfer(driver *d, block to, block from, lg_band band, lg_rest rest
     lg_transfer t = transfer_of(d, to, from, band, rest);
     t.health = health;
     t.power = power;
+    t.dithers = power > 0 && d->p->op == LINALG_SYEVD && d->engine.needs_dither;
     const bool idle = lg_stays(&t, 1) && !health.largest && !health.failed;
     if (!idle && t.rows > 0 && t.columns > 0)
         ACT(d, transfer, &t);

@@ -49,6 +49,7 @@ typedef struct {
     bool row_major_potrf; /* and potri */
     bool has_potri, has_getri;
     bool gives_vt; /* so that gesvd's v is row-major */
+    bool needs_dither; /* for syevd */
     bool reports;  /* its steps write LAPACK's info */
 } lg_engine;
 

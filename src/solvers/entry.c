@@ -23,13 +23,24 @@ linalg_status linalg_run(linalg_context *ctx, const linalg_call *call) {
     return run(ctx, &known);
 }
 
+static linalg_status describe(const linalg_context *ctx, const linalg_call *given, linalg_call *call, lg_problem *problem) {
+    LG_TRY(read_call(given, call));
+    LG_TRY(lg_check_context(ctx));
+    return lg_describe_solver(call, ctx->device, ctx->scratch_caps.call, problem);
+}
+
 linalg_status linalg_scratch_size(const linalg_context *ctx, const linalg_call *call, size_t *bytes) {
     linalg_call known;
     lg_problem problem;
-    LG_TRY(read_call(call, &known));
-    LG_TRY(lg_check_context(ctx));
-    LG_TRY(lg_describe_solver(&known, ctx->device, ctx->scratch_caps.call, &problem));
+    LG_TRY(describe(ctx, call, &known, &problem));
     return lg_scratch_need(ctx, &problem, known.route, bytes);
+}
+
+linalg_status linalg_call_route(linalg_context *ctx, const linalg_call *call, linalg_route *route) {
+    linalg_call known;
+    lg_problem problem;
+    LG_TRY(describe(ctx, call, &known, &problem));
+    return lg_route_for(ctx, &problem, known.route, route);
 }
 
 #define RUN(...) run(ctx, &(linalg_call){.op = __VA_ARGS__})

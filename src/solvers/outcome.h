@@ -42,7 +42,7 @@ LG_INLINE int32_t *lg_integer_at(const lg_problem *p, int operand, int64_t matri
 LG_INLINE bool lg_report(const lg_problem *p, int64_t matrix, int first_bad, bool unsound) {
     const bool by_pivot = !unsound || (p->op == LINALG_POTRF && first_bad > 0);
     if (lg_has(p, LG_INFO))
-        *lg_integer_at(p, LG_INFO, matrix, 0) = by_pivot ? first_bad : (int32_t)lg_rank(p) + 1;
+        *lg_integer_at(p, LG_INFO, matrix, 0) = by_pivot ? first_bad : p->lapack_info ? 0 : (int32_t)lg_rank(p) + 1;
     return unsound || (first_bad > 0 && !lg_is(p, LG_OP(GETRF) | LG_DETERMINANTS));
 }
 

@@ -44,6 +44,7 @@ typedef struct {
     lg_health health; /* a failed matrix becomes NaN; before that is known, one with Inf or NaN becomes the identity */
     int power;        /* of the matrix's scale, by which the band is multiplied: -1, 0 or 1 */
     bool to_unit;     /* the scale takes the largest element near 1, and not only away from the ends of the range */
+    bool dithers;     /* by lg_dither(); only on a GPU */
 } lg_transfer;
 
 LG_INLINE double lg_scale_of(double largest, bool to_unit, bool in_double) {
@@ -58,6 +59,7 @@ typedef struct {
     lg_band band;
     lg_rest rest;
     double factor, zero;
+    bool dithers;
 } lg_treatment;
 
 LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
@@ -65,7 +67,7 @@ LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
     const double largest = t->health.largest ? t->health.largest[entry] : 1;
     const bool failed = t->health.failed && t->health.failed[entry];
     const double scale = t->power != 0 ? lg_scale_of(largest, t->to_unit, t->to_dtype == LINALG_F64) : 1;
-    lg_treatment found = {t->band, t->rest, t->power < 0 ? 1 / scale : scale, 0};
+    lg_treatment found = {t->band, t->rest, t->power < 0 ? 1 / scale : scale, 0, t->dithers && largest > 0};
     if (failed || !(largest <= DBL_MAX)) {
         found.band.lowest = 1;
         found.band.highest = 0;
@@ -75,9 +77,18 @@ LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
     return found;
 }
 
+/* cuSOLVER's eigenvectors lose their orthogonality if a column's squares underflow on the way to tridiagonal form, as
+   they do for graded matrices and for those of low rank. Noise in the last bit rules that out. It depends only on the
+   element's place. The matrix's largest element is near 1. */
+LG_INLINE double lg_dither(double value, int64_t row, int64_t column, bool in_double) {
+    uint32_t bits = ((uint32_t)row * 0x9e3779b1U ^ (uint32_t)column) * 0x85ebca6bU;
+    bits = (bits ^ bits >> 15) * 0xc2b2ae35U;
+    return value + (fabs(value) + 0x1p-10) * (int32_t)(bits ^ bits >> 13) * (in_double ? 0x1p-83 : 0x1p-54);
+}
+
 /* Whether the band is in its place already. */
 LG_INLINE bool lg_stays(const lg_transfer *t, double factor) {
-    return factor == 1 && t->to.data == t->from.data && t->to.row_stride == t->from.row_stride &&
+    return factor == 1 && !t->dithers && t->to.data == t->from.data && t->to.row_stride == t->from.row_stride &&
            t->to.column_stride == t->from.column_stride;
 }
 

@@ -1,5 +1,5 @@
-// Cholesky and LU by a block. A warp holds every so many columns, and a lane every 32nd row. Each step needs one
-// barrier: the warp that has the pivot's column writes it to shared memory, where it stays as part of the result.
+// Cholesky and LU by a block. A warp holds every so many columns, and a lane every 32nd row. The warp that has the
+// next pivot's column finishes that first, and writes it to shared memory, where it stays as part of the result.
 #pragma once
 
 #include "gpu/kernels/box.cuh"
@@ -107,21 +107,95 @@ struct factorer : team<T, 2 * Groups * warp_size> {
         sync();
     }
 
-    // `finish` makes column k final. `subtract` takes its multiples from the columns that are left.
-    template <class Finish, class Subtract>
-    LG_DEVICE void eliminate(Finish finish, Subtract subtract) const {
+    template <int Barrier>
+    static LG_DEVICE void meet_at(bool waits) {
+        if (waits)
+            asm volatile("bar.sync %0, %1;" ::"n"(Barrier), "n"(base::size) : "memory");
+        else
+            asm volatile("bar.arrive %0, %1;" ::"n"(Barrier), "n"(base::size) : "memory");
+    }
+
+    // The warp that has finished column k does not wait for the others to come for it.
+    static LG_DEVICE void hand_on(int k, bool waits) {
+        k % 2 ? meet_at<2>(waits) : meet_at<1>(waits);
+    }
+
+    // With the multiples of step k. `pivot_row` gives that row's element in own column c.
+    template <class Row>
+    LG_DEVICE void subtract_from_rest(columns &own, const T (&multiples)[Groups], int first, Row pivot_row) const {
+#pragma unroll
+        for (int c = 1; c < LG_WARP_COLUMNS; c += 3) {
+            if (first + c * warps >= n)
+                break;
+            const T row[] = {pivot_row(c), pivot_row(c + 1), pivot_row(c + 2)};
+#pragma unroll
+            for (int i = 0; i < 3 * Groups; i++)
+                own[c + i / Groups][i % Groups] -= multiples[i % Groups] * row[i / Groups];
+        }
+    }
+
+    // A branch for each group, since registers cannot be indexed.
+    template <int Group = 0>
+    LG_DEVICE void subtract_row(columns &own, const T (&multiples)[Groups], int first, int row) const {
+        if (Group + 1 == Groups || row < (Group + 1) * LG_ROW_GROUP)
+            subtract_from_rest(own, multiples, first, [&](int c) { return __shfl_sync(whole_warp, own[c][Group], row); });
+        else if constexpr (Group + 1 < Groups)
+            subtract_row<Group + 1>(own, multiples, first, row);
+    }
+
+    static LG_DEVICE T element_of(const T (&column)[Groups], int row) {
+        T mine = column[0];
+#pragma unroll
+        for (int g = 1; g < Groups; g++)
+            mine = row >= g * LG_ROW_GROUP ? column[g] : mine;
+        return __shfl_sync(whole_warp, mine, row);
+    }
+
+    // Cholesky's roots wait until the end, so that no step waits for one.
+    template <bool Pivots>
+    LG_DEVICE void finish(T (&column)[Groups], int k) const {
+        const T square = Pivots ? 1 : element_of(column, k);
+        const T factor = Pivots ? 1 : rsqrt(square);
+        if (Pivots && k < m)
+            pivot_on(column, k);
+#pragma unroll
+        for (int g = 0; g < Groups; g++)
+            s.a[k][lane + g * LG_ROW_GROUP] = !Pivots && lane + g * LG_ROW_GROUP == k ? square : column[g] * factor;
+        __syncwarp();
+    }
+
+    // Turn k subtracts column k - 1, and finishes column k. In each round, own[0] is column first + warp.
+    template <bool Pivots>
+    LG_DEVICE void eliminate() const {
         columns own;
 #pragma unroll
         for (int i = 0; i < LG_WARP_COLUMNS * Groups; i++)
             own[i / Groups][i % Groups] = s.a[warp + i / Groups * warps][lane + i % Groups * LG_ROW_GROUP];
 #pragma unroll 1
-        for (int first = 0; first < n; first += warps) { // own[0] is column first + warp
+        for (int first = 0; first < n; first += warps) {
 #pragma unroll 1
             for (int k = first; k < min(first + warps, n); k++) {
-                if (k == first + warp)
-                    finish(own[0], k);
-                sync();
-                subtract(own, k, first);
+                const bool subtracts = k > 0 && k <= m;
+                const int before = max(k - 1, 0);
+                const T *source = Pivots ? s.multipliers[before % 2] : s.a[before];
+                const int row = Pivots && subtracts ? s.order[before] : 0;
+                const T leading = Pivots ? element_of(own[0], row) : subtracts ? source[first + warp] : 0;
+                T multiples[Groups];
+#pragma unroll
+                for (int g = 0; g < Groups; g++) {
+                    multiples[g] = subtracts ? source[lane + g * LG_ROW_GROUP] : 0;
+                    own[0][g] = subtracts ? fma(-multiples[g], leading, own[0][g]) : own[0][g];
+                }
+                if (k == first + warp) {
+                    finish<Pivots>(own[0], k);
+                    hand_on(k, false);
+                }
+                if (subtracts && Pivots)
+                    subtract_row(own, multiples, first, row);
+                else if (subtracts)
+                    subtract_from_rest(own, multiples, first, [&](int c) { return source[first + warp + c * warps]; });
+                if (k != first + warp)
+                    hand_on(k, true);
             }
 #pragma unroll
             for (int i = Groups; i < LG_WARP_COLUMNS * Groups; i++)
@@ -129,43 +203,11 @@ struct factorer : team<T, 2 * Groups * warp_size> {
         }
     }
 
-    // `pivot_row` gives the element of the pivot's row in own column c.
-    template <class Row>
-    LG_DEVICE void subtract_multiples(columns &own, const T *multipliers, int first, Row pivot_row) const {
-        T mine[Groups];
-#pragma unroll
-        for (int g = 0; g < Groups; g++)
-            mine[g] = multipliers[lane + g * LG_ROW_GROUP];
-#pragma unroll
-        for (int c = 0; c < LG_WARP_COLUMNS; c += 4) {
-            if (c > 0 && first + c * warps >= n)
-                break;
-            const T row[] = {pivot_row(c), pivot_row(c + 1), pivot_row(c + 2), pivot_row(c + 3)};
-#pragma unroll
-            for (int i = 0; i < 4 * Groups; i++)
-                own[c + i / Groups][i % Groups] -= mine[i % Groups] * row[i / Groups];
-        }
-    }
-
     // Returns the first pivot that is not positive, counted from 1, or 0.
     LG_DEVICE int cholesky(bool &infinite) const {
-        const auto finish = [&](const T(&column)[Groups], int k) {
-            T square = column[0];
-#pragma unroll
-            for (int g = 1; g < Groups; g++)
-                square = k >= g * LG_ROW_GROUP ? column[g] : square;
-            square = __shfl_sync(whole_warp, square, k);
-            const T inverse = rsqrt(square);
-#pragma unroll
-            for (int g = 0; g < Groups; g++)
-                s.a[k][lane + g * LG_ROW_GROUP] = lane + g * LG_ROW_GROUP == k ? square : column[g] * inverse;
-        };
-        eliminate(finish, [&](columns &own, int k, int first) {
-            const T *row = &s.a[k][first + warp];
-            subtract_multiples(own, s.a[k], first, [&](int c) { return row[c * warps]; });
-        });
+        eliminate<false>();
         infinite = __syncthreads_or(rank < n && s.a[rank][rank] == INFINITY);
-        if (rank < n) // the roots have waited until now, so that no step waits for one
+        if (rank < n)
             s.a[rank][rank] = sqrt(s.a[rank][rank]);
         return base::first_on_diagonal([](T value) { return !(value > 0); });
     }
@@ -206,29 +248,9 @@ struct factorer : team<T, 2 * Groups * warp_size> {
         }
     }
 
-    // A branch for each group, since registers cannot be indexed.
-    template <int Group = 0>
-    LG_DEVICE void subtract_row(columns &own, int k, int first, int row) const {
-        if (Group + 1 == Groups || row < (Group + 1) * LG_ROW_GROUP)
-            subtract_multiples(own, s.multipliers[k % 2], first,
-                               [&](int c) { return __shfl_sync(whole_warp, own[c][Group], row); });
-        else if constexpr (Group + 1 < Groups)
-            subtract_row<Group + 1>(own, k, first, row);
-    }
-
     // Returns the first zero pivot, counted from 1, or 0.
     LG_DEVICE int lu() const {
-        const auto finish = [&](T(&column)[Groups], int k) {
-            if (k < m)
-                pivot_on(column, k);
-#pragma unroll
-            for (int g = 0; g < Groups; g++)
-                s.a[k][lane + g * LG_ROW_GROUP] = column[g];
-        };
-        eliminate(finish, [&](columns &own, int k, int first) {
-            if (k < m)
-                subtract_row(own, k, first, s.order[k]);
-        });
+        eliminate<true>();
         int places[Groups];
 #pragma unroll
         for (int g = 0; g < Groups; g++)

@@ -78,9 +78,11 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
         if (in_band ? !moves : how.rest == LG_LEAVE)
             return;
         const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
-        const real value = in_band ? values[down][across] * static_cast<real>(how.factor)
-                           : is_one ? 1
-                                    : static_cast<real>(how.zero);
+        real value = in_band ? values[down][across] * static_cast<real>(how.factor)
+                     : is_one ? 1
+                              : static_cast<real>(how.zero);
+        if (in_band && how.dithers)
+            value = static_cast<real>(lg_dither(value, mine.row + down, mine.column + across, sizeof(real) == 8));
         if constexpr (std::is_void_v<T>)
             lg_store(t.to_dtype, t.to.data, offset, value);
         else

@@ -92,17 +92,18 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse(refusal);
     const double n = (double)lg_rank(p);
     const double vectors = lg_has(p, LG_D);
-    const double wide = p->input == LINALG_F64 ? 1.8 : 1;
-    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : 2;
-    const double visits = n * n * ((double)lg_max(p->m, p->n) - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + 0.7 * vectors * sides);
-    const double shared = work.overflow_reals > 0 ? 0.45 : 0.2;
-    const double busy = wide * (shared * visits * work.teams + 8 * sides * n * n + 100 * n);
-    const double alone = 3000 + wide * (600 * n * (1 + vectors) * fmax(sides, 1) + 90 * sides * n * n) +
-                         visits / fmin(work.team_size, (double)lg_max(p->m, p->n)) * (work.overflow_reals > 0 ? 150 : 18);
+    const double wide = p->input == LINALG_F64 ? /*K*/1.7 : 1;
+    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : /*K*/2;
+    const double longer = (double)lg_max(p->m, p->n);
+    const double visits = n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + /*K*/1.5 * vectors * sides);
+    const double shared = work.overflow_reals > 0 ? /*K*/0.28 : /*K*/0.22;
+    const double busy = wide * (shared * visits * work.teams + /*K*/35 * sides * n * n + /*K*/150 * n * work.threads / WARP);
+    const double alone = /*K*/2100 + wide * (n * (1 + vectors) * fmax(sides, 1) * (/*K*/2000 + /*K*/10 * longer) + /*K*/48 * sides * n * n) +
+                         visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? /*K*/90 : /*K*/55);
     const int64_t at_once = matrices_at_once(p, &work);
     const double blocks = (double)lg_ceil_div(lg_ceil_div(at_once, work.teams), target->gpu.multiprocessors);
     const double resident = fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
-    const double cycles = lg_slower(alone * ceil(blocks / resident), busy * blocks);
+    const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, at_once)) *
                                     (LG_LAUNCH_SECONDS + cycles / target->gpu.clock),
                          .scratch = at_once * work.overflow_reals * real_bytes(p)};

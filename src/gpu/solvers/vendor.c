@@ -5,6 +5,7 @@
 #include "gpu/solvers/drive.h"
 #include "gpu/vendor/solver_calls.h"
 
+#include <stdlib.h>
 enum { MOST_BATCHED = 1 << 14 };
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 } vendor;
 
 static lg_engine engine_for(bool polar) {
-    return (lg_engine){.gives_vt = !polar, .reports = true};
+    return (lg_engine){.gives_vt = !polar, .needs_dither = !getenv("NODITHER"), .reports = true};
 }
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
@@ -32,20 +33,20 @@ static bool runs_concurrently(lg_step_kind kind) {
 static linalg_status estimate_step(void *state, const lg_step *s) {
     static const struct {
         double start, column, flops;
-    } costs[] = {[LG_SYRK] = {6e-6, 0.02e-6, 1.1},  [LG_TRMM] = {7e-6, 0.04e-6, 1.2}, [LG_TRSM] = {8e-6, 0.15e-6, 1.15},
-                 [LG_POTRF] = {10e-6, 0.3e-6, 0.45}, [LG_GETRF] = {10e-6, 2.2e-6, 1},  [LG_GETRS] = {25e-6, 0.5e-6, 2.3},
-                 [LG_GEQRF] = {20e-6, 2.5e-6, 2.5},  [LG_ORGQR] = {60e-6, 0.8e-6, 2},  [LG_SYEVD] = {150e-6, 10e-6, 40},
-                 [LG_GESVD] = {300e-6, 55e-6, 400}};
+    } costs[] = {[LG_SYRK] = {4e-6, 0.04e-6, 1.1},  [LG_TRMM] = {4e-6, 0.1e-6, 1.8}, [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
+                 [LG_POTRF] = {25e-6, 0.31e-6, 0.45}, [LG_GETRF] = {15e-6, 1.9e-6, 1.5},  [LG_GETRS] = {15e-6, 0.7e-6, 2.3},
+                 [LG_GEQRF] = {20e-6, 3.5e-6, 3},  [LG_ORGQR] = {40e-6, 1e-6, 2},  [LG_SYEVD] = {60e-6, 8e-6, 60},
+                 [LG_GESVD] = {150e-6, 60e-6, 700}};
     vendor *v = state;
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
     const double share = (s->kind == LG_GESVD && v->call.polar ? 0.35 : 1) * (s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1);
-    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 2e4 / n)
-                           : runs_concurrently(s->kind)        ? fmin(count, 0.5 * LG_SIDE_STREAMS)
+    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 1.4e4 / n)
+                           : runs_concurrently(s->kind)        ? fmin(count, 0.7 * LG_SIDE_STREAMS)
                                                                : 1;
     v->base.seconds += count * share *
-                       ((costs[s->kind].start + costs[s->kind].column * n) / fmax(overlap, 1) +
+                       ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +
                         costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32));
     return LINALG_OK;
 }
@@ -132,7 +133,7 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
 }
 
 static lg_estimate estimate_polar(const lg_problem *problem, const lg_target *target) {
-    return estimate_as(true, problem, target);
+    return lg_has(problem, LG_D) ? estimate_as(true, problem, target) : lg_refuse("it always finds the vectors");
 }
 
 #define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)

@@ -1,0 +1,130 @@
+"""Times PyTorch end to end, stock and with the back end on:  python benchmarks/pytorch.py [CASE ...]"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+import linalg_backend.torch as backend
+
+Step = Callable[[], torch.Tensor]
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def gradients_of(model: torch.nn.Module, loss: Step) -> Step:
+    """Forward and backward. The step returns its first parameter's gradient."""
+    parameters = list(model.parameters())
+    return lambda: torch.autograd.grad(loss(), parameters)[0]
+
+
+def gpt2(autocast: bool) -> Step:
+    import transformers
+
+    config = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
+    model = transformers.GPT2LMHeadModel(config).train()
+    tokens = torch.randint(config.vocab_size, (8, 1024) if DEVICE == "cuda" else (1, 32))
+
+    def loss() -> torch.Tensor:
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=autocast):
+            found: torch.Tensor = model(tokens, labels=tokens).loss
+        return found
+
+    return gradients_of(model, loss)
+
+
+def tensor_product() -> Step:
+    from e3nn import o3
+
+    features, harmonics = o3.Irreps("16x0e + 16x1o + 8x2e"), o3.Irreps.spherical_harmonics(2)
+    product = o3.FullyConnectedTensorProduct(features, harmonics, features, shared_weights=False)
+    edges = 100_000 if DEVICE == "cuda" else 64
+    inputs = torch.nn.ParameterList(torch.randn(edges, n) for n in (features.dim, harmonics.dim, product.weight_numel))
+    return gradients_of(inputs, lambda: product(*inputs).square().mean())
+
+
+def small_model() -> Step:
+    model = torch.nn.Sequential(*(layer for _ in range(8) for layer in (torch.nn.Linear(64, 64), torch.nn.Tanh())))
+    x = torch.randn(32, 64)
+    return gradients_of(model, lambda: model(x).square().mean())
+
+
+def declined_products() -> Step:
+    """A thousand calls that go on to PyTorch's kernel, so that milliseconds are microseconds a call."""
+    x = torch.randn(128, 128, dtype=torch.float64)
+
+    def step() -> torch.Tensor:
+        for _ in range(999):
+            torch.mm(x, x)
+        return torch.mm(x, x)
+
+    return step
+
+
+def eigh() -> Step:
+    x = torch.randn(2048, 64, 64)
+    symmetric = x + x.mT
+    return lambda: torch.linalg.eigh(symmetric).eigenvalues
+
+
+def qr() -> Step:
+    x = torch.randn(4096, 16, 16)
+    return lambda: torch.linalg.qr(x).Q
+
+
+CASES: dict[str, Callable[[], Step]] = {
+    "gpt2-f32": partial(gpt2, False),
+    "gpt2-bf16": partial(gpt2, True),
+    "e3nn": tensor_product,
+    "eigh": eigh,
+    "qr": qr,
+    "small-model": small_model,
+    "declined": declined_products,
+}
+
+
+def timed(step: Step) -> float:
+    wait = torch.get_device_module(DEVICE).synchronize
+    step()  # turning the back end on or off leaves the caches cold
+    wait()
+    start = time.perf_counter()
+    step()
+    wait()
+    return time.perf_counter() - start
+
+
+def compare(name: str, seconds: float) -> None:
+    torch.manual_seed(0)
+    with torch.device(DEVICE):
+        step = CASES[name]()
+    expected = step()
+    backend.stats(reset=True)
+    with backend.enabled():
+        difference = (step() - expected).norm() / expected.norm()
+    routes = backend.stats()
+    stock: list[float] = []
+    ours: list[float] = []
+    while len(stock) < 3 or sum(stock) + sum(ours) < seconds:
+        stock.append(timed(step))
+        with backend.enabled():
+            ours.append(timed(step))
+    times = 1e3 * statistics.median(stock), 1e3 * statistics.median(ours)
+    print(f"{name:12} {times[0]:10.3f} {times[1]:10.3f} {times[0] / times[1]:7.2f}x {difference:10.1e}  {routes}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--seconds", type=float, default=2, help="about how long to time each case for")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"there is no case {unknown.pop()}")
+    print(f"{DEVICE:12} {'stock ms':>10} {'ours ms':>10} {'ratio':>8} {'difference':>10}  routes")
+    for name in arguments.cases or CASES:
+        compare(name, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""The two things that DLPack leaves to each array library: making an array, and naming the current stream."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+
+class Array(Protocol):
+    """An array of NumPy, PyTorch, CuPy, JAX or any other library that speaks DLPack."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> Any: ...
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+ArrayT = TypeVar("ArrayT", bound=Array)
+
+_CUDA_DEVICE_TYPES = (2, 13)  # its own memory, and managed memory
+_LEGACY_DEFAULT_STREAM = 1  # to DLPack and to CUDA alike
+
+
+class Library:
+    """Any that follows the array API standard."""
+
+    immutable = False
+
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        namespace = like.__array_namespace__()
+        return namespace.empty(shape, dtype=_named(namespace, dtype), device=like.device)
+
+    def stream(self, like: Any) -> int | None:
+        return _LEGACY_DEFAULT_STREAM if like.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES else None
+
+
+class _NumPy(Library):
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        return sys.modules["numpy"].empty(shape, dtype)
+
+
+class _Torch(Library):
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        return like.new_empty(shape, dtype=_named(sys.modules["torch"], dtype))
+
+    def stream(self, like: Any) -> int | None:
+        if not like.is_cuda:
+            return None
+        return sys.modules["torch"].cuda.current_stream(like.device).cuda_stream or _LEGACY_DEFAULT_STREAM
+
+
+class _CuPy(Library):
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        with like.device:
+            return sys.modules["cupy"].empty(shape, dtype)
+
+    def stream(self, like: Any) -> int | None:
+        return sys.modules["cupy"].cuda.get_current_stream(like.device.id).ptr or _LEGACY_DEFAULT_STREAM
+
+
+class _Jax(Library):
+    immutable = True
+
+    def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
+        return super().empty(like, shape, dtype).copy()  # JAX may share a constant's buffer
+
+
+def _named(namespace: Any, dtype: Any) -> Any:
+    return getattr(namespace, dtype) if isinstance(dtype, str) else dtype
+
+
+@cache
+def _library_of_type(kind: type) -> Library:
+    if not hasattr(kind, "__dlpack__"):
+        raise TypeError(f"a is a {kind}; expected an array that has __dlpack__")
+    known = {"numpy": _NumPy, "torch": _Torch, "cupy": _CuPy, "jax": _Jax, "jaxlib": _Jax}
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((known[package] for package in packages if package in known), Library)()
+
+
+def library_of(a: object, *outputs: object) -> Library:
+    for output in outputs:
+        if output is not None and _library_of_type(output.__class__).immutable:
+            raise ValueError("an output is an immutable array; expected None, so that a new one is made")
+    return _library_of_type(a.__class__)
+
+
+def shape_of(x: Array, name: str, axes: int = 2) -> tuple[int, ...]:
+    if not hasattr(x, "__dlpack__"):
+        raise TypeError(f"{name} is a {type(x)}; expected an array that has __dlpack__")
+    shape = tuple(x.shape)
+    if len(shape) < axes:
+        raise ValueError(f"{name} has shape {shape}; expected at least {axes} axes")
+    return shape
+
+
+def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    """Of two batch shapes. If they do not broadcast, the library will say so."""
+    extra = len(first) - len(second)
+    pairs = zip((1,) * -extra + first, (1,) * extra + second, strict=True)
+    return tuple(y if x == 1 else x for x, y in pairs)

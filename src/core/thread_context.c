@@ -1,0 +1,62 @@
+/* Each thread's own contexts, for hosts whose operators have nowhere to keep one. */
+#include "core/context.h"
+#include "core/error.h"
+#include "cpu/threads.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct kept_context {
+    linalg_context *ctx;
+    const linalg_context_options *options;
+    struct kept_context *next;
+} kept_context;
+
+static pthread_key_t key;
+static bool has_key;
+
+static void destroy_all(void *first) {
+    for (kept_context *kept = first, *next = NULL; kept; kept = next) {
+        next = kept->next;
+        linalg_context_destroy(kept->ctx);
+        free(kept);
+    }
+}
+
+static void make_key(void) {
+    has_key = pthread_key_create(&key, destroy_all) == 0;
+}
+
+static linalg_status add_context(linalg_device device, const linalg_context_options *options, linalg_context **ctx) {
+    LG_TRY(linalg_context_create_ex(device, options, ctx));
+    kept_context *added = has_key ? malloc(sizeof *added) : NULL;
+    if (added)
+        *added = (kept_context){*ctx, options, pthread_getspecific(key)};
+    if (added && pthread_setspecific(key, added) == 0)
+        return LINALG_OK;
+    free(added);
+    linalg_context_destroy(*ctx);
+    *ctx = NULL;
+    return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not keep a context for this thread");
+}
+
+/* The plans that it remembers were made for the old count. */
+static void follow_thread_count(linalg_context *ctx) {
+    const int threads = lg_available_threads(ctx->max_threads);
+    if (threads != ctx->target.threads)
+        ctx->plans = (lg_plan_cache){.tuned = ctx->plans.tuned};
+    ctx->target.threads = threads;
+}
+
+linalg_status linalg_thread_context(linalg_device device, const linalg_context_options *options, linalg_context **ctx) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_key);
+    for (const kept_context *kept = has_key && ctx ? pthread_getspecific(key) : NULL; kept; kept = kept->next)
+        if (kept->options == options && kept->ctx->device.type == device.type && kept->ctx->device.index == device.index) {
+            *ctx = kept->ctx;
+            if (device.type == LINALG_CPU)
+                follow_thread_count(*ctx);
+            return LINALG_OK;
+        }
+    return add_context(device, options, ctx);
+}

@@ -1,0 +1,174 @@
+"""The module's own operators, on each kind of array."""
+
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import linalg_backend as lb
+
+
+@pytest.fixture(params=["numpy", "torch cpu", "torch cuda", "cupy", "jax"])
+def convert(request):
+    name, _, device = request.param.partition(" ")
+    library = pytest.importorskip(name)
+    if name == "torch":
+        if device == "cuda" and not library.cuda.is_available():
+            pytest.skip("there is no GPU")
+        return lambda x: library.tensor(x, device=device)
+    return library.numpy.asarray if name == "jax" else library.asarray
+
+
+def to_numpy(x):
+    return x.cpu().numpy() if hasattr(x, "cpu") else x.get() if hasattr(x, "get") else np.asarray(x)
+
+
+def random(*shape):
+    return np.random.default_rng(sum(shape)).standard_normal(shape, dtype=np.float32)
+
+
+def close(found, expected):
+    assert tuple(found.shape) == np.shape(expected)
+    np.testing.assert_allclose(to_numpy(found), expected, rtol=0, atol=2e-5 * max(np.abs(expected).max(), 1))
+
+
+def test_products(convert):
+    a, b, c, bias = random(2, 1, 4, 5), random(3, 6, 5), random(4, 6), random(6)
+    found = lb.gemm(convert(a), convert(b), convert(c), alpha=2, beta=-1, transpose_b=True, bias=convert(bias), activation="relu")
+    assert type(found) is type(convert(a))
+    close(found, np.maximum(2 * a @ b.mT + bias - c, 0))
+    close(lb.gemv(convert(c), convert(bias)), c @ bias)
+    close(lb.ger(convert(bias[:4]), convert(bias), convert(c)), np.outer(bias[:4], bias) + c)
+    close(lb.syrk(convert(b), transpose=True), b.mT @ b)
+
+
+def test_eight_bit_products(convert):
+    a, b = np.arange(200, 212, dtype=np.uint8).reshape(3, 4), np.arange(-4, 4, dtype=np.int8).reshape(4, 2)
+    exact = (a.astype(int) - 100) @ b
+    np.testing.assert_array_equal(to_numpy(lb.gemm(convert(a), convert(b), a_quantization=(1, 100))), exact)
+    scales = np.array([0.5, 2], np.float32)
+    found = lb.gemm(convert(a), convert(b), a_quantization=(1, 100), b_quantization=(convert(scales), 0), dtype="float32")
+    close(found, exact * scales)
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_eliminations(convert, batch):
+    general, b = random(*batch, 5, 5) + 4 * np.eye(5, dtype=np.float32)[::-1], random(5, 2)
+    positive = general @ general.mT
+    factor = lb.potrf(convert(positive))
+    lower = np.linalg.cholesky(positive)
+    close(factor, lower)
+    close(lb.potrf(convert(positive), lower=False), lower.mT)
+    close(lb.potri(factor), np.linalg.inv(positive))
+    close(lb.potrs(factor, convert(b)), np.linalg.solve(positive, b))
+    close(lb.trmm(factor, convert(b.T), right=True, alpha=2), 2 * b.T @ lower)
+    close(lb.trsm(factor, convert(b), transpose=True), np.linalg.solve(lower.mT, b))
+    a = convert(general)
+    close(lb.inverse(a), np.linalg.inv(general))
+    close(lb.getri(*lb.getrf(a)), np.linalg.inv(general))
+    close(lb.getrs(*lb.getrf(a), convert(b), transpose=True), np.linalg.solve(general.mT, b))
+    close(lb.solve(a, convert(b)), np.linalg.solve(general, b))
+    close(lb.det(a), np.linalg.det(general))
+    for found, expected in zip(lb.slogdet(a), np.linalg.slogdet(general), strict=True):
+        close(found, expected)
+
+
+@pytest.mark.parametrize("shape", [(6, 4), (3, 4, 6)])
+def test_decompositions(convert, shape):
+    a = random(*shape)
+    for found, expected in zip(lb.qr(convert(a)), np.linalg.qr(a), strict=True):
+        close(found, expected)
+    for found, expected in zip(lb.gelqf(convert(a)), np.linalg.qr(a.mT), strict=True):
+        close(found, expected.mT)
+    u, s, vt = map(to_numpy, lb.gesvd(convert(a)))
+    close(u * s[..., None, :] @ vt, a)
+    close(lb.singular_values(convert(a)), np.linalg.svd(a, compute_uv=False))
+    symmetric = a @ a.mT
+    vectors, values = map(to_numpy, lb.syevd(convert(symmetric)))
+    close(vectors.mT * values[..., None, :] @ vectors, symmetric)
+    close(lb.eigenvalues(convert(symmetric)), np.linalg.eigvalsh(symmetric))
+
+
+def test_views_are_used_where_they_lie():
+    memory = np.zeros((4, 8), np.float32)
+    a, out = random(6, 6)[::-2, ::2], memory[:3, 1::3]
+    a.flags.writeable = False
+    assert lb.gemm(a, np.broadcast_to(a[0], (3, 3)), out=out) is out
+    close(memory[:3, 1::3], a @ np.broadcast_to(a[0], (3, 3)))
+    assert np.count_nonzero(memory) == 9
+    assert lb.last_route() != "none"
+
+
+def test_a_failed_matrix_is_nan_and_has_info():
+    info = np.empty(2, np.int32)
+    found = lb.potrf(np.array([np.eye(2), np.ones((2, 2))]), info=info)
+    np.testing.assert_array_equal(found, [np.eye(2), np.full((2, 2), np.nan)])
+    assert info.tolist() == [0, 2]
+
+
+def test_bad_calls_name_the_cause():
+    a = random(3, 3)
+    frozen = random(3, 3)
+    frozen.flags.writeable = False
+    for kind, words, call in [
+        (TypeError, "a is a <class 'list'>", lambda: lb.det([[1.0]])),
+        (TypeError, "b is a <class 'NoneType'>", lambda: lb.gemm(a, None)),
+        (TypeError, "dtype", lambda: lb.gemm(a, a.astype(np.float64))),
+        (TypeError, "a cannot be used", lambda: lb.inverse(a.astype(np.complex64))),
+        (ValueError, "expected at least 2 axes", lambda: lb.potrf(a[0])),
+        (ValueError, "expected square", lambda: lb.inverse(a[:2])),
+        (ValueError, "shape", lambda: lb.gemm(random(2, 3, 3), random(4, 3, 3))),
+        (ValueError, "overlaps", lambda: lb.gemm(a, a, out=a)),
+        (ValueError, "out is read-only", lambda: lb.inverse(a, out=frozen)),
+        (ValueError, "activation is 'tanh'", lambda: lb.gemm(a, a, activation="tanh")),
+        (ValueError, "route is", lambda: lb.gemm(a, a, route="quickest")),
+    ]:
+        with pytest.raises(kind, match=words):
+            call()
+
+
+def test_an_immutable_array_is_never_written():
+    a = pytest.importorskip("jax").numpy.eye(2)
+    with pytest.raises(ValueError, match="immutable"):
+        lb.inverse(a, out=a)
+
+
+def test_no_reference_is_kept():
+    a = random(3, 3)
+    before = sys.getrefcount(a)
+    lb.inverse(a)
+    with pytest.raises(ValueError, match="overlaps"):
+        lb.gemm(a, a, out=a)
+    assert sys.getrefcount(a) == before
+
+
+def test_another_thread_runs_during_a_call():
+    a, out = np.ones((600, 600)), np.zeros((600, 600))
+    worker = threading.Thread(target=lb.gemm, args=(a, a), kwargs={"out": out, "route": "reference"})
+    worker.start()
+    seen = set()
+    while worker.is_alive():
+        seen.add(np.count_nonzero(out))
+        time.sleep(0.001)
+    assert len(seen - {0, out.size}) > 1
+
+
+def test_calls_follow_the_current_stream(gpu):
+    import torch
+
+    a = torch.zeros(64, 64, device=gpu)
+    lb.gemm(a, a)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        a.fill_(1)
+        assert lb.gemm(a, a).min().item() == 64
+
+
+def test_the_command_is_installed():
+    printed = subprocess.check_output([Path(sys.executable).with_name("linalg"), "--version"], text=True)
+    assert printed == f"linalg {lb.__version__}\n"

@@ -6,7 +6,7 @@ if(NOT CMOCKA_LIBRARY OR NOT DLPACK_INCLUDE_DIR)
 endif()
 
 set(cpu_suites half overlap errors normalize plan workload old_cublas hooks)
-set(device_suites precision quantized host large failures conventions)
+set(device_suites precision quantized host large failures conventions repeats faults)
 set(dtype_suites gemm heritage epilogue tiles solvers)
 set(gpu_suites streams accuracy)
 

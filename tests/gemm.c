@@ -1,6 +1,10 @@
 /* The contract of GEMM, on every route, device and dtype. */
 #include "support.h"
 
+#include "cpu/isa.h"
+
+#include <string.h>
+
 #include "core/plan.h"
 
 #include <stdlib.h>
@@ -184,7 +188,8 @@ static void every_route_was_run(void **state) {
     const bool capped = f->options.max_cuda_version != 0;
     for (int row = 0; row < table->count && !capped; row++) {
         const lg_route *route = table->rows[row];
-        if (!route->solvers && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
+        const bool lacks_instructions = strcmp(route->name, "onednn") == 0 && !(f->ctx->target.abilities & LG_CPU_BF16);
+        if (!lacks_instructions && !route->solvers && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
             fail_msg("route %s ran only %d times", route->name, f->runs[row]);
     }
 }

@@ -27,6 +27,8 @@
     SUITE_NAME(precision) \
     SUITE_NAME(accuracy) \
     SUITE_NAME(host) \
+    SUITE_NAME(repeats) \
+    SUITE_NAME(faults) \
     SUITE_NAME(streams) \
     SUITE_NAME(large)
 // clang-format on

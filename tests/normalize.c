@@ -47,7 +47,7 @@ static void vectors_always_have_a_blas_form(void **state) {
 
 static linalg_status run_piece(void *ctx, const lg_problem *piece) {
     lg_problem p = *piece;
-    return lg_dispatch(ctx, &p, NULL);
+    return lg_dispatch(ctx, &p, NULL, &(lg_plan){0});
 }
 
 static void pieces_add_up_to_the_whole(void **state) {

@@ -73,6 +73,18 @@ static void the_last_terms_of_a_long_sum_count(void **state) {
     }
 }
 
+/* The CPU's bfloat16 instructions would take the first two for zero. */
+static void subnormal_terms_count(void **state) {
+    static const double pairs[][2] = {{0x1p-130, 0x1p120}, {0x1p-70, 0x1p-60}, {0x1p-50, 0x1p-50}};
+    fixture *f = ready_for(state, LINALG_BF16);
+    for (int i = 0; f->device.type == LINALG_CPU && i < LG_COUNT(pairs); i++) {
+        trial t = open_trial(f, "m=64 n=64 k=256 out=f32");
+        trial_set_all(&t, LG_A, pairs[i][0]);
+        trial_set_all(&t, LG_B, pairs[i][1]);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
 static void bfloat16_is_rounded_once(void **state) {
     fixture *f = ready_for(state, LINALG_BF16);
     lg_workload_line line;
@@ -105,5 +117,5 @@ static void the_addend_joins_before_rounding(void **state) {
 SUITE(precision, PER_DEVICE, cmocka_unit_test(float_is_not_rounded_to_tf32),
       cmocka_unit_test(tf32_on_request_does_not_outlast_the_call),
       cmocka_unit_test(tensor_core_math_elsewhere_in_the_process_does_not_reach_us),
-      cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(the_last_terms_of_a_long_sum_count), cmocka_unit_test(bfloat16_is_rounded_once),
+      cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(the_last_terms_of_a_long_sum_count), cmocka_unit_test(subnormal_terms_count), cmocka_unit_test(bfloat16_is_rounded_once),
       cmocka_unit_test(bfloat16_sums_pass_256), cmocka_unit_test(the_addend_joins_before_rounding));

@@ -1,4 +1,5 @@
 /* The entry points of GEMM. */
+#include "core/log.h"
 #include "core/normalize.h"
 #include "core/run.h"
 #include "core/tensor.h"
@@ -11,10 +12,17 @@ static linalg_status describe(const linalg_context *ctx, const lg_gemm_call *cal
 }
 
 static linalg_status gemm(linalg_context *ctx, const lg_gemm_call *call) {
+    lg_recent_call *known = ctx ? lg_recall(ctx->plans.recent, call) : NULL;
+    if (known)
+        return lg_run_plan(ctx, &known->problem, &known->plan);
     lg_problem problem;
+    lg_plan plan;
     LG_TRY(describe(ctx, call, &problem));
     LG_TRY(lg_check_gemm_memory(call, &problem));
-    return lg_dispatch(ctx, &problem, call->route);
+    LG_TRY(lg_dispatch(ctx, &problem, call->route, &plan));
+    if (!lg_logs_calls(ctx))
+        lg_remember(ctx->plans.recent, call, &problem, &plan);
+    return LINALG_OK;
 }
 
 linalg_status linalg_gemm(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b, const linalg_tensor *c,

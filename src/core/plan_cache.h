@@ -3,7 +3,7 @@
 #ifndef LG_PLAN_CACHE_H
 #define LG_PLAN_CACHE_H
 
-#include "core/plan.h"
+#include "core/recent.h"
 
 enum { LG_PLAN_CACHE_BITS = 10 };
 
@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     lg_choice entries[1 << LG_PLAN_CACHE_BITS];
+    lg_recent_call recent[LG_RECENT_CALLS];
     lg_choice *tuned; /* from a tuning file; they overrule the planner */
     int tuned_count;
 } lg_plan_cache;

@@ -63,13 +63,19 @@ static linalg_status plan_call(linalg_context *ctx, lg_problem *problem, const c
                   : lg_plan_cached(&ctx->plans, problem, &ctx->target, plan);
 }
 
-static linalg_status plan_and_run(linalg_context *ctx, lg_problem *problem, const char *forced) {
-    lg_plan plan;
+linalg_status lg_run_plan(linalg_context *ctx, lg_problem *problem, const lg_plan *plan) {
+    const int64_t cap = problem->scratch_cap;
+    const linalg_status status = run_or_fall_back(ctx, problem, *plan, run_whole_call);
+    problem->scratch_cap = cap; /* a fallback holds for one call only */
+    return status;
+}
+
+static linalg_status plan_and_run(linalg_context *ctx, lg_problem *problem, const char *forced, lg_plan *plan) {
     ctx->last_route = LG_NO_ROUTE;
-    LG_TRY(plan_call(ctx, problem, forced, &plan));
-    if (!plan.route)
+    LG_TRY(plan_call(ctx, problem, forced, plan));
+    if (!plan->route)
         return LINALG_OK;
-    return forced ? run_whole_call(ctx, &plan, problem) : run_or_fall_back(ctx, problem, plan, run_whole_call);
+    return forced ? run_whole_call(ctx, plan, problem) : lg_run_plan(ctx, problem, plan);
 }
 
 linalg_status lg_route_for(linalg_context *ctx, lg_problem *problem, const char *forced, linalg_route *route) {
@@ -81,11 +87,11 @@ linalg_status lg_route_for(linalg_context *ctx, lg_problem *problem, const char 
     return LINALG_OK;
 }
 
-linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *forced) {
+linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *forced, lg_plan *plan) {
     if (!lg_logs_calls(ctx))
-        return plan_and_run(ctx, problem, forced);
+        return plan_and_run(ctx, problem, forced, plan);
     const lg_problem as_given = *problem;
-    LG_TRY(plan_and_run(ctx, problem, forced));
+    LG_TRY(plan_and_run(ctx, problem, forced, plan));
     lg_log_call(ctx, &as_given, forced);
     return LINALG_OK;
 }

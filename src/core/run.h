@@ -6,7 +6,10 @@
 
 /* Normalizes, plans, runs and logs a valid call. `forced` names a route, or is NULL. Unless it was forced, a route that
    gives up is replaced by the next best. */
-linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *forced);
+linalg_status lg_dispatch(linalg_context *ctx, lg_problem *problem, const char *forced, lg_plan *plan);
+
+/* Runs a canonical problem by the plan that dispatching gave it. */
+linalg_status lg_run_plan(linalg_context *ctx, lg_problem *problem, const lg_plan *plan);
 
 /* The scratch memory that the same would take. */
 linalg_status lg_scratch_need(const linalg_context *ctx, lg_problem *problem, const char *forced, size_t *bytes);

@@ -23,7 +23,7 @@ typedef struct {
     int threads;
     lg_gpu_model gpu;
     int cuda_version;
-    unsigned abilities; /* a set of lg_ability, from gpu/versions.h */
+    unsigned abilities; /* from gpu/versions.h, or cpu/isa.h */
 } lg_target;
 
 #endif

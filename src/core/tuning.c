@@ -10,7 +10,8 @@
 lg_text lg_tuning_key(const lg_target *target) {
     lg_text key = {0};
     if (target->type == LINALG_CPU)
-        lg_text_add(&key, "a CPU with %s, %d threads", target->cpu->name, target->threads);
+        lg_text_add(&key, "a CPU with %s, %d threads%s", target->cpu->name, target->threads,
+ target->abilities & LG_CPU_ONEDNN ? ", oneDNN" : "");
     else
         lg_text_add(&key, "%s, sm_%d, %d multiprocessors, cuBLAS %d.%d", target->gpu.name,
                     target->gpu.kernel_architecture, target->gpu.multiprocessors, target->cuda_version / 1000,

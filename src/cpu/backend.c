@@ -1,4 +1,5 @@
 #include "core/context.h"
+#include "core/error.h"
 #include "core/packed.h"
 #include "cpu/threads.h"
 
@@ -11,6 +12,7 @@
     ROUTE(lg_cpu_tiny) \
     ROUTE(lg_cpu_few_rows) \
     ROUTE(lg_cpu_blocked) \
+    ROUTE(lg_cpu_onednn) \
     ROUTE(lg_cpu_reference) \
     ROUTE(lg_cpu_lapack) \
     ROUTE(lg_cpu_lanes)
@@ -32,7 +34,13 @@ static linalg_status open_cpu(linalg_context *ctx, const linalg_context_options 
     if (!options->allocator.allocate)
         ctx->allocator = (linalg_allocator){allocate, release, NULL};
     ctx->target.threads = lg_available_threads(options->max_threads);
-    return lg_choose_cpu_kernels(&ctx->target.cpu);
+    LG_TRY(lg_choose_cpu_kernels(&ctx->target.cpu));
+    ctx->target.abilities = lg_cpu_abilities(ctx->target.cpu);
+    return LINALG_OK;
+}
+
+static const char *requirement(unsigned abilities) {
+    return abilities & LG_CPU_VNNI ? "it needs a processor with AVX-512 VNNI" : "it needs libdnnl.so.3";
 }
 
 static linalg_status stay(linalg_context *ctx) {
@@ -58,6 +66,7 @@ static linalg_status pack(linalg_context *ctx, const lg_matrix *source, const li
 }
 
 const lg_backend lg_cpu_backend = {.routes = &routes,
+                                   .requirement = requirement,
                                    .open = open_cpu,
                                    .close = lg_scratch_release,
                                    .enter = stay,

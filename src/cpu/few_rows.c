@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_ROWS = 2048, WIDEST_VECTOR = 64 };
+enum { MOST_ROWS = 4096, WIDEST_VECTOR = 64 };
 
 typedef struct {
     lg_problem problem; /* with the large matrix as A */
@@ -22,7 +22,7 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const int64_t ragged = along_k ? (p->k % lanes != 0) * (p->m + p->n) : (p->m % lanes != 0) * p->k;
     const double widening = (p->b.row_stride == 1 ? 0.2e-9 : 1.5e-9) * (double)(p->n * p->k);
     const double finishing = (along_k ? 4e-9 : 0.5e-9) * (double)(p->m * p->n); /* along k, a sum across a vector */
-    return (along_k ? 1.45 : 2.3) * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
+    return (along_k ? 1.45 : 1.6) * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
            (150e-9 + 2e-9 * (double)(lanes * ragged) + widening + finishing) * (double)lg_batch_count(&p->batch);
 }
 
@@ -41,7 +41,7 @@ static const char *arrange(const lg_problem *problem, const lg_target *target, a
     const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
     a->seconds = alone / a->threads;
-    const int64_t parts = lg_round_up(lg_ceil_div(p->m, MOST_ROWS), lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
+    const int64_t parts = lg_round_up(lg_ceil_div(p->m, p->n > 4 ? MOST_ROWS / 2 : MOST_ROWS), lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
     a->size = (lg_piece_size){lg_round_up(lg_ceil_div(p->m, parts), LG_BLOCK_ROWS), p->n, p->k, 1};
     const double bytes = (double)lg_size_of(lg_compute_dtype(p->input)) * (double)p->n *
                          (double)(lg_round_up(p->k, WIDEST_VECTOR) + a->size.m + 2 * (int64_t)WIDEST_VECTOR);

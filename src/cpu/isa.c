@@ -1,6 +1,7 @@
 #include "cpu/isa.h"
 
 #include "core/error.h"
+#include "cpu/onednn_library.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,16 @@ static const lg_cpu_kernels *best_up_to(int level) {
 #endif
     (void)level;
     return &lg_kernels_portable;
+}
+
+/* oneDNN is large, so it is loaded only where it can be used. */
+unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels) {
+#ifdef __x86_64__
+    if (kernels == &lg_kernels_avx512_vnni)
+        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) | (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
+#endif
+    (void)kernels;
+    return 0;
 }
 
 linalg_status lg_choose_cpu_kernels(const lg_cpu_kernels **kernels) {

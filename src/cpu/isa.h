@@ -13,7 +13,12 @@ typedef struct lg_cpu_kernels {
     lg_cpu_kernel *blocked, *few_rows, *tiny, *lanes;
     /* Gathers elements into a dense array of the compute dtype. */
     void (*widen)(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
+    /* The least magnitude other than zero, or Inf. */
+    float (*least_bf16)(const uint16_t *values, int64_t count);
 } lg_cpu_kernels;
+
+/* A CPU target's abilities. Without VNNI, oneDNN's products of bytes saturate. */
+enum { LG_CPU_VNNI = 1, LG_CPU_BF16 = 2, LG_CPU_ONEDNN = 4 };
 
 enum {
     LG_BLOCK_DEPTH = 256,  /* 32-bit units of k, or doubles, that the blocked kernel packs at a time */
@@ -36,6 +41,8 @@ static inline int64_t lg_lanes_sides(const lg_problem *p) {
 static inline int64_t lg_lanes_sheet(const lg_problem *p) {
     return (p->m + 1) * (lg_max(lg_lanes_sides(p), p->op == LINALG_SYRK ? p->k : 0) + 5);
 }
+
+unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels);
 
 /* The best that this processor has, and that LINALG_MAX_ISA allows. */
 linalg_status lg_choose_cpu_kernels(const lg_cpu_kernels **kernels);

@@ -20,6 +20,10 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const int threads = p->variant;
+    if (threads == 1 && p->batch.axes == 1) {
+        ctx->target.cpu->tiny(p, NULL);
+        return LINALG_OK;
+    }
     const int64_t matrices = threads > 1 ? lg_ceil_div(p->batch.shape[0], 2 * (int64_t)threads) : p->batch.shape[0];
     return lg_run_in_parallel(ctx, p, (lg_piece_size){p->m, p->n, p->k, matrices}, threads, 0, ctx->target.cpu->tiny);
 }

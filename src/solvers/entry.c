@@ -9,7 +9,7 @@ static linalg_status run(linalg_context *ctx, linalg_call *call) {
     LG_TRY(lg_check_context(ctx));
     LG_TRY(lg_describe_solver(call, ctx->device, ctx->scratch_caps.call, &problem));
     LG_TRY(lg_check_solver_memory(call, &problem));
-    return lg_dispatch(ctx, &problem, call->route);
+    return lg_dispatch(ctx, &problem, call->route, &(lg_plan){0});
 }
 
 static linalg_status read_call(const linalg_call *given, linalg_call *call) {

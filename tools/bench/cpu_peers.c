@@ -4,6 +4,8 @@
 #include "core/normalize.h"
 #include "core/pieces.h"
 #include "cpu/blas.h"
+#include "cpu/isa.h"
+#include "cpu/onednn_library.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -82,6 +84,18 @@ static bool row_major_float(const request *r) {
     return status == 0;
 }
 
+static lg_onednn onednn;
+
+static bool onednn_product(const request *r) {
+    lg_problem one = *r->p;
+    bool took = one.alpha == 1 && one.beta == 0;
+    for (int i = 0; took && i < r->matrices; i++) {
+        one = lg_piece_number(r->p, (lg_piece_size){r->m, r->n, r->k, 1}, i);
+        took = lg_onednn_multiply(&onednn, &one) == LINALG_OK;
+    }
+    return took;
+}
+
 static const struct entry_point {
     const char *symbol;
     linalg_dtype input, output;
@@ -94,9 +108,12 @@ static const struct entry_point {
                     {"cblas_dgemm_batch_strided", LINALG_F64, LINALG_F64, batched_double},
                     {"libxsmm_smmdispatch", LINALG_F32, LINALG_F32, generated_float},
                     {"libxsmm_dmmdispatch", LINALG_F64, LINALG_F64, generated_double},
-                    {"dnnl_sgemm", LINALG_F32, LINALG_F32, row_major_float}};
+                    {"dnnl_sgemm", LINALG_F32, LINALG_F32, row_major_float},
+                    {"dnnl_matmul_primitive_desc_create", LINALG_BF16, LINALG_F32, onednn_product},
+                    {"dnnl_matmul_primitive_desc_create", LINALG_BF16, LINALG_BF16, onednn_product},
+                    {"dnnl_matmul_primitive_desc_create", LINALG_I8, LINALG_I32, onednn_product}};
 
-static linalg_status add_library(cpu_peers *peers, const char *path) {
+static linalg_status add_library(cpu_peers *peers, const char *path, unsigned abilities) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | OWN_SYMBOLS_FIRST);
     if (!library)
         return LG_FAIL(LINALG_IO_ERROR, "--peer could not be loaded: %s", dlerror());
@@ -105,6 +122,9 @@ static linalg_status add_library(cpu_peers *peers, const char *path) {
         const void *symbol = dlsym(library, entry_points[i].symbol);
         /* OpenBLAS 0.3.34 has MKL's batched calls too, but rejects their leading dimensions. */
         if (!symbol || (strstr(entry_points[i].symbol, "batch") && !dlsym(library, "MKL_Get_Version")))
+            continue;
+        /* Without VNNI its bytes saturate, and its bfloat16 is a plain loop. */
+        if (entry_points[i].call == onednn_product && !(abilities & LG_CPU_VNNI && lg_onednn_open(library, &onednn)))
             continue;
         if (peers->count == MAX_CPU_CALLS)
             return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer names too many libraries");
@@ -122,16 +142,18 @@ static linalg_status add_library(cpu_peers *peers, const char *path) {
                : LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer %s has no GEMM; expected a CBLAS, oneDNN or LIBXSMM", path);
 }
 
-linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count) {
+linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count, unsigned abilities) {
     *peers = (cpu_peers){.count = 1};
     lg_text_add(&peers->calls[0].name, "cblas");
     for (int i = 0; i < path_count; i++)
-        LG_TRY(add_library(peers, paths[i]));
+        LG_TRY(add_library(peers, paths[i], abilities));
     return LINALG_OK;
 }
 
 bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem) {
     const lg_problem *p = problem;
+    if (lg_is_byte(p->input))
+        return call->kind && call->kind->input == LINALG_I8 && p->output == LINALG_I32;
     return p->input == p->b_input && (call->kind ? p->input == call->kind->input && p->output == call->kind->output
                                                  : lg_size_of(p->input) >= 4 && p->output == p->input);
 }

@@ -24,7 +24,7 @@ typedef struct {
 } cpu_peers;
 
 /* `paths` are of shared libraries, such as OpenBLAS, MKL, oneDNN or LIBXSMM. They stay loaded. */
-linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count);
+linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count, unsigned abilities);
 
 bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem);
 

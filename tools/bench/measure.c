@@ -12,11 +12,13 @@ typedef struct {
     const trial *operands;
     linalg_context *ctx;
     const char *route;
+    linalg_gemm_options options; /* made beforehand, as the vendor's arguments are */
 } our_call;
 
 static linalg_status run_ours(void *state) {
     const our_call *call = state;
-    return trial_run(call->operands, call->ctx, call->route);
+    return call->options.size > 0 ? trial_multiply(call->operands, call->ctx, &call->options)
+                                  : trial_run(call->operands, call->ctx, call->route);
 }
 
 static linalg_status restore_ours(void *state) {
@@ -24,6 +26,8 @@ static linalg_status restore_ours(void *state) {
 }
 
 static contestant our_contestant(our_call *call) {
+    if (call->operands->line.problem.op == LINALG_GEMM)
+        call->options = trial_options(call->operands, call->route);
     return (contestant){run_ours, call, .prepare = call->operands->line.in_place ? restore_ours : NULL};
 }
 

@@ -143,7 +143,7 @@ static linalg_status bench_sources(const arguments *args, json *out, bench *b, b
     LG_TRY(stopwatch_open(&b->watch, b->ctx->device, args->repeated, args->milliseconds));
     if (args->peer_count > 0 && b->ctx->device.type != LINALG_CPU)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "--peer is for the CPU; expected --device cpu");
-    LG_TRY(cpu_peers_open(&b->cpu, args->peers, args->peer_count));
+    LG_TRY(cpu_peers_open(&b->cpu, args->peers, args->peer_count, b->ctx->target.abilities));
     LG_TRY(peer_open(&b->vendor, b->ctx, &b->cpu));
     say(args, "%s; %s", target_text(&b->ctx->target).chars,
         args->repeated ? "the host's time for each of many calls" : "median times with a cold cache");

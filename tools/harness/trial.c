@@ -154,7 +154,7 @@ linalg_status trial_upload(trial *t) {
     return trial_restore_output(t);
 }
 
-static linalg_gemm_options options_of(const trial *t, const char *route) {
+linalg_gemm_options trial_options(const trial *t, const char *route) {
     linalg_gemm_options options = lg_line_options(&t->line, t->tensor);
     options.route = route ? route : options.route;
     options.packed_b = t->packed;
@@ -168,14 +168,18 @@ static linalg_call solver_call_of(const trial *t, const char *route) {
     return call;
 }
 
+linalg_status trial_multiply(const trial *t, linalg_context *ctx, const linalg_gemm_options *options) {
+    return linalg_gemm_ex(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
+                          &t->tensor[LG_D], options);
+}
+
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route) {
     if (t->line.problem.op != LINALG_GEMM) {
         const linalg_call call = solver_call_of(t, route);
         return linalg_run(ctx, &call);
     }
-    const linalg_gemm_options options = options_of(t, route);
-    return linalg_gemm_ex(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
-                          &t->tensor[LG_D], &options);
+    const linalg_gemm_options options = trial_options(t, route);
+    return trial_multiply(t, ctx, &options);
 }
 
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route) {
@@ -184,7 +188,7 @@ bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *ro
         const linalg_call call = solver_call_of(t, route);
         return linalg_scratch_size(ctx, &call, &bytes) == LINALG_OK;
     }
-    const linalg_gemm_options options = options_of(t, route);
+    const linalg_gemm_options options = trial_options(t, route);
     return linalg_gemm_scratch_size(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
                                     &t->tensor[LG_D], &options, &bytes) == LINALG_OK;
 }

@@ -47,6 +47,9 @@ bool trial_writes(const trial *t, lg_operand which);
 /* Through linalg_gemm_ex or linalg_run. A NULL `route` leaves the choice to the line, and then to the planner. */
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route);
 
+/* The same for a GEMM, in two steps. */
+linalg_gemm_options trial_options(const trial *t, const char *route);
+linalg_status trial_multiply(const trial *t, linalg_context *ctx, const linalg_gemm_options *options);
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route);
 
 /* The canonical problem on the trial's memory, for calling a peer. */

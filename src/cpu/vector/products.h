@@ -12,6 +12,7 @@ enum {
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
     DOT_DEPTH = 512, /* units, so that the rows stay in the first-level cache while the columns pass */
     SWEEP_DEPTH = 8, /* lines read side by side, few enough for the hardware to prefetch */
+    BYTES_AHEAD = 512, /* the hardware stops at each page */
     CACHE_LINE = 64
 };
 
@@ -71,7 +72,8 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, const tile 
 
 SPECIALIZED void add_to_all_columns(linalg_dtype dtype, tile t, int64_t n) {
     for (int columns = 0; n > 0; n -= columns, t.b += columns * t.b_pitch, t.sums += columns * t.pitch) {
-        columns = next_columns(n, TILE_COLUMNS);
+        /* A narrow last tile would wait on its own sums. */
+        columns = next_columns(n > TILE_COLUMNS && n < 2 * TILE_COLUMNS - 2 ? (n + 1) / 2 : n, TILE_COLUMNS);
         WITH_COUNT(columns, TILE_COLUMNS, add_outer_products, dtype, &t)
     }
 }
@@ -125,8 +127,8 @@ SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b
         for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
             unit panel[SWEEP_DEPTH * TILE_ROWS];
             t.a = address_in(dtype, a, row, depth);
-            for (int64_t i = 0; p->n > TILE_COLUMNS && i < SWEEP_DEPTH; i++)
-                __builtin_prefetch(t.a + (SWEEP_DEPTH + i) * t.a_step, 0, 2);
+            for (int64_t i = 0; i < SWEEP_DEPTH; i++)
+                __builtin_prefetch(t.a + BYTES_AHEAD + i * t.a_step, 0, 2);
             if (row + TILE_ROWS <= p->m) {
                 add_to_all_columns(dtype, t, p->n);
                 continue;

@@ -20,7 +20,18 @@ static void lanes(const lg_problem *p, char *scratch) {
     (p->input == LINALG_F64 ? KERNEL(lanes, doubles) : KERNEL(lanes, floats))(p, scratch);
 }
 
+/* Less one, a zero becomes the greatest. */
+static float least_bf16(const uint16_t *values, int64_t count) {
+    enum { INFINITE = 0x7f80 };
+    uint16_t least = 2 * INFINITE - 1;
+    for (int64_t i = 0; i < count; i++) {
+        const uint16_t key = (uint16_t)(2 * values[i] - 1);
+        least = key < least ? key : least;
+    }
+    return lg_bf16_to_float((uint16_t)((least + 1) / 2));
+}
+
 #define SPELL_NOW(name) #name
 #define SPELL(name) SPELL_NOW(name)
 
-const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked, few_rows, tiny, lanes, lg_widen};
+const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked, few_rows, tiny, lanes, lg_widen, least_bf16};

@@ -1,0 +1,80 @@
+/* Large bfloat16 and 8-bit products through oneDNN, which has kernels for VNNI, AVX-512 BF16 and AMX. */
+#include "core/error.h"
+#include "core/normalize.h"
+#include "core/run.h"
+#include "cpu/cost.h"
+#include "cpu/onednn_library.h"
+#include "cpu/threads.h"
+#include "half/half.h"
+
+#include <math.h>
+#include <omp.h>
+
+extern const lg_route lg_cpu_blocked;
+
+static bool takes_epilogue(const lg_problem *p) {
+    const lg_matrix *bias = &p->extra[0];
+    const bool plain_bias = p->optional == 1U << LG_BIAS && bias->row_stride == 1 && bias->column_stride == 0 &&
+                            p->epilogue.bias_dtype != LINALG_F16 && p->output != LINALG_F16;
+    return p->alpha == 1 && p->beta == 0 && p->epilogue.activation == LINALG_NO_ACTIVATION &&
+           (!lg_has_epilogue(p) || (p->input == LINALG_BF16 && plain_bias));
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    const bool bytes = lg_is_byte(p->input);
+    if (bytes ? p->input != LINALG_I8 : !(target->abilities & LG_CPU_BF16))
+        return lg_refuse(bytes ? "its weights must be signed" : "the processor lacks AVX-512 BF16");
+    if (!takes_epilogue(p))
+        return lg_refuse("it is used only for plain products, with at most a bias");
+    lg_estimate found = lg_cpu_blocked.estimate(p, target);
+    if (found.refusal || lg_blas_refusal(p))
+        return lg_refuse(found.refusal ? found.refusal : lg_blas_refusal(p));
+    const double products = (double)lg_batch_count(&p->batch);
+    const double alone = lg_cpu_arithmetic_seconds(p, target) / (bytes ? 3 : 1.8) + lg_cpu_packing_seconds(p) +
+                         2 * lg_cpu_memory_seconds(p);
+    found.seconds = 30e-6 * products + alone / lg_threads_for(alone / products, target);
+    return found;
+}
+
+/* The least magnitude other than zero, over all the threads. */
+static float least_in(const lg_matrix *x, int64_t rows, int64_t columns, const lg_target *target) {
+    const lg_blas_matrix form = lg_as_blas_matrix(x, rows, columns);
+    const int64_t lines = form.transposed ? rows : columns;
+    const int64_t length = form.transposed ? columns : rows;
+    float least = INFINITY;
+#pragma omp parallel for reduction(min : least) num_threads(lg_threads_for(2e-10 * (double)(lines * length), target))
+    for (int64_t line = 0; line < lines; line++)
+        least = fminf(least, target->cpu->least_bf16((const uint16_t *)x->data + line * form.leading, length));
+    return least;
+}
+
+/* The processor's bfloat16 instructions take subnormal inputs and sums for zero. */
+static bool may_lose_small_terms(const lg_problem *p, const lg_target *target) {
+    const float least[] = {least_in(&p->a, p->m, p->k, target), least_in(&p->b, p->k, p->n, target)};
+    return fminf(least[0], least[1]) < 0x1p-126F || (double)least[0] * least[1] < 0x1p-110;
+}
+
+static linalg_status multiply_piece(void *state, const lg_problem *p) {
+    linalg_context *ctx = state;
+    if (p->input != LINALG_BF16 || !may_lose_small_terms(p, &ctx->target))
+        return lg_onednn_multiply(lg_process_onednn(), p);
+    lg_problem piece = *p;
+    return lg_run_route(ctx, &(lg_plan){&lg_cpu_blocked}, &piece);
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    const int hosts_threads = omp_get_max_threads();
+    omp_set_num_threads((int)lg_min(ctx->target.threads, hosts_threads));
+    const linalg_status status = lg_for_each_piece(p, (lg_piece_size){p->m, p->n, p->k, 1}, multiply_piece, ctx);
+    omp_set_num_threads(hosts_threads);
+    return status;
+}
+
+const lg_route lg_cpu_onednn = {.name = "onednn",
+                                .summary = "oneDNN's matmul, if it is installed",
+                                .dtypes = LG_DTYPE(LINALG_BF16) | LG_BYTES,
+                                .needs = LG_CPU_VNNI | LG_CPU_ONEDNN,
+                                .vendor = true,
+                                .fuses = true,
+                                .estimate = estimate,
+                                .run = run};

@@ -13,6 +13,7 @@ set(LINALG_CUDA AUTO CACHE STRING "Build the GPU back end: ON, OFF, or AUTO for 
 set(LINALG_BLAS "" CACHE STRING "Targets or libraries that provide CBLAS; found with FindBLAS if empty")
 set(LINALG_SANITIZERS "" CACHE STRING "For -fsanitize, such as address,undefined")
 option(LINALG_SHARED "Build a shared library, not a static one" ${shared_by_default})
+option(LINALG_X86_KERNELS "On x86-64, also build the kernels for AVX2 and AVX-512" ON)
 option(LINALG_BUILD_TOOLS "Build the linalg command" ${PROJECT_IS_TOP_LEVEL})
 option(LINALG_BUILD_MXNET "Build the plugin for MXNet" ${PROJECT_IS_TOP_LEVEL})
 option(LINALG_BUILD_TESTS "Build the tests, if cmocka and DLPack are found" ${PROJECT_IS_TOP_LEVEL})

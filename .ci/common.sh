@@ -15,6 +15,25 @@ quietly() {
     output=$("$@" 2>&1) || fail "$*"$'\n'"$output"
 }
 
+# portable_build FOLDER SANITIZERS BUILD_OPTION...: with neither CUDA nor the kernels for AVX, so that it is quick.
+portable_build() {
+    quietly cmake -B "$1" -G Ninja -DLINALG_CUDA=OFF -DLINALG_X86_KERNELS=OFF -DLINALG_SANITIZERS="$2" \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -g1'
+    quietly cmake --build "$1" "${@:3}"
+}
+
+# python_environment NAME PACKAGE...: installs them from PyPI once, and prints the prefix. MXNet needs Python 3.11.
+python_environment() {
+    local prefix=$tools/python-$1 base
+    if [[ $(cat "$prefix/.packages" 2>/dev/null) != "${*:2}" ]]; then
+        base=$(conda_environment python python=3.11)
+        quietly "$base/bin/python" -m venv --clear "$prefix"
+        quietly "$prefix/bin/pip" install --no-compile "${@:2}"
+        echo "${*:2}" >"$prefix/.packages"
+    fi
+    echo "$prefix"
+}
+
 # conda_environment NAME PACKAGE...: installs them from conda-forge once, and prints the prefix.
 conda_environment() {
     local prefix=$tools/$1

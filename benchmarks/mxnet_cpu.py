@@ -4,10 +4,9 @@ import statistics
 import timeit
 from typing import Any
 
+import linalg_backend
 import mxnet as mx
 import numpy as np
-
-import linalg_backend
 
 BATCH = 4096
 

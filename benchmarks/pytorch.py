@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import torch
-
 import linalg_backend.torch as backend
+import torch
 
 Step = Callable[[], torch.Tensor]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -3,10 +3,9 @@
 import os
 import sys
 
+import linalg_backend.torch as backend
 import torch
 import torch.distributed as dist
-
-import linalg_backend.torch as backend
 
 
 def main(path: str) -> None:

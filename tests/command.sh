@@ -32,6 +32,8 @@ expect 0 'cublas-sgemm-ex .* needs CUDA 7.5' explain --gpu m40 --cuda 7.0 'gemm 
 expect 2 'expected one of .*h100' explain --gpu h1000 gemm f32 m=1 n=1 k=1
 expect 2 'cannot serve' explain --gpu h100 gemm f16 m=9 n=9 k=9 route=cublas-dgemm
 expect 0 ' 0 failed' check --device cpu
+expect 0 '\* registers' explain --gpu h100 inverse f32 n=100 batch=500
+expect 0 'sweep: geometric mean' bench --device cpu --repeated --milliseconds 1 --sweep 2
 expect 0 'no route runs' explain --gpu h100 gemm f32 m=0 n=4 k=4
 
 printf 'gemm f32 m=8 n=8 k=8\n\ngemm f32 m=8 n=eight k=8\n' >"$folder/bad.txt"

@@ -68,7 +68,10 @@ static void scale_causes_no_needless_overflow(void **state) {
         {"n=2", LINALG_SLOGDET, {0x1p-140, 0x3p-140, 0x3p-140, 0x1p-140}, {{-1}, {-192.001769}}},
         {"n=2", LINALG_INVERSE, {0x1p127, 0x1p127, -0x1p127, 0x1p127}, {{0x1p-128, -0x1p-128, 0x1p-128, 0x1p-128}}},
         {"m=2 n=1", LINALG_QR, {1.5e38, 2e38}, {{-0.6, -0.8}, {-2.5e38}}},
-        {"n=2", LINALG_SYEVD, {0x29p-145, 0, 0xcp-145, 0x22p-145}, {{-0.6, 0.8, 0.8, 0.6}, {0}, {0x19p-145, 0x32p-145}}},
+        {"n=2",
+         LINALG_SYEVD,
+         {0x29p-145, 0, 0xcp-145, 0x22p-145},
+         {{-0.6, 0.8, 0.8, 0.6}, {0}, {0x19p-145, 0x32p-145}}},
         {"m=2 n=1", LINALG_GESVD, {1.8e38, 2.4e38}, {{0.6, 0.8}, {1}, {3e38}}},
         /* Each column keeps its own accuracy. */
         {"m=3 n=2", LINALG_QR, {1, 0, 0, 3e-30, 0, 4e-30}, {{1, 0, 0, -0.6, 0, -0.8}, {1, 0, 0, -5e-30}}},

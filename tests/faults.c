@@ -68,7 +68,8 @@ static void each_allocation_fails_in_turn(void **state) {
     for (int i = 0; i < 2 * LG_COUNT(lines); i += 1 + 2 * f->quick) {
         lg_workload_line line;
         assert_ok(lg_parse_line(lines[i / 2], &line));
-        for (int turn = 0; fail_allocation(f, &line, (failing_heap){f->device, turn, 0, i % 2}, i % 3 == 0) && i % 2 == 0; turn++)
+        for (int turn = 0;
+             fail_allocation(f, &line, (failing_heap){f->device, turn, 0, i % 2}, i % 3 == 0) && i % 2 == 0; turn++)
             failures++;
     }
     assert_true(failures > 0);

@@ -189,7 +189,8 @@ static void every_route_was_run(void **state) {
     for (int row = 0; row < table->count && !capped; row++) {
         const lg_route *route = table->rows[row];
         const bool lacks_instructions = strcmp(route->name, "onednn") == 0 && !(f->ctx->target.abilities & LG_CPU_BF16);
-        if (!lacks_instructions && !route->solvers && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
+        if (!lacks_instructions && !route->solvers && route->dtypes & LG_DTYPE(f->dtype) &&
+            !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
             fail_msg("route %s ran only %d times", route->name, f->runs[row]);
     }
 }

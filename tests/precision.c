@@ -59,8 +59,8 @@ static void half_partial_sums_do_not_overflow(void **state) {
 
 /* Sizes at which cuBLAS 13.1 splits k, and leaves out the remainder. */
 static void the_last_terms_of_a_long_sum_count(void **state) {
-    static const char *const shapes[] = {"m=8 n=56 k=12680 layout=nt", "m=48 n=64 k=20168 layout=tn", "m=64 n=24 k=14088",
-                                         "m=8 n=56 k=12677 layout=nt"};
+    static const char *const shapes[] = {"m=8 n=56 k=12680 layout=nt", "m=48 n=64 k=20168 layout=tn",
+                                         "m=64 n=24 k=14088", "m=8 n=56 k=12677 layout=nt"};
     for (int i = 0; i < 2 * LG_COUNT(shapes); i++) {
         fixture *f = ready_for(state, i % 2 ? LINALG_F16 : LINALG_BF16);
         trial t = open_trial(f, "%s", shapes[i / 2]);
@@ -117,5 +117,6 @@ static void the_addend_joins_before_rounding(void **state) {
 SUITE(precision, PER_DEVICE, cmocka_unit_test(float_is_not_rounded_to_tf32),
       cmocka_unit_test(tf32_on_request_does_not_outlast_the_call),
       cmocka_unit_test(tensor_core_math_elsewhere_in_the_process_does_not_reach_us),
-      cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(the_last_terms_of_a_long_sum_count), cmocka_unit_test(subnormal_terms_count), cmocka_unit_test(bfloat16_is_rounded_once),
+      cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(the_last_terms_of_a_long_sum_count),
+      cmocka_unit_test(subnormal_terms_count), cmocka_unit_test(bfloat16_is_rounded_once),
       cmocka_unit_test(bfloat16_sums_pass_256), cmocka_unit_test(the_addend_joins_before_rounding));

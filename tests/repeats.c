@@ -79,7 +79,8 @@ static void *make_mixed_calls(void *state) {
     for (int i = 0; sound && i < PROBLEMS; i++)
         sound = trial_open(&trials[i], &s->lines[i], ctx, (uint64_t)i, INT64_MAX) == LINALG_OK;
     for (int call = 0; sound && call < PROBLEMS + s->calls; call++)
-        sound = trial_run(&trials[call < PROBLEMS ? call : random_between(&g, 0, PROBLEMS - 1)], ctx, NULL) == LINALG_OK;
+        sound =
+            trial_run(&trials[call < PROBLEMS ? call : random_between(&g, 0, PROBLEMS - 1)], ctx, NULL) == LINALG_OK;
     for (int i = 0; trials && i < PROBLEMS; i++) {
         sound = sound && has_serial_answer(s, &trials[i], i);
         trial_close(&trials[i]);
@@ -95,11 +96,13 @@ static void eight_threads_get_the_serial_answers(void **state) {
     s = (stress){ready(state)};
     for (int i = 0; i < PROBLEMS; i++) {
         lg_text text = {0};
-        lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[i % LG_OPERATOR_COUNT].name, i % 3 ? "f32" : "f64", 1 + i % 7, 1 + i % 3);
+        lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[i % LG_OPERATOR_COUNT].name, i % 3 ? "f32" : "f64",
+                    1 + i % 7, 1 + i % 3);
         s.lines[i] = random_line(&g, (linalg_dtype)(i % (LINALG_BF16 + 1)), 6);
         s.lines[i].problem.beta = 0;
         if (i % LG_OPERATOR_COUNT != LINALG_GEMM && i < 2 * LG_OPERATOR_COUNT)
-            assert_ok(lg_parse_line(i % LG_OPERATOR_COUNT == LINALG_SYRK ? "syrk f32 n=5 k=9" : text.chars, &s.lines[i]));
+            assert_ok(
+                lg_parse_line(i % LG_OPERATOR_COUNT == LINALG_SYRK ? "syrk f32 n=5 k=9" : text.chars, &s.lines[i]));
         else if (s.lines[i].problem.batch.axes > 0)
             i--; /* small enough for a million calls */
     }

@@ -115,7 +115,8 @@ static void random_shapes_strides_and_options(void **state) {
     }
     const lg_route_table *table = f->ctx->backend->routes;
     for (int row = 0; row < table->count; row++)
-        if (table->rows[row]->solvers && table->rows[row]->dtypes & LG_DTYPE(f->dtype) && !(table->rows[row]->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
+        if (table->rows[row]->solvers && table->rows[row]->dtypes & LG_DTYPE(f->dtype) &&
+            !(table->rows[row]->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
             fail_msg("%s never ran", table->rows[row]->name);
 }
 
@@ -180,5 +181,5 @@ static void alpha_zero_reads_no_input(void **state) {
 
 SUITE(solvers, PER_DEVICE_AND_DTYPE, cmocka_unit_test(lapacks_kinds_of_matrices),
       cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(random_shapes_strides_and_options),
-      cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch), cmocka_unit_test(empty_matrices_and_batches),
-      cmocka_unit_test(alpha_zero_reads_no_input));
+      cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch),
+      cmocka_unit_test(empty_matrices_and_batches), cmocka_unit_test(alpha_zero_reads_no_input));

@@ -71,8 +71,8 @@ static void assert_same_problem(const lg_workload_line *x, const lg_workload_lin
     assert_ok(lg_line_problem(x, 0, &p));
     assert_ok(lg_line_problem(y, 0, &q));
     assert_true(p.m == q.m && p.n == q.n && p.k == q.k && p.alpha == q.alpha && p.beta == q.beta &&
-                p.output == q.output && p.epilogue.activation == q.epilogue.activation &&
-                p.optional == q.optional && lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
+                p.output == q.output && p.epilogue.activation == q.epilogue.activation && p.optional == q.optional &&
+                lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
     for (int which = 0; which < LG_OPERANDS && !lg_is_empty(&p); which++)
         assert_memory_equal(lg_matrix_of(&p, which), lg_matrix_of(&q, which),
                             offsetof(lg_matrix, batch_strides) + (size_t)p.batch.axes * sizeof(int64_t));

@@ -76,8 +76,8 @@ static linalg_status explain_line(const arguments *args, json *out, const lg_tar
     const lg_route_table *table = lg_backend_for(target->type)->routes;
     for (int row = 0; plan.route && row < table->count; row++)
         if (lg_serves(table->rows[row], problem.op))
-        explain_route(args, out, table->rows[row], lg_estimate_route(table->rows[row], &problem, target), &plan,
-                      lg_forced_route(line) != NULL);
+            explain_route(args, out, table->rows[row], lg_estimate_route(table->rows[row], &problem, target), &plan,
+                          lg_forced_route(line) != NULL);
     json_end(out);
     json_end(out);
     return LINALG_OK;

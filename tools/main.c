@@ -186,7 +186,8 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
     LG_TRY(choose_subcommand(optind < argc ? argv[optind] : "", args, run));
     if (optind + 1 < argc)
         LG_TRY(add_problem(argv + optind + 1, argc - optind - 1, args));
-    if (args->source_count == 0 && args->sweep == 0 && (*run == explain_command || *run == bench_command || *run == tune_command))
+    if (args->source_count == 0 && args->sweep == 0 &&
+        (*run == explain_command || *run == bench_command || *run == tune_command))
         return BAD_USAGE("%s needs a problem, such as \"gemm f32 m=512 n=512 k=512\", or -f FILE", argv[optind]);
     if (args->source_count > 0 && *run == info_command)
         return BAD_USAGE("info takes no problem");
@@ -194,7 +195,8 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
 }
 
 int main(int argc, char **argv) {
-    arguments args = {.context = {.size = sizeof args.context}, .output = "linalg-tuning.txt", .seed = 1, .milliseconds = 100};
+    arguments args = {
+        .context = {.size = sizeof args.context}, .output = "linalg-tuning.txt", .seed = 1, .milliseconds = 100};
     subcommand *run = NULL;
     bool wrong = false;
     linalg_status status = parse_arguments(argc, argv, &args, &run);

@@ -64,7 +64,8 @@ static linalg_status gemm(const request *r) {
         TRY(linalg_rows_on_axis(i < r->in_count ? &r->in[i] : &r->out[0], axis, &views[i]));
     const linalg_gemm_options options = {sizeof options, &alpha, &beta, flag(r, "transpose_a", false),
                                          flag(r, "transpose_b", false)};
-    return linalg_gemm_ex(r->ctx, &views[0], &views[1], r->in_count > 2 ? &views[2] : NULL, &views[r->in_count], &options);
+    return linalg_gemm_ex(r->ctx, &views[0], &views[1], r->in_count > 2 ? &views[2] : NULL, &views[r->in_count],
+                          &options);
 }
 
 static linalg_status fully_connected(const request *r) {
@@ -81,7 +82,8 @@ static linalg_status fully_connected(const request *r) {
 
 static linalg_status triangular(const request *r, linalg_operator op) {
     const double alpha = number(r, "alpha", 1);
-    const linalg_triangle triangle = {!flag(r, "lower", true), flag(r, "rightside", false), flag(r, "transpose", false)};
+    const linalg_triangle triangle = {!flag(r, "lower", true), flag(r, "rightside", false),
+                                      flag(r, "transpose", false)};
     return linalg_run(r->ctx, &(linalg_call){sizeof(linalg_call), op, &r->in[0], &r->in[1], &r->out[0], .alpha = &alpha,
                                              .triangle = triangle});
 }
@@ -171,5 +173,5 @@ const mxnet_operator mxnet_operators[] = {{"_linalg_gemm", gemm},
                                           {"_linalg_det", det},
                                           {"_linalg_slogdet", slogdet},
                                           {"FullyConnected", fully_connected, .keeps_sparse_rules = true},
- {"_linalg_batch_dot", gemm, .twin = "batch_dot"}};
+                                          {"_linalg_batch_dot", gemm, .twin = "batch_dot"}};
 const int mxnet_operator_count = sizeof mxnet_operators / sizeof *mxnet_operators;

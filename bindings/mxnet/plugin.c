@@ -1,4 +1,5 @@
-/* The entry points that mx.library.load looks for, in version 11 of MXNet's plugin interface. Most return 1 on success. */
+/* The entry points that mx.library.load looks for, in version 11 of MXNet's plugin interface. Most return 1 on success.
+ */
 #include "registry.h"
 
 #include <stdlib.h>
@@ -45,9 +46,10 @@ ENTRY int _opRegSize(void) {
 
 /* The "functions" that MXNet gets are only ever handed back, so they are the operator's row. */
 ENTRY int _opRegGet(int index, const char **name, int *is_subgraph, const char *const **forward_devices,
-                    const void *const **forward, int *forward_count, const char *const **backward_devices, const void *const **backward,
-                    int *backward_count, void *stateful_devices, void *stateful, int *stateful_count, const void **parse,
-                    const void **infer_type, const void **infer_storage, const void **infer_shape, const void **mutate) {
+                    const void *const **forward, int *forward_count, const char *const **backward_devices,
+                    const void *const **backward, int *backward_count, void *stateful_devices, void *stateful,
+                    int *stateful_count, const void **parse, const void **infer_type, const void **infer_storage,
+                    const void **infer_shape, const void **mutate) {
     static const char *const devices[] = {"cpu", "gpu"};
     static const void *functions[2];
     const mxnet_operator *replaced = &mxnet_operators[index];
@@ -92,13 +94,15 @@ static linalg_status view_arrays(arrays given, linalg_tensor *views) {
     for (int i = 0; i < given.count && i < MOST_TENSORS; i++) {
         const int type = given.types[i];
         if (type != MXNET_BFLOAT16 && (size_t)type >= sizeof dtypes / sizeof *dtypes)
-            return linalg_fail(LINALG_DTYPE_MISMATCH, "an array has MXNet's dtype %d; expected a floating-point one", type);
+            return linalg_fail(LINALG_DTYPE_MISMATCH, "an array has MXNet's dtype %d; expected a floating-point one",
+                               type);
         if (given.ndims[i] > LINALG_MAX_DIMS)
-            return linalg_fail(LINALG_UNSUPPORTED, "an array has %d axes; expected at most %d", given.ndims[i], LINALG_MAX_DIMS);
+            return linalg_fail(LINALG_UNSUPPORTED, "an array has %d axes; expected at most %d", given.ndims[i],
+                               LINALG_MAX_DIMS);
         const bool on_gpu = strcmp(given.devices[i], "gpu") == 0;
         const linalg_device device = {on_gpu ? LINALG_CUDA : LINALG_CPU, on_gpu ? given.device_indices[i] : 0};
-        views[i] = linalg_dense(given.data[i], device, type == MXNET_BFLOAT16 ? LINALG_BF16 : dtypes[type], given.ndims[i],
-                                given.shapes[i]);
+        views[i] = linalg_dense(given.data[i], device, type == MXNET_BFLOAT16 ? LINALG_BF16 : dtypes[type],
+                                given.ndims[i], given.shapes[i]);
     }
     return LINALG_OK;
 }
@@ -117,13 +121,17 @@ ENTRY int _opCallFCompute(const mxnet_operator *called, const char *const *keys,
                           const int64_t **out_shapes, int *out_ndims, void **out_data, int *out_types,
                           size_t *out_versions, const char **out_devices, int *out_device_indices, int out_count,
                           void *(*allocate)(void *, int), void *allocator, void *allocate_on_gpu, void *gpu_allocator,
-                          void *stream, void *allocate_sparse, void *sparse_allocator, int *in_storage, int *out_storage,
-                          void **in_indices, void **out_indices, void **in_row_starts, void **out_row_starts,
-                          int64_t *in_index_counts, int64_t *out_index_counts, int64_t *in_row_start_counts,
-                          int64_t *out_row_start_counts, void *cpu_generators, void *gpu_generators) {
+                          void *stream, void *allocate_sparse, void *sparse_allocator, int *in_storage,
+                          int *out_storage, void **in_indices, void **out_indices, void **in_row_starts,
+                          void **out_row_starts, int64_t *in_index_counts, int64_t *out_index_counts,
+                          int64_t *in_row_start_counts, int64_t *out_row_start_counts, void *cpu_generators,
+                          void *gpu_generators) {
     request r = {NULL, keys, values, attribute_count, .in_count = in_count, .allocate = allocate, .user = allocator};
-    return succeeded(view_arrays((arrays){in_shapes, in_ndims, in_data, in_types, in_devices, in_device_indices, in_count}, r.in)) &&
-           succeeded(view_arrays((arrays){out_shapes, out_ndims, out_data, out_types, out_devices, out_device_indices, out_count}, r.out)) &&
+    return succeeded(view_arrays(
+               (arrays){in_shapes, in_ndims, in_data, in_types, in_devices, in_device_indices, in_count}, r.in)) &&
+           succeeded(view_arrays(
+               (arrays){out_shapes, out_ndims, out_data, out_types, out_devices, out_device_indices, out_count},
+               r.out)) &&
            succeeded(check_storage(&r, in_storage, in_index_counts)) &&
            succeeded(linalg_thread_context(r.out[0].device, NULL, &r.ctx)) &&
            succeeded(linalg_context_set_stream(r.ctx, r.out[0].device.type == LINALG_CUDA ? stream : NULL)) &&

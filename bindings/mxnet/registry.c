@@ -66,7 +66,8 @@ static registered *operator_named(const char *name) {
 static rule *rule_of(const registered *which, const char *name) {
     string_body body;
     const any *rules = find_rules(&(char *){as_string(&body, name)});
-    const bool listed = rules && strcmp(rules->table->name, name) == 0 && which->index < rules->table->end - rules->table->first;
+    const bool listed =
+        rules && strcmp(rules->table->name, name) == 0 && which->index < rules->table->end - rules->table->first;
     return listed ? &rules->table->first[which->index] : NULL;
 }
 

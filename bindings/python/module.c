@@ -46,8 +46,9 @@ static bool read_quantization(loans *held, PyObject *pair, linalg_quantization *
         return pair == Py_None;
     return (PyObject_HasAttrString(scale, "__dlpack__") ? borrow(held, scale, "a scale", TO_READ, &q->scales)
                                                         : PyArg_Parse(scale, "f", &q->scale)) &&
-           (PyObject_HasAttrString(zero_point, "__dlpack__") ? borrow(held, zero_point, "a zero point", TO_READ, &q->zero_points)
-                                                             : PyArg_Parse(zero_point, "i", &q->zero_point));
+           (PyObject_HasAttrString(zero_point, "__dlpack__")
+                ? borrow(held, zero_point, "a zero point", TO_READ, &q->zero_points)
+                : PyArg_Parse(zero_point, "i", &q->zero_point));
 }
 
 static PyObject *gemm(PyObject *module, PyObject *arguments) {
@@ -68,7 +69,8 @@ static PyObject *gemm(PyObject *module, PyObject *arguments) {
     options.precision = (linalg_precision)settings[3];
     options.activation = (linalg_activation)settings[4];
     loans *held = &j.held;
-    return finish(&j, borrow(held, arrays[0], "a", TO_READ, &j.call.a) && borrow(held, arrays[1], "b", TO_READ, &j.call.b) &&
+    return finish(&j, borrow(held, arrays[0], "a", TO_READ, &j.call.a) &&
+                          borrow(held, arrays[1], "b", TO_READ, &j.call.b) &&
                           borrow(held, arrays[2], "c", TO_READ, &j.c) &&
                           borrow(held, arrays[3], "out", j.fresh ? TO_READ : TO_WRITE, &j.call.out) &&
                           borrow(held, arrays[4], "bias", TO_READ, &options.bias) &&
@@ -86,13 +88,14 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
     int settings[5];
     job j = {.call = {sizeof j.call, .alpha = &scalars[0], .beta = &scalars[1]}};
     linalg_call *call = &j.call;
-    if (!PyArg_ParseTuple(arguments, "OpiOOOOOOOddppppz", &j.held.stream, &j.fresh, &settings[4], &arrays[0], &arrays[1],
-                          &arrays[2], &arrays[3], &arrays[4], &arrays[5], &arrays[6], &scalars[0], &scalars[1],
-                          &settings[0], &settings[1], &settings[2], &settings[3], &call->route))
+    if (!PyArg_ParseTuple(arguments, "OpiOOOOOOOddppppz", &j.held.stream, &j.fresh, &settings[4], &arrays[0],
+                          &arrays[1], &arrays[2], &arrays[3], &arrays[4], &arrays[5], &arrays[6], &scalars[0],
+                          &scalars[1], &settings[0], &settings[1], &settings[2], &settings[3], &call->route))
         return NULL;
     call->op = (linalg_operator)settings[4];
     call->triangle = (linalg_triangle){settings[0], settings[1], settings[2], settings[3]};
-    const linalg_tensor **views[ARRAYS] = {&call->a, &call->b, &call->out, &call->second, &call->values, &call->pivots, &call->info};
+    const linalg_tensor **views[ARRAYS] = {&call->a,      &call->b,      &call->out, &call->second,
+                                           &call->values, &call->pivots, &call->info};
     bool borrowed = true;
     for (int i = 0; borrowed && i < ARRAYS; i++) {
         const bool written = i >= 2 && (views[i] != &call->pivots || call->op == LINALG_GETRF);

@@ -36,9 +36,9 @@ typedef struct {
     size_t size;
     linalg_allocator allocator;
     linalg_logger logger;
-    size_t scratch_cap;   /* bytes; 512 MiB by default. A cap of 1 rules scratch memory out. */
-    int max_cuda_version; /* plan as if no newer CUDA than this were present */
-    int max_threads;      /* on the CPU; by default, as many as OpenMP and the BLAS are set to use */
+    size_t scratch_cap;    /* bytes; 512 MiB by default. A cap of 1 rules scratch memory out. */
+    int max_cuda_version;  /* plan as if no newer CUDA than this were present */
+    int max_threads;       /* on the CPU; by default, as many as OpenMP and the BLAS are set to use */
     bool scratch_per_call; /* keep none between calls, since the allocator has a cache of its own */
 } linalg_context_options;
 

@@ -61,7 +61,7 @@ linalg_gemm_options lg_line_options(const lg_workload_line *line, const linalg_t
 }
 
 static linalg_status describe_gemm(const lg_workload_line *line, const linalg_tensor tensors[LG_OPERANDS],
-                                 const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem) {
+                                   const linalg_packed *packed, int64_t scratch_cap, lg_problem *problem) {
     linalg_gemm_options options = lg_line_options(line, tensors);
     options.packed_b = packed;
     options.transpose_b = options.transpose_b && !packed;

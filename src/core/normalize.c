@@ -24,9 +24,9 @@ static lg_affine affine_of(lg_affine given) {
 static void describe_epilogue(const lg_gemm_call *call, int batch_axes, lg_problem *p) {
     p->optional = 0;
     p->epilogue = (lg_epilogue){.bias_dtype = call->vector[0] ? call->vector[0]->dtype : LINALG_F32,
-                       .activation = call->activation,
-                       .affine = {affine_of(call->affine[0]), affine_of(call->affine[1])},
-                       .output = affine_of(call->affine[2])};
+                                .activation = call->activation,
+                                .affine = {affine_of(call->affine[0]), affine_of(call->affine[1])},
+                                .output = affine_of(call->affine[2])};
     for (int i = 0; i < LG_COUNT(call->vector); i++)
         if (!call->vector[i]) {
             p->extra[i] = (lg_matrix){0};
@@ -110,8 +110,8 @@ static void drop_unread_operands(lg_problem *p) {
 }
 
 static void reverse(lg_matrix *matrix, int64_t *stride, int64_t size, linalg_dtype dtype) {
-    if (*stride != 0)
-        matrix->data += (size - 1) * *stride * lg_size_of(dtype);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a call that is only planned may have no real address
+    matrix->data = (char *)((uintptr_t)matrix->data + (uintptr_t)((size - 1) * *stride * lg_size_of(dtype)));
     *stride = -*stride;
 }
 

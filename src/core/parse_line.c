@@ -180,7 +180,8 @@ static linalg_status parse_solver(const values *v, lg_workload_line *line) {
     LG_TRY(parse_solver_sizes(v, p));
     for (int operand = LG_A; operand < LG_OPERANDS; operand++) {
         const lg_slot *slot = lg_slot_of(p, operand);
-        p->optional |= (unsigned)(slot->name && !(slot->optional && (operand == LG_INFO ? no_info : no_vectors))) << operand;
+        p->optional |= (unsigned)(slot->name && !(slot->optional && (operand == LG_INFO ? no_info : no_vectors)))
+                       << operand;
     }
     if (no_vectors && lg_has(p, LG_D))
         return BAD_LINE("vectors is 0; expected that only for qr, gelqf, syevd or gesvd");
@@ -316,7 +317,8 @@ linalg_status lg_parse_line(const char *text, lg_workload_line *line) {
     int op = 0;
     for (int i = 0; i < LG_OPERATOR_COUNT; i++)
         operators[i] = lg_signatures[i].name;
-    if (parse_choice("the operator", operator_name ? operator_name : "", operators, LG_OPERATOR_COUNT, &op) != LINALG_OK)
+    if (parse_choice("the operator", operator_name ? operator_name : "", operators, LG_OPERATOR_COUNT, &op) !=
+        LINALG_OK)
         return BAD_LINE("%s, and spaces between the words", linalg_last_error());
     const char *dtype = strtok_r(NULL, SPACES, &rest);
     *line = (lg_workload_line){.problem = {.op = (linalg_operator)op, .alpha = 1}, .calls = 1};

@@ -71,10 +71,10 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan
 linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan) {
     if (!forced) {
         *plan = lg_plan_cheapest(problem, target, 0);
-        return plan->route ? LINALG_OK
-                           : LG_FAIL(LINALG_UNSUPPORTED,
-                                     "no %sroute can serve this problem; expected a larger scratch cap",
- problem->batch_invariant ? "batch-invariant " : "");
+        return plan->route
+                   ? LINALG_OK
+                   : LG_FAIL(LINALG_UNSUPPORTED, "no %sroute can serve this problem; expected a larger scratch cap",
+                             problem->batch_invariant ? "batch-invariant " : "");
     }
     LG_TRY(lg_find_route(target->type, forced, plan));
     const int variant = plan->estimate.variant;

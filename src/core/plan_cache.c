@@ -23,7 +23,8 @@ uint64_t lg_fingerprint(const lg_problem *problem) {
                       p->batch_invariant << 4 | (p->packed != NULL) << 5 | lg_has_zero_points(p, LG_A) << 6 |
                       lg_has_zero_points(p, LG_B) << 7;
     const int64_t facts[] = {flags | p->input << 8 | p->b_input << 12 | p->output << 16 | p->precision << 20,
-                             e->activation | e->bias_dtype << 4 | p->optional << 8 | p->op << 20 | p->triangle.upper << 26 | p->triangle.transpose << 27,
+                             e->activation | e->bias_dtype << 4 | p->optional << 8 | p->op << 20 |
+                                 p->triangle.upper << 26 | p->triangle.transpose << 27,
                              p->m,
                              p->n,
                              p->k,
@@ -56,7 +57,6 @@ linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, co
         LG_TRY(lg_plan_afresh(cache, problem, target, plan));
         *entry = (lg_choice){fingerprint, plan->row, plan->estimate.variant};
     }
-    *plan =
-        (lg_plan){lg_backend_for(target->type)->routes->rows[entry->row], entry->row, {.variant = entry->variant}};
+    *plan = (lg_plan){lg_backend_for(target->type)->routes->rows[entry->row], entry->row, {.variant = entry->variant}};
     return LINALG_OK;
 }

@@ -56,7 +56,8 @@ typedef struct {
 } lg_epilogue;
 
 /* For GEMM, D = activation(alpha * A * B + bias + beta * C), where A is m x k and B is k x n. For a solver, A is m x n
-   and there are k right-hand sides; syrk's A is n x k. Routes see the canonical form that core/normalize.h describes. */
+   and there are k right-hand sides; syrk's A is n x k. Routes see the canonical form that core/normalize.h describes.
+ */
 typedef struct {
     linalg_operator op;
     linalg_dtype input, b_input, output; /* the inputs may be bytes of either sign, or float with a half */

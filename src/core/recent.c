@@ -21,7 +21,8 @@ static int place_of(const lg_gemm_call *call) {
 static bool is_alike(const linalg_tensor *x, const linalg_tensor *known) {
     if (x->ndim != known->ndim || x->dtype != known->dtype || x->device.type != known->device.type ||
         x->device.index != known->device.index || !x->data ||
-        lg_alignment((uintptr_t)x->data, LG_SCRATCH_ALIGNMENT) != lg_alignment((uintptr_t)known->data, LG_SCRATCH_ALIGNMENT))
+        lg_alignment((uintptr_t)x->data, LG_SCRATCH_ALIGNMENT) !=
+            lg_alignment((uintptr_t)known->data, LG_SCRATCH_ALIGNMENT))
         return false;
     for (int axis = 0; axis < x->ndim; axis++)
         if (x->shape[axis] != known->shape[axis] || x->strides[axis] != known->strides[axis])
@@ -44,7 +45,8 @@ lg_recent_call *lg_recall(lg_recent_call recent[LG_RECENT_CALLS], const lg_gemm_
         call->precision != before->precision || call->batch_invariant != before->batch_invariant ||
         !is_alike(call->a, &known->operands[0].tensor) || !is_alike(call->b, &known->operands[1].tensor) ||
         !is_alike(call->d, &known->operands[2].tensor) ||
- (call->c && call->c != call->d && !is_alike(call->c, call->d)) || !is_apart_from_output(known, 0, call->a->data, call->d->data) ||
+        (call->c && call->c != call->d && !is_alike(call->c, call->d)) ||
+        !is_apart_from_output(known, 0, call->a->data, call->d->data) ||
         !is_apart_from_output(known, 1, call->b->data, call->d->data))
         return NULL;
     known->problem.a.data = known->swapped ? call->b->data : call->a->data;
@@ -66,7 +68,8 @@ static uintptr_t extent_of(const linalg_tensor *x) {
 
 void lg_remember(lg_recent_call recent[LG_RECENT_CALLS], const lg_gemm_call *call, const lg_problem *problem,
                  const lg_plan *plan) {
-    if (!plan->route || !is_plain(call) || problem->k == 0 || !lg_gemm_in_place(problem) || call->a->data == call->b->data)
+    if (!plan->route || !is_plain(call) || problem->k == 0 || !lg_gemm_in_place(problem) ||
+        call->a->data == call->b->data)
         return;
     const linalg_tensor *tensors[] = {call->a, call->b, call->d};
     lg_recent_call *known = &recent[place_of(call)];

@@ -39,8 +39,7 @@ static linalg_status run_or_fall_back(linalg_context *ctx, lg_problem *problem, 
         plan = lg_plan_cheapest(problem, &ctx->target, ruled_out);
         if (!plan.route)
             return status;
-        lg_warn(ctx, "route %s gave up (%s); falling back to %s", failed, linalg_last_error(),
-                plan.route->name);
+        lg_warn(ctx, "route %s gave up (%s); falling back to %s", failed, linalg_last_error(), plan.route->name);
     }
 }
 

@@ -52,7 +52,8 @@ linalg_status linalg_thread_context(linalg_device device, const linalg_context_o
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_key);
     for (const kept_context *kept = has_key && ctx ? pthread_getspecific(key) : NULL; kept; kept = kept->next)
-        if (kept->options == options && kept->ctx->device.type == device.type && kept->ctx->device.index == device.index) {
+        if (kept->options == options && kept->ctx->device.type == device.type &&
+            kept->ctx->device.index == device.index) {
             *ctx = kept->ctx;
             if (device.type == LINALG_CPU)
                 follow_thread_count(*ctx);

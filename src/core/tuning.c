@@ -11,7 +11,7 @@ lg_text lg_tuning_key(const lg_target *target) {
     lg_text key = {0};
     if (target->type == LINALG_CPU)
         lg_text_add(&key, "a CPU with %s, %d threads%s", target->cpu->name, target->threads,
- target->abilities & LG_CPU_ONEDNN ? ", oneDNN" : "");
+                    target->abilities & LG_CPU_ONEDNN ? ", oneDNN" : "");
     else
         lg_text_add(&key, "%s, sm_%d, %d multiprocessors, cuBLAS %d.%d", target->gpu.name,
                     target->gpu.kernel_architecture, target->gpu.multiprocessors, target->cuda_version / 1000,
@@ -39,8 +39,8 @@ static linalg_status read_choices(const linalg_context *ctx, const lg_workload *
         LG_TRY(lg_line_problem(&file->lines[i], ctx->scratch_caps.call, &problem));
         LG_TRY(lg_find_route(ctx->device.type, file->lines[i].route, &plan));
         /* A route that a smaller scratch cap rules out is simply not used. */
-        const bool usable = !lg_is_empty(&problem) &&
-                            lg_plan_problem(&problem, &ctx->target, file->lines[i].route, &plan) == LINALG_OK;
+        const bool usable =
+            !lg_is_empty(&problem) && lg_plan_problem(&problem, &ctx->target, file->lines[i].route, &plan) == LINALG_OK;
         choices[i] = (lg_choice){usable ? lg_fingerprint(&problem) : 0, plan.row, plan.estimate.variant};
     }
     return LINALG_OK;

@@ -44,8 +44,10 @@ lg_workload_line lg_workload_line_of(const lg_problem *problem, const char *forc
     lg_workload_line line = {.problem = *problem,
                              .transpose_a = stored_transposed(&problem->a),
                              .transpose_b = stored_transposed(&problem->b),
-                             .separate_c = problem->op == LINALG_GEMM && problem->beta != 0 && !lg_gemm_in_place(problem),
- .in_place = problem->op != LINALG_GEMM && lg_has(problem, LG_D) && lg_replaces(problem, LG_D, lg_replaceable_input(problem->op)),
+                             .separate_c =
+                                 problem->op == LINALG_GEMM && problem->beta != 0 && !lg_gemm_in_place(problem),
+                             .in_place = problem->op != LINALG_GEMM && lg_has(problem, LG_D) &&
+                                         lg_replaces(problem, LG_D, lg_replaceable_input(problem->op)),
                              .packed = problem->packed != NULL,
                              .calls = 1};
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++) {
@@ -131,7 +133,8 @@ static void add_solver_keys(lg_text *text, const lg_workload_line *line) {
     lg_text_add(text, "%s%s%s%s", p->triangle.right ? " side=right" : "", p->triangle.upper ? " triangle=upper" : "",
                 p->triangle.transpose ? " transpose=1" : "", p->triangle.unit_diagonal ? " diagonal=unit" : "");
     lg_text_add(text, "%s%s%s", lg_has(p, LG_D) ? "" : " vectors=0",
-                lg_slot_of(p, LG_INFO)->name && !lg_has(p, LG_INFO) ? " info=0" : "", line->in_place ? " in_place=1" : "");
+                lg_slot_of(p, LG_INFO)->name && !lg_has(p, LG_INFO) ? " info=0" : "",
+                line->in_place ? " in_place=1" : "");
 }
 
 lg_text lg_format_workload_line(const lg_workload_line *line) {

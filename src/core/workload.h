@@ -9,11 +9,11 @@
 enum { LG_WORKLOAD_VERSION = 1, LG_ROUTE_NAME_SIZE = 48, LG_OFFSET_BOUNDARY = 256 };
 
 typedef struct {
-    lg_problem problem;              /* in the caller's orientation, without data */
+    lg_problem problem;           /* in the caller's orientation, without data */
     int64_t offsets[LG_OPERANDS]; /* elements past a boundary of LG_OFFSET_BOUNDARY bytes */
     bool transpose_a, transpose_b;
     bool separate_c, packed;
-    bool in_place; /* a solver's first output takes the place of an input */
+    bool in_place;                  /* a solver's first output takes the place of an input */
     char route[LG_ROUTE_NAME_SIZE]; /* forced, unless empty */
     int64_t calls;
 } lg_workload_line;

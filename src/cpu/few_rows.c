@@ -41,7 +41,8 @@ static const char *arrange(const lg_problem *problem, const lg_target *target, a
     const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
     a->seconds = alone / a->threads;
-    const int64_t parts = lg_round_up(lg_ceil_div(p->m, p->n > 4 ? MOST_ROWS / 2 : MOST_ROWS), lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
+    const int64_t parts = lg_round_up(lg_ceil_div(p->m, p->n > 4 ? MOST_ROWS / 2 : MOST_ROWS),
+                                      lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
     a->size = (lg_piece_size){lg_round_up(lg_ceil_div(p->m, parts), LG_BLOCK_ROWS), p->n, p->k, 1};
     const double bytes = (double)lg_size_of(lg_compute_dtype(p->input)) * (double)p->n *
                          (double)(lg_round_up(p->k, WIDEST_VECTOR) + a->size.m + 2 * (int64_t)WIDEST_VECTOR);

@@ -9,7 +9,7 @@
 extern const lg_cpu_kernels lg_kernels_portable, lg_kernels_avx2, lg_kernels_avx512, lg_kernels_avx512_vnni;
 
 static const lg_cpu_kernels *best_up_to(int level) {
-#ifdef __x86_64__
+#ifdef LINALG_X86_KERNELS
     /* Every processor with AVX2 and FMA has F16C. */
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
@@ -27,9 +27,10 @@ static const lg_cpu_kernels *best_up_to(int level) {
 
 /* oneDNN is large, so it is loaded only where it can be used. */
 unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels) {
-#ifdef __x86_64__
+#ifdef LINALG_X86_KERNELS
     if (kernels == &lg_kernels_avx512_vnni)
-        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) | (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
+        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) |
+               (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
 #endif
     (void)kernels;
     return 0;

@@ -60,8 +60,8 @@ typedef struct {
 
 /* oneDNN is fastest on row-major outputs, so it gets the transposes: D^T = B^T * A^T. It caches the code itself. */
 static int multiply(const lg_onednn *dnnl, const lg_problem *p, objects *made) {
-    static const int types[LG_DTYPE_COUNT] = {[LINALG_F16] = 1, [LINALG_BF16] = 2, [LINALG_F32] = 3,
-                                              [LINALG_I32] = 4, [LINALG_I8] = 5,   [LINALG_U8] = 6};
+    static const int types[LG_DTYPE_COUNT] = {
+        [LINALG_F16] = 1, [LINALG_BF16] = 2, [LINALG_F32] = 3, [LINALG_I32] = 4, [LINALG_I8] = 5, [LINALG_U8] = 6};
     const struct {
         int which, operand;
         int64_t sizes[MOST_AXES];
@@ -72,8 +72,10 @@ static int multiply(const lg_onednn *dnnl, const lg_problem *p, objects *made) {
         const lg_matrix *x = lg_matrix_in(p, given[i].operand);
         const int64_t strides[MOST_AXES] = {i == BIAS ? p->m : x->column_stride, x->row_stride};
         made->arguments[i].which = given[i].which;
-        status = dnnl->create_layout(&made->layouts[i], 2, given[i].sizes, types[lg_dtype_of(p, given[i].operand)], strides);
-        status = status ? status : dnnl->create_memory(&made->arguments[i].memory, made->layouts[i], dnnl->engine, x->data);
+        status =
+            dnnl->create_layout(&made->layouts[i], 2, given[i].sizes, types[lg_dtype_of(p, given[i].operand)], strides);
+        status =
+            status ? status : dnnl->create_memory(&made->arguments[i].memory, made->layouts[i], dnnl->engine, x->data);
     }
     status = status ? status
                     : dnnl->describe(&made->description, dnnl->engine, made->layouts[SOURCE], made->layouts[WEIGHTS],

@@ -15,7 +15,8 @@ typedef struct {
     int (*create_stream)(void **stream, void *engine, unsigned flags);
     int (*create_layout)(void **layout, int axes, const int64_t *sizes, int type, const int64_t *strides);
     int (*create_memory)(void **memory, void *layout, void *engine, void *data);
-    int (*describe)(void **description, void *engine, void *source, void *weights, void *bias, void *result, void *extras);
+    int (*describe)(void **description, void *engine, void *source, void *weights, void *bias, void *result,
+                    void *extras);
     int (*create_product)(void **product, void *description);
     int (*execute)(void *product, void *stream, int count, const lg_onednn_argument *arguments);
     int (*wait)(void *stream);

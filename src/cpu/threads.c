@@ -29,8 +29,8 @@ int lg_threads_for(double seconds, const lg_target *target) {
 }
 
 linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
-                              int64_t scratch_each, void (*compute)(void *state, const lg_problem *piece, char *scratch),
-                              void *state) {
+                              int64_t scratch_each,
+                              void (*compute)(void *state, const lg_problem *piece, char *scratch), void *state) {
     char *scratch = NULL;
     LG_TRY(lg_scratch_take(ctx, scratch_each * threads, &scratch));
     if (lg_is_one_piece(problem, size)) {

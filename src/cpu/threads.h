@@ -14,8 +14,8 @@ int lg_threads_for(double seconds, const lg_target *target);
 
 /* Each thread gets `scratch_each` bytes. Inside the host's own parallel region, the calling thread does it all. */
 linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
-                              int64_t scratch_each, void (*compute)(void *state, const lg_problem *piece, char *scratch),
-                              void *state);
+                              int64_t scratch_each,
+                              void (*compute)(void *state, const lg_problem *piece, char *scratch), void *state);
 
 /* The same for a kernel, which has no state. */
 linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,

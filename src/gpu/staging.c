@@ -46,7 +46,8 @@ static lg_piece_size padded(const lg_staging *how, lg_piece_size size) {
 
 /* Bytes become contiguous along k, as the tensor cores need. The rest keep their orientation, so that the copy moves
    whole lines. Long lines start on cache lines. */
-static lg_matrix panel_layout(const stager *s, const lg_problem *p, lg_operand which, lg_piece_size size, int64_t *bytes) {
+static lg_matrix panel_layout(const stager *s, const lg_problem *p, lg_operand which, lg_piece_size size,
+                              int64_t *bytes) {
     const lg_matrices x = operand_of(p, which, padded(s->how, size));
     const bool by_rows = which != LG_D && (lg_is_byte(x.dtype) ? which == LG_A : lg_lies_by_rows(x.matrix));
     const int64_t element_bytes = lg_size_of(which == LG_D && s->how->finish ? lg_compute_dtype(p->input) : x.dtype);

@@ -50,7 +50,7 @@ static bool invariant(const lg_problem *problem, const lg_target *target) {
 }
 
 #define TILE_ROUTE(size, tile)                                                                                         \
-    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                              \
+    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                           \
         return estimate(tile, problem, target);                                                                        \
     }                                                                                                                  \
     const lg_route lg_gpu_tile_##size = {.name = "tile-" #size,                                                        \

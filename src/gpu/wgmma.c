@@ -78,9 +78,9 @@ static double epilogue_cycles(const lg_problem *p, int tile) {
     const bool by_columns = p->d.row_stride == 1 && p->d.column_stride != 1;
     const bool aligned = lg_line_alignment(&p->batch, &p->d, p->output) >= LG_CHUNK;
     const double lines = by_columns ? tiles[tile].columns : 64;
-    const double each = (aligned && !by_columns ? /*K*/0.03 : /*K*/0.05) + (p->beta != 0 ? /*K*/0.3 : 0) +
+    const double each = (aligned && !by_columns ? /*K*/ 0.03 : /*K*/ 0.05) + (p->beta != 0 ? /*K*/ 0.3 : 0) +
                         (lg_has_epilogue(p) ? 0.08 : 0) + (p->d.row_stride != 1 && p->d.column_stride != 1 ? 30 : 0);
-    return /*K*/900 + outputs * each + lines * (aligned ? /*K*/8 : /*K*/30);
+    return /*K*/ 900 + outputs * each + lines * (aligned ? /*K*/ 8 : /*K*/ 30);
 }
 
 /* For the first matrices along batch axis 0. */
@@ -94,7 +94,8 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
         (double)(lg_min(tiles[tile].rows, p->m) + lg_min(tiles[tile].columns, p->n)) * LG_WGMMA_STEP_BYTES;
     const double shared = rows / 64 * (64 + columns) + rows + columns;
     const double cycles =
-        lg_slower(lg_slower(rows * columns / 32, shared), fetched / /*K*/55) * (realign ? /*K*/1.25 : /*K*/1) + (realign ? /*K*/150 : /*K*/20);
+        lg_slower(lg_slower(rows * columns / 32, shared), fetched / /*K*/ 55) * (realign ? /*K*/ 1.25 : /*K*/ 1) +
+        (realign ? /*K*/ 150 : /*K*/ 20);
     const double clock = lg_tensor_rate(target, LINALG_F16) / (0.88 * 4096 * gpu->multiprocessors);
     const int64_t room = p->scratch_cap - line_sums_bytes(p, LG_A) - line_sums_bytes(p, LG_B) - LG_MIB;
     lg_schedule_request request = {
@@ -105,8 +106,8 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
         .multiprocessors = gpu->multiprocessors,
         .step_seconds = cycles / clock,
         .tile_seconds = epilogue_cycles(p, tile) / clock,
-        .part_seconds = /*K*/0.5e-6 + (double)part_bytes(tile) / 1e11,
-        .cut_seconds = /*K*/5e-6,
+        .part_seconds = /*K*/ 0.5e-6 + (double)part_bytes(tile) / 1e11,
+        .cut_seconds = /*K*/ 5e-6,
         .most_parts = p->batch_invariant && !lg_is_byte(p->input)
                           ? 0
                           : lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * gpu->multiprocessors, room / part_bytes(tile))};
@@ -134,8 +135,9 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_t
     const double memory = lg_memory_seconds(target, lg_bytes(p));
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
-    return (lg_estimate){.seconds = lg_with_margin(target, calls * /*K*/1.4 * LG_LAUNCH_SECONDS + summing +
-                                                               /*K*/0.85 * lg_slower(busy, memory) + /*K*/0.15 * (busy + memory)),
+    return (lg_estimate){.seconds = lg_with_margin(target, calls * /*K*/ 1.4 * LG_LAUNCH_SECONDS + summing +
+                                                               /*K*/ 0.85 * lg_slower(busy, memory) +
+                                                               /*K*/ 0.15 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
 }
 
@@ -231,7 +233,7 @@ bool lg_is_wgmma_route(const lg_route *route) {
 
 /* Transposed, a tile has the rows and columns that a caller with a row-major output sees. */
 #define WGMMA_ROUTE(size, tile, ways, inputs)                                                                          \
-    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                              \
+    static lg_estimate estimate_##size(const lg_problem *problem, const lg_target *target) {                           \
         return estimate(tile, ways, problem, target);                                                                  \
     }                                                                                                                  \
     const lg_route lg_gpu_wgmma_##size = {.name = "wgmma-" #size,                                                      \

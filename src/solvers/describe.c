@@ -92,9 +92,10 @@ static linalg_status check_shape(const linalg_tensor *tensor, int operand, const
     bool fits = true;
     for (int from_end = 0; from_end < lg_max(wanted.ndim, tensor->ndim); from_end++) {
         const int axis = from_end - slot->axes;
-        const int64_t size = axis == -1 ? shape.rows : axis == -2 ? shape.columns
-                             : axis < p->batch.axes                                  ? p->batch.shape[axis]
-                                                                                     : 1;
+        const int64_t size = axis == -1             ? shape.rows
+                             : axis == -2           ? shape.columns
+                             : axis < p->batch.axes ? p->batch.shape[axis]
+                                                    : 1;
         const int64_t given = lg_size_from_end(tensor, from_end);
         fits = fits && (given == size || (given == 1 && axis >= 0 && !slot->written));
         if (from_end < wanted.ndim)

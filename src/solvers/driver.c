@@ -59,8 +59,8 @@ static block workable(driver *d, block x, ways allowed) {
 }
 
 static lg_transfer transfer_of(const driver *d, block to, block from, lg_band band, lg_rest rest) {
-    return (lg_transfer){to.matrix, from.matrix, to.dtype, from.dtype, to.rows,
-                         to.columns, to.count,   band,     rest,       .to_unit = lg_is(d->p, LG_ORTHOGONAL)};
+    return (lg_transfer){to.matrix,  from.matrix, to.dtype, from.dtype, to.rows,
+                         to.columns, to.count,    band,     rest,       .to_unit = lg_is(d->p, LG_ORTHOGONAL)};
 }
 
 static void transfer(driver *d, block to, block from, lg_band band, lg_rest rest, lg_health health, int power) {
@@ -94,8 +94,8 @@ static void give_out_symmetric(driver *d, block to, block from) {
 }
 
 static block readable(driver *d, block x, ways allowed, lg_band band, bool may_share_output) {
-    const block usable = may_share_output && x.matrix.data == d->p->d.data ? scratch_like(d, x, allowed)
-                                                                           : workable(d, x, allowed);
+    const block usable =
+        may_share_output && x.matrix.data == d->p->d.data ? scratch_like(d, x, allowed) : workable(d, x, allowed);
     copy(d, usable, x, band);
     return usable;
 }
@@ -277,7 +277,8 @@ static void drive_spectrum(driver *d, block a) {
         return;
     const block *leader = singular && !p->triangle.transpose ? &v : &u;
     const block *follower = leader == &u ? &v : &u;
-    ACT(d, sign, &(lg_signing){leader->matrix, follower->matrix, d->dtype, leader->rows, follower->rows, p->n, x.count});
+    ACT(d, sign,
+        &(lg_signing){leader->matrix, follower->matrix, d->dtype, leader->rows, follower->rows, p->n, x.count});
     give_out(d, outs[0], u, LG_WHOLE, 0);
     if (singular)
         give_out(d, outs[1], v, LG_WHOLE, 0);

@@ -48,13 +48,13 @@ typedef struct {
     bool any_strides;
     bool row_major_potrf; /* and potri */
     bool has_potri, has_getri;
-    bool gives_vt; /* so that gesvd's v is row-major */
+    bool gives_vt;     /* so that gesvd's v is row-major */
     bool needs_dither; /* for syevd */
-    bool reports;  /* its steps write LAPACK's info */
+    bool reports;      /* its steps write LAPACK's info */
 } lg_engine;
 
-/* For a canonical problem with one batch axis. `memory` is as large as a rehearsal says. Any failure is a device error, since the
-   outputs may be partly written. */
+/* For a canonical problem with one batch axis. `memory` is as large as a rehearsal says. Any failure is a device error,
+   since the outputs may be partly written. */
 linalg_status lg_drive(const lg_problem *problem, lg_engine engine, const lg_actions *actions, void *state,
                        char *memory);
 

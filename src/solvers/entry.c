@@ -23,7 +23,8 @@ linalg_status linalg_run(linalg_context *ctx, const linalg_call *call) {
     return run(ctx, &known);
 }
 
-static linalg_status describe(const linalg_context *ctx, const linalg_call *given, linalg_call *call, lg_problem *problem) {
+static linalg_status describe(const linalg_context *ctx, const linalg_call *given, linalg_call *call,
+                              lg_problem *problem) {
     LG_TRY(read_call(given, call));
     LG_TRY(lg_check_context(ctx));
     return lg_describe_solver(call, ctx->device, ctx->scratch_caps.call, problem);

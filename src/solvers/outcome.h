@@ -53,7 +53,7 @@ LG_INLINE bool lg_report(const lg_problem *p, int64_t matrix, int first_bad, boo
 LG_INLINE double lg_scale_for_elimination(double largest, bool in_double) {
     return largest > (in_double ? DBL_MAX : FLT_MAX) * LG_SHRINK ? LG_SHRINK
            : largest < (in_double ? DBL_MIN : FLT_MIN) * LG_GROW ? LG_GROW
-                                                               : 1;
+                                                                 : 1;
 }
 
 /* mantissa * 2^exponent, which cannot overflow on the way. */

@@ -22,7 +22,8 @@ LG_INLINE bool lg_in_band(lg_band band, int64_t row, int64_t column) {
 /* The part of A that a canonical problem reads. */
 LG_INLINE lg_band lg_band_read(const lg_problem *p) {
     const bool triangle = lg_is(p, LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY | LG_OP(SYEVD));
-    const lg_band band = {triangle && p->triangle.upper ? 0 : -INT32_MAX, triangle && !p->triangle.upper ? 0 : INT32_MAX};
+    const lg_band band = {triangle && p->triangle.upper ? 0 : -INT32_MAX,
+                          triangle && !p->triangle.upper ? 0 : INT32_MAX};
     return band;
 }
 

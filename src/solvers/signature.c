@@ -49,8 +49,8 @@ const lg_signature lg_signatures[LG_OPERATOR_COUNT] = {
 lg_shape lg_shape_of(const lg_problem *p, int operand) {
     const int64_t extents[] = {1, p->m, p->n, p->k, lg_rank(p)};
     const lg_slot *slot = lg_slot_of(p, operand);
-    const bool turned = p->op == LINALG_SYRK ? operand == LG_A && p->triangle.transpose
-                                             : p->triangle.right && slot->columns == LG_K;
+    const bool turned =
+        p->op == LINALG_SYRK ? operand == LG_A && p->triangle.transpose : p->triangle.right && slot->columns == LG_K;
     return (lg_shape){extents[turned ? slot->columns : slot->rows], extents[turned ? slot->rows : slot->columns]};
 }
 

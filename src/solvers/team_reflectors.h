@@ -3,8 +3,8 @@
    nothing here branches on a matrix's values, except through any_team().
 
    The including file gives: the types `real`, `mask` and `team` (rank, size, and its lane and width within a warp);
-   TEAM_FUNCTION and the three kinds of UNROLLED; IN_DOUBLE; and splat, pick, magnitude, larger, with_sign, root, inverse_root, binade,
-   any_lane, any_team, sum_over, parts_for and team_sync. */
+   TEAM_FUNCTION and the three kinds of UNROLLED; IN_DOUBLE; and splat, pick, magnitude, larger, with_sign, root,
+   inverse_root, binade, any_lane, any_team, sum_over, parts_for and team_sync. */
 
 /* A's columns are the lines of `a`. The vectors have a place for each column, and `v` one for each row too. */
 typedef struct {
@@ -12,7 +12,8 @@ typedef struct {
     real *a, *right;
     real *diagonal, *beside, *tau, *right_tau, *w, *v;
     int *last;       /* two of them */
-    int spare_turns; /* from tau to a second place for a sweep's rotations, so that the leader's warp need not wait; or 0 */
+    int spare_turns; /* from tau to a second place for a sweep's rotations, so that the leader's warp need not wait; or
+                        0 */
 } workspace;
 
 typedef struct {

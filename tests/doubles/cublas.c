@@ -21,7 +21,8 @@ EXPORTED int cublasDestroy_v2(void *handle) {
     return handle != &latest;
 }
 
-#define UNUSED_ROUTINE(name) EXPORTED void cublas##name##_v2(void) {}
+#define UNUSED_ROUTINE(name)                                                                                           \
+    EXPORTED void cublas##name##_v2(void) {}
 UNUSED_ROUTINE(Ssyrk)
 UNUSED_ROUTINE(Dsyrk)
 UNUSED_ROUTINE(Strmm)

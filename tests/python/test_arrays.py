@@ -6,10 +6,9 @@ import threading
 import time
 from pathlib import Path
 
+import linalg_backend as lb
 import numpy as np
 import pytest
-
-import linalg_backend as lb
 
 
 @pytest.fixture(params=["numpy", "torch cpu", "torch cuda", "cupy", "jax"])
@@ -38,7 +37,9 @@ def close(found, expected):
 
 def test_products(convert):
     a, b, c, bias = random(2, 1, 4, 5), random(3, 6, 5), random(4, 6), random(6)
-    found = lb.gemm(convert(a), convert(b), convert(c), alpha=2, beta=-1, transpose_b=True, bias=convert(bias), activation="relu")
+    found = lb.gemm(
+        convert(a), convert(b), convert(c), alpha=2, beta=-1, transpose_b=True, bias=convert(bias), activation="relu"
+    )
     assert type(found) is type(convert(a))
     close(found, np.maximum(2 * a @ b.mT + bias - c, 0))
     close(lb.gemv(convert(c), convert(bias)), c @ bias)
@@ -51,7 +52,9 @@ def test_eight_bit_products(convert):
     exact = (a.astype(int) - 100) @ b
     np.testing.assert_array_equal(to_numpy(lb.gemm(convert(a), convert(b), a_quantization=(1, 100))), exact)
     scales = np.array([0.5, 2], np.float32)
-    found = lb.gemm(convert(a), convert(b), a_quantization=(1, 100), b_quantization=(convert(scales), 0), dtype="float32")
+    found = lb.gemm(
+        convert(a), convert(b), a_quantization=(1, 100), b_quantization=(convert(scales), 0), dtype="float32"
+    )
     close(found, exact * scales)
 
 

@@ -6,10 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import linalg_backend
 import numpy as np
 import pytest
-
-import linalg_backend
 
 mx = pytest.importorskip("mxnet")
 

@@ -1,10 +1,9 @@
-"""The MXNet plugin's compute entry point, called as MXNet would call it, since no CUDA wheel of MXNet runs on Hopper."""
+"""The MXNet plugin's entry points, called as MXNet would call them. No CUDA wheel of MXNet runs on Hopper."""
 
 import ctypes as c
 
-import pytest
-
 import linalg_backend
+import pytest
 
 torch = pytest.importorskip("torch")
 plugin = c.CDLL(linalg_backend.MXNET_PLUGIN)
@@ -46,7 +45,9 @@ def compute(name, inputs, shapes, **attributes):
     resources = (allocate, None, None, None, stream, None, None)
     dense = (array(c.c_int, [0] * 4), *[None] * 11)
     function = dict(registered())[name]
-    assert plugin._opCallFCompute(function, *texts, len(attributes), *describe(inputs), *describe(outputs), *resources, *dense)
+    assert plugin._opCallFCompute(
+        function, *texts, len(attributes), *describe(inputs), *describe(outputs), *resources, *dense
+    )
     return outputs
 
 

@@ -44,7 +44,11 @@ def test_samples(device, op, dtype):
                 assert [s for s, n in zip(x.stride(), x.shape, strict=True) if n > 1] == [
                     s for s, n in zip(y.stride(), y.shape, strict=True) if n > 1
                 ], sample
-            pairs = zip(as_tuple(comparable(op, found)) + outs, as_tuple(comparable(op, expected)) + as_tuple(found), strict=True)
+            pairs = zip(
+                as_tuple(comparable(op, found)) + outs,
+                as_tuple(comparable(op, expected)) + as_tuple(found),
+                strict=True,
+            )
             for x, y in pairs:
                 largest = y.nan_to_num(0, 0, 0).abs().max().item() if y.numel() else 0
                 torch.testing.assert_close(x, y, rtol=0, atol=tolerance * max(largest, 1), equal_nan=True)

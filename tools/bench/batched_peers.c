@@ -31,8 +31,8 @@ static routine find(const solver_peer *s, const char *format) {
 
 static linalg_status potrf(solver_call *call) {
     OPERANDS(call);
-    return CALL("cusolverDn%cpotrfBatched", (void *, int, int, void *, int, int *, int), SOLVER, 0, n, A, n, t->reported,
-                count);
+    return CALL("cusolverDn%cpotrfBatched", (void *, int, int, void *, int, int *, int), SOLVER, 0, n, A, n,
+                t->reported, count);
 }
 
 static linalg_status trsm(solver_call *call) {
@@ -40,8 +40,9 @@ static linalg_status trsm(solver_call *call) {
     double alpha = 0;
     lg_store(t->dtype, &alpha, 0, t->alpha);
     for (int turned = 0; turned <= lg_is(&s->problem, LG_FROM_CHOLESKY); turned++)
-        LG_TRY(CALL("cublas%ctrsmBatched", (void *, int, int, int, int, int, int, void *, void *, int, void *, int, int),
-                    BLAS, 0, t->triangle.upper, turned, t->triangle.unit_diagonal, n, (int)t->k, &alpha, A, n, X, n, count));
+        LG_TRY(CALL("cublas%ctrsmBatched",
+                    (void *, int, int, int, int, int, int, void *, void *, int, void *, int, int), BLAS, 0,
+                    t->triangle.upper, turned, t->triangle.unit_diagonal, n, (int)t->k, &alpha, A, n, X, n, count));
     return LINALG_OK;
 }
 
@@ -100,8 +101,8 @@ static linalg_status syevj(solver_call *call) {
 
 static linalg_status gesvdj_batched(solver_call *call) {
     OPERANDS(call);
-    return WORK ? CALL("cusolverDn%cgesvdjBatched", (void *, int, GESVDJ_TYPES, void *, int, int *, void *, int), SOLVER,
-                       t->vectors, GESVDJ_OPERANDS, WORK, call->length, t->reported, call->parameters, count)
+    return WORK ? CALL("cusolverDn%cgesvdjBatched", (void *, int, GESVDJ_TYPES, void *, int, int *, void *, int),
+                       SOLVER, t->vectors, GESVDJ_OPERANDS, WORK, call->length, t->reported, call->parameters, count)
                 : CALL("cusolverDn%cgesvdjBatched_bufferSize", (void *, int, GESVDJ_TYPES, int *, void *, int), SOLVER,
                        t->vectors, GESVDJ_OPERANDS, &call->length, call->parameters, count);
 }
@@ -114,11 +115,13 @@ static linalg_status gesvdj(solver_call *call) {
                        t->vectors, count, GESVDJ_OPERANDS, &call->length, call->parameters);
 }
 
-static linalg_status add_jacobi(solver_peer *s, linalg_status (*run)(solver_call *), const char *name, int64_t matrices) {
+static linalg_status add_jacobi(solver_peer *s, linalg_status (*run)(solver_call *), const char *name,
+                                int64_t matrices) {
     static void *defaults[2];
     const bool singular = run != syevj;
     if (!defaults[singular])
-        LG_TRY(CALL(singular ? "cusolverDnCreateGesvdjInfo" : "cusolverDnCreateSyevjInfo", (void **), &defaults[singular]));
+        LG_TRY(CALL(singular ? "cusolverDnCreateGesvdjInfo" : "cusolverDnCreateSyevjInfo", (void **),
+                    &defaults[singular]));
     solver_call *call = solver_peer_add(s, run, name);
     call->parameters = defaults[singular];
     call->matrices = matrices;
@@ -169,5 +172,6 @@ linalg_status add_batched_gpu_calls(solver_peer *s) {
         solver_peer_add(s, geqrf, "geqrfBatched");
     if (p->op == LINALG_SYEVD && p->n <= 128)
         return add_jacobi(s, syevj, "syevjBatched", s->step.count);
-    return p->op == LINALG_GESVD && p->m <= 32 ? add_jacobi(s, gesvdj_batched, "gesvdjBatched", s->step.count) : LINALG_OK;
+    return p->op == LINALG_GESVD && p->m <= 32 ? add_jacobi(s, gesvdj_batched, "gesvdjBatched", s->step.count)
+                                               : LINALG_OK;
 }

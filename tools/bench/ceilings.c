@@ -60,8 +60,9 @@ linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watc
     cold.repeated = false;
     const linalg_dtype dtype = problem->input == LINALG_U8 && watch->device.type == LINALG_CUDA ? LINALG_I8
                                : lg_is_byte(problem->input)                                     ? problem->input
-                               : watch->device.type == LINALG_CPU || problem->op != LINALG_GEMM ? lg_compute_dtype(problem->input)
-                                                                  : problem->input;
+                               : watch->device.type == LINALG_CPU || problem->op != LINALG_GEMM
+                                   ? lg_compute_dtype(problem->input)
+                                   : problem->input;
     const bool tf32 = problem->precision == LINALG_PRECISION_TF32;
     double *rate = &known->flop_rate[dtype][tf32];
     if (known->bandwidth == 0)

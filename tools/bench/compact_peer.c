@@ -17,7 +17,8 @@ static routine find(const solver_call *call, const char *name) {
     return found;
 }
 
-#define CALL(name, parameters, ...) ((void(*) parameters)find(call, "mkl_%c" name "_compact"))(COLUMN_MAJOR, __VA_ARGS__)
+#define CALL(name, parameters, ...)                                                                                    \
+    ((void(*) parameters)find(call, "mkl_%c" name "_compact"))(COLUMN_MAJOR, __VA_ARGS__)
 
 static linalg_status run(solver_call *call) {
     const solver_peer *s = call->peer;
@@ -26,7 +27,8 @@ static linalg_status run(solver_call *call) {
     const int format = call->length;
     char *packed = call->packed;
     int info = 0;
-    CALL("gepack", (int, int, int, void *, int, void *, int, int, int), n, n, call->parameters, n, packed, n, format, count);
+    CALL("gepack", (int, int, int, void *, int, void *, int, int, int), n, n, call->parameters, n, packed, n, format,
+         count);
     if (s->problem.op == LINALG_POTRF) {
         CALL("potrf", (int, int, int, void *, int, int *, int, int), LOWER, n, packed, n, &info, format, count);
     } else {
@@ -34,7 +36,8 @@ static linalg_status run(solver_call *call) {
         CALL("getrinp", (int, int, void *, int, void *, int, int *, int, int), n, packed, n, call->lapack.workspace,
              n * count, &info, format, count);
     }
-    CALL("geunpack", (int, int, int, void *, int, void *, int, int, int), n, n, call->parameters, n, packed, n, format, count);
+    CALL("geunpack", (int, int, int, void *, int, void *, int, int, int), n, n, call->parameters, n, packed, n, format,
+         count);
     return LINALG_OK;
 }
 
@@ -53,6 +56,7 @@ linalg_status add_compact_calls(solver_peer *s, void *module) {
     for (int64_t i = 0; i < step->count; i++)
         ((char **)pointers)[i] = step->a.data + i * bytes;
     call->parameters = pointers;
-    LG_TRY(solver_peer_allocate(s, (step->count + WIDEST_VECTOR) * step->n * lg_size_of(step->dtype), &call->lapack.workspace));
+    LG_TRY(solver_peer_allocate(s, (step->count + WIDEST_VECTOR) * step->n * lg_size_of(step->dtype),
+                                &call->lapack.workspace));
     return solver_peer_allocate(s, (step->count + WIDEST_VECTOR) * bytes, &call->packed);
 }

@@ -45,7 +45,7 @@ static char *matrix_at(const request *r, int operand, int index) {
     static bool batched_##real(const request *r) {                                                                     \
         typedef void gemm(int, int, int, int, int, int, real, void *, int, int, void *, int, int, real, void *, int,   \
                           int, int);                                                                                   \
-        const lg_problem *p = r->p;                                                                                       \
+        const lg_problem *p = r->p;                                                                                    \
         if (r->matrices == 1 || p->a.batch_strides[0] < p->m * p->k || p->b.batch_strides[0] < p->k * p->n)            \
             return false;                                                                                              \
         ((gemm *)r->function)(COLUMN_MAJOR, r->op_a, r->op_b, r->m, r->n, r->k, (real)p->alpha, p->a.data, r->lda,     \

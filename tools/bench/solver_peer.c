@@ -44,10 +44,21 @@ static linalg_status prepare(void *state) {
     LG_TRY(copy_in(s, (lg_transfer){step->a, p->a, step->dtype, p->input, p->m, p->op == LINALG_SYRK ? p->k : p->n,
                                     .band = lg_band_read(p), .rest = LG_ZEROS}));
     if (lg_is(p, LG_FROM_LU))
-        LG_TRY(copy_in(s, (lg_transfer){{(char *)step->pivots, 1, 0, {p->n}}, *lg_matrix_in(p, LG_PIVOTS), LINALG_I32,
-                                        LINALG_I32, p->n, 1, .band = LG_WHOLE}));
-    lg_transfer sides = {step->x, p->b, step->dtype, p->input, p->n, p->op == LINALG_SYRK ? p->n : step->k,
-                         .band = lg_has(p, LG_B) ? LG_WHOLE : LG_NOTHING, .rest = LG_IDENTITY};
+        LG_TRY(copy_in(s, (lg_transfer){{(char *)step->pivots, 1, 0, {p->n}},
+                                        *lg_matrix_in(p, LG_PIVOTS),
+                                        LINALG_I32,
+                                        LINALG_I32,
+                                        p->n,
+                                        1,
+                                        .band = LG_WHOLE}));
+    lg_transfer sides = {step->x,
+                         p->b,
+                         step->dtype,
+                         p->input,
+                         p->n,
+                         p->op == LINALG_SYRK ? p->n : step->k,
+                         .band = lg_has(p, LG_B) ? LG_WHOLE : LG_NOTHING,
+                         .rest = LG_IDENTITY};
     LG_TRY(copy_in(s, sides));
     sides.to.data = s->given_sides;
     return s->given_sides ? copy_in(s, sides) : LINALG_OK;
@@ -58,11 +69,13 @@ static linalg_status run(void *state) {
 }
 
 contestant solver_contestant(solver_call *call) {
-    return (contestant){run, call, .prepare = prepare, .repeats = (double)call->peer->step.count / (double)call->matrices};
+    return (contestant){run, call, .prepare = prepare,
+                        .repeats = (double)call->peer->step.count / (double)call->matrices};
 }
 
 /* A framework's calls for one matrix. */
-static linalg_status for_each_step(solver_call *call, lg_step step, linalg_status (*take)(solver_call *, const lg_step *)) {
+static linalg_status for_each_step(solver_call *call, lg_step step,
+                                   linalg_status (*take)(solver_call *, const lg_step *)) {
     const lg_problem *p = &call->peer->problem;
     const bool has_getri = call->lapack.library != NULL;
     lg_step on_a = step;
@@ -106,9 +119,10 @@ static linalg_status take_step(solver_call *call, const lg_step *step) {
     const solver_peer *s = call->peer;
     for (int64_t i = 0; i < (call->cusolver.batched ? 1 : call->matrices); i++) {
         const lg_step one = call->cusolver.batched ? *step : lg_step_at(step, i);
-        LG_TRY(step->kind >= LG_POTRF ? lg_call_cusolver(&call->cusolver, &one)
-                                      : lg_call_triangular(&s->vendor->cublas, &one,
-                                                           s->given_sides ? s->given_sides + (one.x.data - step->x.data) : NULL));
+        LG_TRY(step->kind >= LG_POTRF
+                   ? lg_call_cusolver(&call->cusolver, &one)
+                   : lg_call_triangular(&s->vendor->cublas, &one,
+                                        s->given_sides ? s->given_sides + (one.x.data - step->x.data) : NULL));
     }
     return LINALG_OK;
 }
@@ -123,8 +137,9 @@ static linalg_status give_workspace(solver_call *call) {
     lg_step step = call->peer->step;
     step.count = call->matrices;
     LG_TRY(for_each_step(call, step, measure_step));
-    return call->lapack.library ? solver_peer_allocate(call->peer, call->lapack.workspace_bytes, &call->lapack.workspace)
-                                : solver_peer_allocate(call->peer, call->cusolver.workspace.bytes, &call->cusolver.workspace.memory);
+    return call->lapack.library
+               ? solver_peer_allocate(call->peer, call->lapack.workspace_bytes, &call->lapack.workspace)
+               : solver_peer_allocate(call->peer, call->cusolver.workspace.bytes, &call->cusolver.workspace.memory);
 }
 
 static bool find_routine(void *module, const char *symbol, void *field) {
@@ -163,8 +178,12 @@ static linalg_status add_gpu_calls(solver_peer *s) {
     s->vendor->cublas.device_scalars = NULL;
     LG_TRY(lg_cublas_bind(&s->vendor->cublas, NULL, s->vendor->workspace, LG_CUBLAS_DEFAULT_MATH));
     LG_TRY(lg_cusolver_handle(&s->vendor->cublas, 0, NULL, &cusolver));
-    for (int other = 0; other <= (op == LINALG_GESVD || (op == LINALG_SYEVD && cusolver.library->syev_batched)); other++) {
-        solver_call *call = solver_peer_add(s, run_steps, !other ? "looped" : op == LINALG_GESVD ? "gesvdp" : "XsyevBatched");
+    for (int other = 0; other <= (op == LINALG_GESVD || (op == LINALG_SYEVD && cusolver.library->syev_batched));
+         other++) {
+        solver_call *call = solver_peer_add(s, run_steps,
+                                            !other               ? "looped"
+                                            : op == LINALG_GESVD ? "gesvdp"
+                                                                 : "XsyevBatched");
         call->cusolver = cusolver;
         call->cusolver.polar = other && op == LINALG_GESVD;
         call->cusolver.batched = other && op == LINALG_SYEVD;

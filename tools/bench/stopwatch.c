@@ -28,7 +28,8 @@ linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeat
     /* On the GPU, evicting also keeps the device busy while the host queues the next call. */
     const int64_t bytes =
         device.type == LINALG_CUDA ? 256 * LG_MIB : lg_max(2 * sysconf(_SC_LEVEL3_CACHE_SIZE), 64 * LG_MIB);
-    *watch = (stopwatch){.device = device, .repeated = repeated, .budget = 1e-3 * (double)milliseconds, .evictor_bytes = bytes};
+    *watch = (stopwatch){
+        .device = device, .repeated = repeated, .budget = 1e-3 * (double)milliseconds, .evictor_bytes = bytes};
     LG_TRY(memory_allocate(device, bytes, &watch->evictor));
     if (device.type == LINALG_CPU)
         memset(watch->evictor, 1, (size_t)bytes);
@@ -121,7 +122,8 @@ linalg_status race(const stopwatch *watch, contestant *contestants, int count, i
     LG_TRY(time_rounds(watch, contestants, count, rounds, calls, times));
     for (int i = 0; i < count; i++) {
         qsort(times[i], (size_t)rounds, sizeof(double), compare_doubles);
-        contestants[i].seconds = (times[i][rounds / 2] + times[i][(rounds - 1) / 2]) / 2 * (contestants[i].repeats > 0 ? contestants[i].repeats : 1);
+        contestants[i].seconds = (times[i][rounds / 2] + times[i][(rounds - 1) / 2]) / 2 *
+                                 (contestants[i].repeats > 0 ? contestants[i].repeats : 1);
     }
     return LINALG_OK;
 }

@@ -11,7 +11,8 @@ enum { LONGEST_SIDE = 1 << 17, LONGEST_SOLVER_SIDE = 1 << 12, LARGEST_BATCH = 1 
 static bool is_affordable(const lg_problem *p, linalg_device_type device) {
     const double share = (device == LINALG_CPU ? 1.0 / 16 : 1) * (p->op == LINALG_GEMM ? 1 : 1.0 / 16);
     const double sides = (double)lg_max(p->m, 16) * (double)lg_max(p->n, 16) * (double)lg_batch_count(&p->batch);
-    return lg_bytes(p) <= share * 1e9 && sides <= share * 4e9 && lg_flops(p) <= share * (device == LINALG_CPU ? 1e11 : 1e12);
+    return lg_bytes(p) <= share * 1e9 && sides <= share * 4e9 &&
+           lg_flops(p) <= share * (device == LINALG_CPU ? 1e11 : 1e12);
 }
 
 /* Half of the sizes are round, as in most models. */
@@ -35,7 +36,10 @@ static void add_solver(generator *g, lg_text *text) {
     static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1", "diagonal=unit"};
     const linalg_operator op = (linalg_operator)random_between(g, LINALG_SYRK, LG_OPERATOR_COUNT - 1);
     const char *dtype = one_in(g, 8) ? "bf16" : one_in(g, 3) ? "f64" : "f32";
-    const char *other = lg_is_rectangular(op) ? "m" : op == LINALG_SYRK ? "k" : lg_has_right_hand_sides(op) ? "nrhs" : NULL;
+    const char *other = lg_is_rectangular(op)         ? "m"
+                        : op == LINALG_SYRK           ? "k"
+                        : lg_has_right_hand_sides(op) ? "nrhs"
+                                                      : NULL;
     const int64_t n = random_size(g, LONGEST_SOLVER_SIDE, false);
     lg_text_add(text, "%s %s n=%" PRId64, lg_signatures[op].name, dtype, n);
     if (other)

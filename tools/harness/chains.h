@@ -9,8 +9,8 @@ typedef enum {
     FULL,
     LOWER,
     UPPER,
-    SYMMETRIC,  /* from its lower triangle */
-    DIAGONAL,   /* from its first column */
+    SYMMETRIC, /* from its lower triangle */
+    DIAGONAL,  /* from its first column */
     IDENTITY,
     SWAPS_UNDONE, /* from LAPACK's pivots */
     SWAPS

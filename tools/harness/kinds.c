@@ -36,7 +36,9 @@ ELEMENT(graded, random_signed(g) * pow(1e-15, (double)(row + column) / (double)n
 ELEMENT(graded_upwards, graded(n - row, n - column, n, g))
 ELEMENT(shifts, lg_abs(column - row) == 1 && (column > row || column % 2))
 ELEMENT(wilkinson, row == column ? fabs((double)row - 0.5 * (double)(n - 1)) : lg_abs(row - column) == 1)
-ELEMENT(weakly_coupled, row == column ? (double)(row % 3) : lg_abs(row - column) == 1 ? pow(1e-9, random_fraction(g)) : 0)
+ELEMENT(weakly_coupled, row == column               ? (double)(row % 3)
+                        : lg_abs(row - column) == 1 ? pow(1e-9, random_fraction(g))
+                                                    : 0)
 
 const matrix_kind *kind_at(int index) {
     static const matrix_kind kinds[] = {
@@ -183,8 +185,8 @@ linalg_status trial_set_matrix(trial *t, int64_t matrix, const matrix_kind *kind
     dense x = {.rows = shape.rows, .columns = shape.columns, .random = &t->random};
     if (kind) {
         char *memory = NULL;
-        LG_TRY(memory_allocate((linalg_device){LINALG_CPU, 0},
-                               (int64_t)sizeof(double) * (x.rows + 1) * (x.columns + 1), &memory));
+        LG_TRY(memory_allocate((linalg_device){LINALG_CPU, 0}, (int64_t)sizeof(double) * (x.rows + 1) * (x.columns + 1),
+                               &memory));
         x.at = (double *)memory;
         x.v = x.at + x.rows * x.columns;
         make_kind(&x, kind, p);

@@ -10,7 +10,7 @@ typedef struct {
     double (*spectrum)(double place, double epsilon);
     /* Or else the elements themselves. The lower triangle is mirrored where the matrix must be symmetric. */
     double (*element)(int64_t row, int64_t column, int64_t n, generator *g);
-    int scale;         /* -1 is near underflow, and 1 near overflow */
+    int scale;          /* -1 is near underflow, and 1 near overflow */
     bool may_not_solve; /* it may be singular or indefinite */
 } matrix_kind;
 

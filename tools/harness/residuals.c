@@ -19,7 +19,12 @@ typedef struct {
     verdict *result;
 } checker;
 
-#define TERM(weight, ...) {weight, {__VA_ARGS__}}
+#define TERM(weight, ...)                                                                                              \
+    {                                                                                                                  \
+        weight, {                                                                                                      \
+            __VA_ARGS__                                                                                                \
+        }                                                                                                              \
+    }
 #define NORM_OF_SUM(c, ...) norm_of_sum((const chain[]){__VA_ARGS__, {0}}, (c)->samples)
 #define NORM(c, ...) NORM_OF_SUM(c, TERM(1, __VA_ARGS__))
 
@@ -187,7 +192,8 @@ static void check_determinant(checker *c) {
     const lg_problem *p = c->p;
     const long double first = element_of(&c->of[LG_D], 0, 0);
     const long double logarithm = p->op == LINALG_DET ? logl(fabsl(first)) : element_of(&c->of[LG_SECOND], 0, 0);
-    long double *work = p->n <= LARGEST_CHECKED_DETERMINANT ? malloc(sizeof *work * (size_t)(2 * p->n * p->n + 1)) : NULL;
+    long double *work =
+        p->n <= LARGEST_CHECKED_DETERMINANT ? malloc(sizeof *work * (size_t)(2 * p->n * p->n + 1)) : NULL;
     require(c, !isnan(first) && !isnan(logarithm), "the determinant is NaN");
     if (!work)
         return;

@@ -79,7 +79,7 @@ def _library_of_type(kind: type) -> Library:
     return next((known[package] for package in packages if package in known), Library)()
 
 
-def library_of(a: object, *outputs: object) -> Library:
+def library_of(a: Any, *outputs: Any) -> Library:
     for output in outputs:
         if output is not None and _library_of_type(output.__class__).immutable:
             raise ValueError("an output is an immutable array; expected None, so that a new one is made")

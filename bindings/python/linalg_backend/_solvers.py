@@ -47,7 +47,9 @@ def _run(
 ) -> None:
     library = library_of(a, info)
     stream = library.stream(a)
-    _core.run(stream, library.immutable, operator, a, b, out, second, values, pivots, info, alpha, beta, *triangle, None)
+    _core.run(
+        stream, library.immutable, operator, a, b, out, second, values, pivots, info, alpha, beta, *triangle, None
+    )
 
 
 def _output(a: ArrayT, *shape: int, given: ArrayT | None = None, dtype: Any = None) -> ArrayT:
@@ -80,7 +82,9 @@ def _cholesky(lower: bool) -> tuple[bool, bool, bool, bool]:
     return (not lower, False, False, False)
 
 
-def syrk(a: ArrayT, *, alpha: float = 1.0, beta: float = 0.0, transpose: bool = False, out: ArrayT | None = None) -> ArrayT:
+def syrk(
+    a: ArrayT, *, alpha: float = 1.0, beta: float = 0.0, transpose: bool = False, out: ArrayT | None = None
+) -> ArrayT:
     """alpha * op(a) @ op(a).T + beta * out."""
     if out is None and beta != 0:
         raise ValueError(f"beta is {beta}; expected 0, since there is no out")
@@ -90,12 +94,32 @@ def syrk(a: ArrayT, *, alpha: float = 1.0, beta: float = 0.0, transpose: bool = 
     return out
 
 
-def trmm(a: ArrayT, b: Array, *, alpha: float = 1.0, lower: bool = True, right: bool = False, transpose: bool = False, unit_diagonal: bool = False, out: ArrayT | None = None) -> ArrayT:
+def trmm(
+    a: ArrayT,
+    b: Array,
+    *,
+    alpha: float = 1.0,
+    lower: bool = True,
+    right: bool = False,
+    transpose: bool = False,
+    unit_diagonal: bool = False,
+    out: ArrayT | None = None,
+) -> ArrayT:
     """alpha * op(a) @ b, or alpha * b @ op(a), with a triangular a."""
     return _with_sides(_Operator.TRMM, a, b, out, alpha=alpha, triangle=(not lower, right, transpose, unit_diagonal))
 
 
-def trsm(a: ArrayT, b: Array, *, alpha: float = 1.0, lower: bool = True, right: bool = False, transpose: bool = False, unit_diagonal: bool = False, out: ArrayT | None = None) -> ArrayT:
+def trsm(
+    a: ArrayT,
+    b: Array,
+    *,
+    alpha: float = 1.0,
+    lower: bool = True,
+    right: bool = False,
+    transpose: bool = False,
+    unit_diagonal: bool = False,
+    out: ArrayT | None = None,
+) -> ArrayT:
     """The x of op(a) @ x = alpha * b, or of x @ op(a) = alpha * b, with a triangular a."""
     return _with_sides(_Operator.TRSM, a, b, out, alpha=alpha, triangle=(not lower, right, transpose, unit_diagonal))
 
@@ -110,7 +134,9 @@ def potri(factor: ArrayT, *, lower: bool = True, out: ArrayT | None = None, info
     return _square(_Operator.POTRI, factor, out, info=info, triangle=_cholesky(lower))
 
 
-def potrs(factor: ArrayT, b: Array, *, lower: bool = True, out: ArrayT | None = None, info: Array | None = None) -> ArrayT:
+def potrs(
+    factor: ArrayT, b: Array, *, lower: bool = True, out: ArrayT | None = None, info: Array | None = None
+) -> ArrayT:
     """The x of a @ x = b, from the Cholesky factor of a."""
     return _with_sides(_Operator.POTRS, factor, b, out, info=info, triangle=_cholesky(lower))
 
@@ -126,7 +152,15 @@ def getri(lu: ArrayT, pivots: Array, *, out: ArrayT | None = None, info: Array |
     return _square(_Operator.GETRI, lu, out, pivots=pivots, info=info)
 
 
-def getrs(lu: ArrayT, pivots: Array, b: Array, *, transpose: bool = False, out: ArrayT | None = None, info: Array | None = None) -> ArrayT:
+def getrs(
+    lu: ArrayT,
+    pivots: Array,
+    b: Array,
+    *,
+    transpose: bool = False,
+    out: ArrayT | None = None,
+    info: Array | None = None,
+) -> ArrayT:
     """The x of op(a) @ x = b, from the results of getrf."""
     return _with_sides(_Operator.GETRS, lu, b, out, pivots=pivots, info=info, triangle=(False, False, transpose, False))
 

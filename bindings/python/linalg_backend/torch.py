@@ -43,9 +43,11 @@ def _kernels() -> ctypes.CDLL:
 def _set_mode(mode: _Mode) -> None:
     global _mode
     if mode != _mode:
-        onednn = torch.ops.mkldnn if torch.backends.mkldnn.is_available() else None
+        onednn = torch.ops.mkldnn if torch._C._has_mkldnn else None
         _kernels().linalg_torch_set_mode(
-            mode, bool(onednn and onednn._is_mkldnn_fp16_supported()), bool(onednn and onednn._is_mkldnn_bf16_supported())
+            mode,
+            bool(onednn and onednn._is_mkldnn_fp16_supported()),
+            bool(onednn and onednn._is_mkldnn_bf16_supported()),
         )
     _mode = mode
 

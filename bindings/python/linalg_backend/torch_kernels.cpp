@@ -1,5 +1,5 @@
-// Registers a kernel in front of PyTorch's own for each operator in `replacements`. It hands a call to the library if that
-// would be faster. Everything else, and every error, goes on to the original.
+// Registers a kernel in front of PyTorch's own for each operator in `replacements`. It hands a call to the library if
+// that would be faster. Everything else, and every error, goes on to the original.
 #include <ATen/Context.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -44,7 +44,8 @@ void *current_stream(int device) {
 
 // Null if the library cannot serve the device.
 linalg_context *context_for(linalg_device device) {
-    static const linalg_context_options on_gpu{sizeof on_gpu, {allocate_on_gpu, release_on_gpu, nullptr}, {}, 0, 0, 0, true};
+    static const linalg_context_options on_gpu{sizeof on_gpu, {allocate_on_gpu, release_on_gpu, nullptr}, {}, 0, 0, 0,
+                                               true};
     thread_local uint64_t unusable_gpus = 0;
     const uint64_t gpu = device.type == LINALG_CUDA ? uint64_t{1} << device.index % 64 : 0;
     linalg_context *ctx = nullptr;
@@ -91,7 +92,8 @@ public:
         const at::Tensor *callers = given.empty() ? nullptr : &given[output_count].toTensor();
         const bool fits = callers && callers->sizes() == c10::IntArrayRef(sizes);
         linalg_tensor *view = callers ? describe(*callers) : &views[view_count++];
-        sound = sound && view && sizes.size() <= LINALG_MAX_DIMS && (!callers || (view->dtype == dtype && (fits || callers->numel() == 0)));
+        sound = sound && view && sizes.size() <= LINALG_MAX_DIMS &&
+                (!callers || (view->dtype == dtype && (fits || callers->numel() == 0)));
         if (sound && !fits) {
             const bool turned = layout == order::by_columns && shape.size() == 2;
             if (turned)
@@ -111,8 +113,8 @@ public:
     bool multiply(const linalg_tensor *a, const linalg_tensor *b, const linalg_tensor *c, const linalg_tensor *d,
                   const linalg_gemm_options &options) {
         linalg_route planned;
-        return open() && linalg_gemm_route(ctx, a, b, c, d, &options, &planned) == LINALG_OK && wanted(planned, false) &&
-               allocate() && served(linalg_gemm_ex(ctx, a, b, c, d, &options));
+        return open() && linalg_gemm_route(ctx, a, b, c, d, &options, &planned) == LINALG_OK &&
+               wanted(planned, false) && allocate() && served(linalg_gemm_ex(ctx, a, b, c, d, &options));
     }
 
     // `bind` fills in the call's tensors. It runs again once the outputs have memory.
@@ -127,9 +129,12 @@ public:
             !wanted(planned, op >= LINALG_QR && first.numel() > first.size(-1) * first.size(-2)) || !allocate())
             return false;
         bind(solver);
-        // The original knows best what a failure should return or raise. On a GPU, only those that wait anyway can ask it.
+        // The original knows best what a failure should return or raise. On a GPU, only those that wait anyway can ask
+        // it.
         const bool asks = !on_gpu() || op == LINALG_SYEVD || op == LINALG_GESVD;
-        const at::Tensor info = !asks || op == LINALG_TRSM ? at::Tensor() : solver.info ? outputs.back() : info_for(solver);
+        const at::Tensor info = !asks || op == LINALG_TRSM ? at::Tensor()
+                                : solver.info              ? outputs.back()
+                                                           : info_for(solver);
         const linalg_tensor *own_info = info.defined() ? describe(info) : nullptr;
         solver.info = own_info ? own_info : solver.info;
         solver.lapack_info = !asks;
@@ -159,12 +164,14 @@ private:
 
     linalg_tensor *describe(const at::Tensor &x) {
         using key = c10::DispatchKey;
-        static const c10::DispatchKeySet plain{key::CPU, key::CUDA, key::AutogradCPU, key::AutogradCUDA,
-                                               key::ADInplaceOrView, key::AutocastCPU, key::AutocastCUDA};
+        static const c10::DispatchKeySet plain{
+            key::CPU,         key::CUDA,        key::AutogradCPU, key::AutogradCUDA, key::ADInplaceOrView,
+            key::AutocastCPU, key::AutocastCUDA};
         static constexpr at::ScalarType dtypes[] = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16,
                                                     at::kChar,  at::kByte,   at::kInt};
         const auto dtype = std::find(std::begin(dtypes), std::end(dtypes), x.scalar_type()) - dtypes;
-        if ((x.key_set() | plain) != plain || x.device() != first.device() || dtype > LINALG_I32 || x.dim() > LINALG_MAX_DIMS)
+        if ((x.key_set() | plain) != plain || x.device() != first.device() || dtype > LINALG_I32 ||
+            x.dim() > LINALG_MAX_DIMS)
             return nullptr;
         linalg_tensor &view = views[view_count++];
         view.data = const_cast<void *>(x.const_data_ptr());
@@ -186,7 +193,9 @@ private:
     bool wanted(linalg_route planned, bool is_batch_of_decompositions) const {
         if (current_mode == mode::always || (on_gpu() && is_batch_of_decompositions))
             return true;
-        const bool lacks_kernels = first.scalar_type() == at::kHalf ? !onednn_has_f16 : first.scalar_type() == at::kBFloat16 && !onednn_has_bf16;
+        const bool lacks_kernels = first.scalar_type() == at::kHalf
+                                       ? !onednn_has_f16
+                                       : first.scalar_type() == at::kBFloat16 && !onednn_has_bf16;
         const std::string_view name = planned.name;
         return !planned.vendor && name != "none" && (on_gpu() || lacks_kernels || name != "blocked");
     }
@@ -203,8 +212,11 @@ private:
         for (int i = 0; i < output_count; i++) {
             linalg_tensor &view = *described[i].view;
             const c10::IntArrayRef sizes(view.shape, view.ndim), strides(view.strides, view.ndim);
-            outputs.push_back(!given.empty() ? given[i].toTensor()
-                                             : at::empty_strided(sizes, strides, view.dtype == LINALG_I32 ? first.options().dtype(at::kInt) : first.options()));
+            outputs.push_back(
+                !given.empty()
+                    ? given[i].toTensor()
+                    : at::empty_strided(sizes, strides,
+                                        view.dtype == LINALG_I32 ? first.options().dtype(at::kInt) : first.options()));
             if (!given.empty() && !described[i].has_memory)
                 outputs[i].resize_(sizes).as_strided_(sizes, strides);
             view.data = outputs[i].mutable_data_ptr();
@@ -254,13 +266,15 @@ bool product(call &c) {
     if (!a || !b || a->ndim != Axes || b->ndim != Axes || batch_of(a) != batch_of(b) || a->dtype > LINALG_BF16 ||
         b->dtype != a->dtype)
         return false;
-    if (Adds && (!term || term->ndim > Axes || term->dtype != a->dtype || c[3].toScalar().isComplex() || c[4].toScalar().isComplex()))
+    if (Adds && (!term || term->ndim > Axes || term->dtype != a->dtype || c[3].toScalar().isComplex() ||
+                 c[4].toScalar().isComplex()))
         return false;
     const double beta = Adds ? c[3].toScalar().toDouble() : 0;
     const double alpha = Adds ? c[4].toScalar().toDouble() : 1;
     const bool is_bias = Adds && beta == 1 && term->ndim == 1 && term->shape[0] == columns_of(b);
     const bool allows_tf32 = c.on_gpu() && !at::NoTF32Guard::should_disable_tf32() &&
-                             at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) == at::Float32Precision::TF32;
+                             at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
+                                 at::Float32Precision::TF32;
     linalg_gemm_options options{sizeof options, &alpha, is_bias ? nullptr : &beta};
     options.bias = is_bias ? term : nullptr;
     options.precision = allows_tf32 ? LINALG_PRECISION_TF32 : LINALG_PRECISION_DEFAULT;
@@ -274,9 +288,12 @@ bool factor(call &c, linalg_operator op, bool upper, int check_errors, const cha
     if (!is_matrices(a))
         return false;
     const linalg_tensor *out = c.output(batch_of(a), {rows_of(a), columns_of(a)}, order::by_columns);
-    const linalg_tensor *pivots = op == LINALG_GETRF ? c.output(batch_of(a), {std::min(rows_of(a), columns_of(a))}, order::by_rows, true) : nullptr;
+    const linalg_tensor *pivots =
+        op == LINALG_GETRF ? c.output(batch_of(a), {std::min(rows_of(a), columns_of(a))}, order::by_rows, true)
+                           : nullptr;
     const linalg_tensor *info = c.output(batch_of(a), {}, order::by_rows, true);
-    const bool served = c.solve(op, [&](linalg_call &s) { s.a = a, s.out = out, s.pivots = pivots, s.info = info, s.triangle.upper = upper; });
+    const bool served = c.solve(
+        op, [&](linalg_call &s) { s.a = a, s.out = out, s.pivots = pivots, s.info = info, s.triangle.upper = upper; });
     if (served && c[check_errors].toBool())
         at::_linalg_check_errors(c.outputs.back(), name, a->ndim == 2);
     return served;
@@ -314,12 +331,13 @@ bool lu_solve(call &c) {
     const bool left = c[3].toBool();
     const linalg_tensor *x = solution_for(c, factors, b, left ? order::by_columns : order::by_rows);
     linalg_tensor turned[2];
-    return x && pivots && pivots->ndim == factors->ndim - 1 && batch_of(factors) == c10::IntArrayRef(pivots->shape, pivots->ndim - 1) &&
+    return x && pivots && pivots->ndim == factors->ndim - 1 &&
+           batch_of(factors) == c10::IntArrayRef(pivots->shape, pivots->ndim - 1) &&
            c.solve(LINALG_GETRS, [&](linalg_call &s) {
-        turned[0] = transposed(*b), turned[1] = transposed(*x);
-        s.a = factors, s.pivots = pivots, s.b = left ? b : &turned[0], s.out = left ? x : &turned[1];
-        s.triangle.transpose = c[4].toBool() == left;
-    });
+               turned[0] = transposed(*b), turned[1] = transposed(*x);
+               s.a = factors, s.pivots = pivots, s.b = left ? b : &turned[0], s.out = left ? x : &turned[1];
+               s.triangle.transpose = c[4].toBool() == left;
+           });
 }
 
 bool qr(call &c) {
@@ -340,7 +358,8 @@ bool eigh(call &c) {
     if (!is_matrices(a) || (triangle != "L" && triangle != "U"))
         return false;
     const linalg_tensor *values = c.output(batch_of(a), {rows_of(a)}, order::by_rows);
-    c[2].toBool() ? void(vectors = c.output(batch_of(a), {rows_of(a), columns_of(a)}, order::by_columns)) : c.unwanted_output();
+    c[2].toBool() ? void(vectors = c.output(batch_of(a), {rows_of(a), columns_of(a)}, order::by_columns))
+                  : c.unwanted_output();
     linalg_tensor turned[2];
     return c.solve(LINALG_SYEVD, [&](linalg_call &s) {
         turned[0] = transposed(*a), turned[1] = transposed(vectors ? *vectors : *a);
@@ -356,7 +375,8 @@ bool svd(call &c) {
     const int64_t rank = std::min(rows_of(a), columns_of(a));
     vectors ? void(u = c.output(batch_of(a), {rows_of(a), rank}, order::by_columns)) : c.unwanted_output();
     const linalg_tensor *values = c.output(batch_of(a), {rank}, order::by_rows);
-    vectors ? void(vt = c.output(batch_of(a), {rank, columns_of(a)}, c.on_gpu() ? order::by_rows : order::by_columns)) : c.unwanted_output();
+    vectors ? void(vt = c.output(batch_of(a), {rank, columns_of(a)}, c.on_gpu() ? order::by_rows : order::by_columns))
+            : c.unwanted_output();
     return c.solve(LINALG_GESVD, [&](linalg_call &s) { s.a = a, s.out = u, s.second = vt, s.values = values; });
 }
 
@@ -394,7 +414,8 @@ struct kernel final : c10::OperatorKernel {
         const size_t count = op.schema().arguments().size();
         const size_t returned = op.schema().returns().size();
         const auto arguments = torch::jit::last(*stack, count);
-        call c(arguments, kind == variant::out ? arguments.slice(count - returned) : arguments.slice(0, kind == variant::in_place));
+        call c(arguments, kind == variant::out ? arguments.slice(count - returned)
+                                               : arguments.slice(0, kind == variant::in_place));
         const bool served = (kind != variant::in_place || arguments[0].toTensor().numel() > 0) && replaced.serve(c);
         {
             const std::lock_guard<std::mutex> lock(stats_mutex);

@@ -37,8 +37,9 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const int threads = threads_for(p, target);
     if (threads == 0)
         return lg_refuse("one vector of matrices exceeds the scratch cap");
-    return (lg_estimate){
-        .seconds = seconds_alone(p, target) / threads, .scratch = threads * scratch_each(p, target), .variant = threads};
+    return (lg_estimate){.seconds = seconds_alone(p, target) / threads,
+                         .scratch = threads * scratch_each(p, target),
+                         .variant = threads};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {

@@ -25,9 +25,10 @@ typedef struct {
 static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const double n = (double)lg_rank(p);
     const double elements = (double)p->m * (double)(p->n + p->k);
-    const double each = p->op == LINALG_SYEVD || p->op == LINALG_GESVD ? 1e-6 + (lg_has(p, LG_D) ? 50e-9 : 25e-9) * n * n
-                        : p->op == LINALG_QR                           ? 0.5e-6 + 0.15e-6 * n
-                                                                       : 0.2e-6 + 0.04e-6 * n;
+    const double each = p->op == LINALG_SYEVD || p->op == LINALG_GESVD
+                            ? 1e-6 + (lg_has(p, LG_D) ? 50e-9 : 25e-9) * n * n
+                        : p->op == LINALG_QR ? 0.5e-6 + 0.15e-6 * n
+                                             : 0.2e-6 + 0.04e-6 * n;
     return (each + 2e-9 * elements) * (double)lg_batch_count(&p->batch) +
            (lg_is(p, LG_ORTHOGONAL) ? 2.5 : 1.3) * lg_cpu_arithmetic_seconds(p, target);
 }

@@ -16,8 +16,9 @@ static void call_syrk(const lg_lapack *library, const lg_step *s) {
     const lg_blas_operand a = lg_blas_operand_of(&s->a, s->n, s->k);
     const lg_blas_operand x = lg_blas_operand_of(&s->x, s->n, s->n);
 #define SYRK(routine, real)                                                                                            \
-    routine(CblasColMajor, x.transposed ? CblasUpper : CblasLower, a.transposed ? CblasTrans : CblasNoTrans, (int)s->n,\
-            (int)s->k, (real)s->alpha, (real *)s->a.data, a.leading, (real)s->beta, (real *)s->x.data, x.leading)
+    routine(CblasColMajor, x.transposed ? CblasUpper : CblasLower, a.transposed ? CblasTrans : CblasNoTrans,           \
+            (int)s->n, (int)s->k, (real)s->alpha, (real *)s->a.data, a.leading, (real)s->beta, (real *)s->x.data,      \
+            x.leading)
     s->dtype == LINALG_F64 ? SYRK(library->dsyrk, double) : SYRK(library->ssyrk, float);
 }
 
@@ -87,7 +88,8 @@ linalg_status lg_lapack_measure(void *state, const lg_step *step) {
     /* A float may have rounded the length down. LAPACK's own count overflows before this one does. */
     const double least = step->kind >= LG_SYEVD && step->vectors ? 2.0 * (double)step->n * (double)step->n : 0;
     const double length = fmax(lg_load(step->dtype, &answer, 0) * (1 + 2 * FLT_EPSILON) + 1, least);
-    const int64_t bytes = length < INT32_MAX ? integer_bytes(step) + (int64_t)length * lg_size_of(step->dtype) : INT64_MAX;
+    const int64_t bytes =
+        length < INT32_MAX ? integer_bytes(step) + (int64_t)length * lg_size_of(step->dtype) : INT64_MAX;
     s->workspace_bytes = lg_max(s->workspace_bytes, bytes);
     return LINALG_OK;
 }

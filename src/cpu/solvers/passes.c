@@ -58,7 +58,8 @@ SPECIALIZED void transfer_matrix(linalg_dtype to_dtype, linalg_dtype from_dtype,
             const span strip = {first, lg_min(first + width, t->columns)};
             const span run = within(how.band, row, strip);
             char *to = t->to.data + (matrix * t->to.batch_strides[0] + row * t->to.row_stride) * lg_size_of(to_dtype);
-            const int64_t start = (matrix * t->from.batch_strides[0] + row * t->from.row_stride) * lg_size_of(from_dtype);
+            const int64_t start =
+                (matrix * t->from.batch_strides[0] + row * t->from.row_stride) * lg_size_of(from_dtype);
             if (run.first < run.end && !lg_stays(t, how.factor))
                 copy_run(to_dtype, from_dtype, to, step, lg_stays(t, 1) ? NULL : t->from.data + start,
                          t->from.column_stride, run, how.factor);
@@ -89,7 +90,8 @@ SPECIALIZED double largest_in(linalg_dtype dtype, const char *line, int64_t step
     if (dtype != LINALG_F64) {
         int32_t bits = 0;
         for (int64_t i = run.first; i < run.end; i++) {
-            const float value = dtype == LINALG_F32 ? ((const float *)line)[i * step] : (float)lg_load(dtype, line, i * step);
+            const float value =
+                dtype == LINALG_F32 ? ((const float *)line)[i * step] : (float)lg_load(dtype, line, i * step);
             const int32_t size = (int32_t)(lg_float_bits(value) & INT32_MAX);
             bits = size > bits ? size : bits;
         }
@@ -151,8 +153,9 @@ linalg_status lg_cpu_sign(void *state, const lg_signing *signing) {
         for (int64_t column = 0; column < s->columns; column++) {
             double leader = 0;
             for (int64_t row = 0; row < s->leader_rows; row++) {
-                const double value = lg_load(s->dtype, s->leader.data,
-                                             matrix * s->leader.batch_strides[0] + lg_element_offset(&s->leader, row, column));
+                const double value =
+                    lg_load(s->dtype, s->leader.data,
+                            matrix * s->leader.batch_strides[0] + lg_element_offset(&s->leader, row, column));
                 leader = fabs(value) > fabs(leader) ? value : leader;
             }
             if (leader < 0) {

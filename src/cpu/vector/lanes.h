@@ -162,7 +162,8 @@ static void run_elimination(job *j) {
         }
         for (int64_t column = 0; column < sides; column += width) {
             if (width < sides) {
-                const lg_matrix parts[] = {lg_block_of(p->d, p->input, 0, column), lg_block_of(p->b, p->input, 0, column)};
+                const lg_matrix parts[] = {lg_block_of(p->d, p->input, 0, column),
+                                           lg_block_of(p->b, p->input, 0, column)};
                 x.columns = (int)lg_min(width, sides - column);
                 windows[1] = rows_of(j, &parts[0], x, 1);
                 windows[2] = rows_of(j, &parts[1], x, 2);
@@ -211,10 +212,10 @@ static void run_orthogonal(job *j) {
     const sheet a = {s.a, s.n, s.m, s.pitch};
     const sheet left = {s.a, rank, s.m, s.pitch};
     const sheet right = {s.right, s.n, rank, rank | 1};
-    const window windows[] = {
-        window_of(&p->a, p->input, s.m, s.n, 1, s.pitch, j->places[0]),
-        window_of(&p->d, p->input, s.m, vectors ? rank : 0, 1, s.pitch, j->places[1]),
-        window_of(lg_matrix_in(p, LG_SECOND), p->input, rank, lg_has(p, LG_SECOND) ? s.n : 0, 1, right.pitch, j->places[2])};
+    const window windows[] = {window_of(&p->a, p->input, s.m, s.n, 1, s.pitch, j->places[0]),
+                              window_of(&p->d, p->input, s.m, vectors ? rank : 0, 1, s.pitch, j->places[1]),
+                              window_of(lg_matrix_in(p, LG_SECOND), p->input, rank, lg_has(p, LG_SECOND) ? s.n : 0, 1,
+                                        right.pitch, j->places[2])};
     memset(j->sheets[2], 0, sizeof(real) * (size_t)(s.n * s.pitch));
     memset(j->vectors, 0, sizeof(real) * (size_t)lg_team_vectors(s.m, s.n));
     while (next_matrices(j)) {
@@ -231,7 +232,8 @@ static void run_orthogonal(job *j) {
         }
         for (int lane = 0; lane < j->matrices; lane++)
             for (int i = 0; i < rank; i++)
-                lg_put(p, LG_VALUES, p->input, j->first + lane, (int)s.beside[i][lane], s.diagonal[i][lane] * scale[lane]);
+                lg_put(p, LG_VALUES, p->input, j->first + lane, (int)s.beside[i][lane],
+                       s.diagonal[i][lane] * scale[lane]);
         for (int side = 0; vectors && side <= (p->op == LINALG_GESVD); side++)
             write_sorted(j, side ? right : left, s.beside, &windows[1 + side], validity);
     }

@@ -10,8 +10,8 @@ enum {
     TILE_COLUMNS = REGISTERS == 32 ? 12 : 6,
     DOT_ROWS = 4,
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
-    DOT_DEPTH = 512, /* units, so that the rows stay in the first-level cache while the columns pass */
-    SWEEP_DEPTH = 8, /* lines read side by side, few enough for the hardware to prefetch */
+    DOT_DEPTH = 512,   /* units, so that the rows stay in the first-level cache while the columns pass */
+    SWEEP_DEPTH = 8,   /* lines read side by side, few enough for the hardware to prefetch */
     BYTES_AHEAD = 512, /* the hardware stops at each page */
     CACHE_LINE = 64
 };

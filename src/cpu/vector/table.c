@@ -34,4 +34,5 @@ static float least_bf16(const uint16_t *values, int64_t count) {
 #define SPELL_NOW(name) #name
 #define SPELL(name) SPELL_NOW(name)
 
-const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked, few_rows, tiny, lanes, lg_widen, least_bf16};
+const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked,  few_rows,
+                                                 tiny,          lanes,        lg_widen, least_bf16};

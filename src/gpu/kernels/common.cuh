@@ -108,7 +108,8 @@ LG_DEVICE compute_type<T> load(const char *address) {
 }
 
 template <class T>
-LG_DEVICE char *element_address(const lg_problem &p, const lg_matrix &matrix, int64_t index, int64_t row, int64_t column) {
+LG_DEVICE char *element_address(const lg_problem &p, const lg_matrix &matrix, int64_t index, int64_t row,
+                                int64_t column) {
     return matrix.data + (lg_batch_offset(&p.batch, &matrix, index) + lg_element_offset(&matrix, row, column)) *
                              static_cast<int64_t>(sizeof(T));
 }

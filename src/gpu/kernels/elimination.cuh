@@ -1,5 +1,5 @@
-// One team's Cholesky, LU and substitution. A thread keeps to its own rows, and everything moves four columns at a time:
-// each 4 x 4 block that the team reads together meets four elements of every row, so shared memory keeps up.
+// One team's Cholesky, LU and substitution. A thread keeps to its own rows, and everything moves four columns at a
+// time: each 4 x 4 block that the team reads together meets four elements of every row, so shared memory keeps up.
 #pragma once
 
 #include "gpu/kernels/elimination.h"
@@ -92,7 +92,8 @@ struct eliminator : team<T, Size> {
     }
 
     // Every thread factors the 4 x 4 corner for itself.
-    static LG_DEVICE void factor_corner(quad<T> (&corner)[4], T (&inverses)[4], int first, int &first_bad, bool &infinite) {
+    static LG_DEVICE void factor_corner(quad<T> (&corner)[4], T (&inverses)[4], int first, int &first_bad,
+                                        bool &infinite) {
 #pragma unroll
         for (int s = 0; s < 4; s++) {
 #pragma unroll

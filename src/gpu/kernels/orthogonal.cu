@@ -105,12 +105,12 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
     T *all = reinterpret_cast<T *>(shared_memory);
     T *mine = all + index * work.team_reals;
     T *own_sheets = InShared ? mine : reinterpret_cast<T *>(work.overflow) + first_matrix * work.overflow_reals;
-    const sheets<T, InShared> block{p.input,      InShared ? all : own_sheets, all, work.team_reals, work.order_at,
-                                    first_matrix, matrices};
+    const sheets<T, InShared> block{
+        p.input, InShared ? all : own_sheets, all, work.team_reals, work.order_at, first_matrix, matrices};
     int *order = reinterpret_cast<int *>(mine + work.order_at);
-    typename steps::workspace s{static_cast<int>(p.m),       static_cast<int>(p.n),
-                                work.a.pitch,                work.second_output.pitch,
-                                own_sheets + work.a.first,   own_sheets + work.second_output.first};
+    typename steps::workspace s{
+        static_cast<int>(p.m),    static_cast<int>(p.n),     work.a.pitch,
+        work.second_output.pitch, own_sheets + work.a.first, own_sheets + work.second_output.first};
     steps::place_vectors(&s, mine + work.vectors_at);
     s.last = reinterpret_cast<int *>(mine + LG_TEAM_FACTORS - 2);
     s.spare_turns = work.spare_turns;
@@ -130,7 +130,8 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
         steps::team_sync(&t);
         for (int j = t.rank; j < s.n && p.op != LINALG_QR && index < matrices; j += size) {
             order[static_cast<int>(s.beside[j])] = j;
-            lg_put(&p, LG_VALUES, p.input, first_matrix + index, static_cast<int>(s.beside[j]), s.diagonal[j] * mine[1]);
+            lg_put(&p, LG_VALUES, p.input, first_matrix + index, static_cast<int>(s.beside[j]),
+                   s.diagonal[j] * mine[1]);
         }
         __syncthreads();
 #pragma unroll 1
@@ -154,5 +155,6 @@ cudaError_t launch_as(const lg_orthogonal &work, void *stream) {
 } // namespace lg
 
 int lg_launch_orthogonal(const lg_orthogonal *work, void *stream) {
-    return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream) : lg::launch_as<float>(*work, stream);
+    return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream)
+                                             : lg::launch_as<float>(*work, stream);
 }

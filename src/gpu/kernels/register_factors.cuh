@@ -33,8 +33,8 @@ struct factorer : team<T, 2 * Groups * warp_size> {
     int lane, warp;
 
     LG_DEVICE factorer(memory &s, const lg_problem &p)
-        : base{s.a[0], memory::pitch, static_cast<int>(p.m), static_cast<int>(p.n), s.order, s.pivots, s.notes,
-               static_cast<int>(threadIdx.x)},
+        : base{s.a[0],   memory::pitch, static_cast<int>(p.m),        static_cast<int>(p.n), s.order,
+               s.pivots, s.notes,       static_cast<int>(threadIdx.x)},
           s(s), lane(threadIdx.x % warp_size), warp(__shfl_sync(whole_warp, threadIdx.x / warp_size, 0)) {}
 
     // Eight lanes follow memory, and four go across it, which spreads a warp over the banks either way. `visit` gets
@@ -51,7 +51,8 @@ struct factorer : team<T, 2 * Groups * warp_size> {
             const int lowest = line + max(by_rows ? band.lowest : -band.highest, -memory::side);
             const int highest = line + min(by_rows ? band.highest : -band.lowest, +memory::side);
             T *shared = &s.a[column][row];
-            T *global = reinterpret_cast<T *>(x.data) + matrix * x.batch_strides[0] + lg_element_offset(&x, row, column);
+            T *global =
+                reinterpret_cast<T *>(x.data) + matrix * x.batch_strides[0] + lg_element_offset(&x, row, column);
 #pragma unroll 4
             for (int i = lane % 8; i < memory::side; i += 8, global += step, shared += by_rows ? 8 * memory::pitch : 8)
                 visit(shared, global, i < length, i >= lowest && i <= highest);
@@ -138,7 +139,8 @@ struct factorer : team<T, 2 * Groups * warp_size> {
     template <int Group = 0>
     LG_DEVICE void subtract_row(columns &own, const T (&multiples)[Groups], int first, int row) const {
         if (Group + 1 == Groups || row < (Group + 1) * LG_ROW_GROUP)
-            subtract_from_rest(own, multiples, first, [&](int c) { return __shfl_sync(whole_warp, own[c][Group], row); });
+            subtract_from_rest(own, multiples, first,
+                               [&](int c) { return __shfl_sync(whole_warp, own[c][Group], row); });
         else if constexpr (Group + 1 < Groups)
             subtract_row<Group + 1>(own, multiples, first, row);
     }
@@ -229,7 +231,8 @@ struct factorer : team<T, 2 * Groups * warp_size> {
         unsigned best = 0; // its earliness, row and sign
 #pragma unroll
         for (int g = 0; g < Groups; g++)
-            best = max(best, keys[g] != top ? 0U : (256 - places[g]) << 9 | (lane + g * LG_ROW_GROUP) << 1 | (column[g] < 0));
+            best = max(best,
+                       keys[g] != top ? 0U : (256 - places[g]) << 9 | (lane + g * LG_ROW_GROUP) << 1 | (column[g] < 0));
         best = warp_largest(best);
         const int place = 256 - static_cast<int>(best >> 9);
         const int pivot_row = static_cast<int>(best >> 1 & 255);

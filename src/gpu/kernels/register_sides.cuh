@@ -1,5 +1,5 @@
-// Substitution by one warp, which waits for no other. A thread holds a 4 x 4 block of the right-hand sides in each group
-// of rows. Eight lanes share each column, and pass its finished elements around by shuffles.
+// Substitution by one warp, which waits for no other. A thread holds a 4 x 4 block of the right-hand sides in each
+// group of rows. Eight lanes share each column, and pass its finished elements around by shuffles.
 #pragma once
 
 #include "gpu/kernels/register_factors.cuh"

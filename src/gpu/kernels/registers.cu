@@ -87,5 +87,6 @@ cudaError_t launch_as(const lg_registers &work, void *stream) {
 } // namespace lg
 
 int lg_launch_registers(const lg_registers *work, void *stream) {
-    return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream) : lg::launch_as<float>(*work, stream);
+    return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream)
+                                             : lg::launch_as<float>(*work, stream);
 }

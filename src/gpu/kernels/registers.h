@@ -1,4 +1,5 @@
-/* Cholesky, LU and substitution with a block for each matrix, whose registers hold the columns that are being changed. */
+/* Cholesky, LU and substitution with a block for each matrix, whose registers hold the columns that are being changed.
+ */
 #ifndef LG_KERNELS_REGISTERS_H
 #define LG_KERNELS_REGISTERS_H
 

@@ -39,7 +39,8 @@ struct sheets {
                         to[i] = line == element + i && line >= lines;
                 });
             else if (!InShared || is_widened())
-                repeat([&] { *to = static_cast<T>(is_widened() ? widened(from) : *reinterpret_cast<const T *>(from)); });
+                repeat(
+                    [&] { *to = static_cast<T>(is_widened() ? widened(from) : *reinterpret_cast<const T *>(from)); });
             else if (s.by_chunks)
                 repeat([&] { copy_soon<LG_CHUNK>(reinterpret_cast<char *>(to), from); });
             else

@@ -26,8 +26,9 @@ void lg_plan_sheet(lg_sheet *sheet, linalg_dtype dtype, int threads, bool aligne
 
 /* With no padding, all in its band. */
 static inline lg_sheet lg_sheet_of_rows(lg_matrix x, int64_t rows, int64_t columns, int first, int pitch) {
-    const lg_sheet sheet = {x.data,       x.row_stride, x.column_stride, x.batch_strides[0], (int)rows, (int)columns,
-                            (int)rows,    (int)columns, first,           pitch,              {-INT32_MAX, INT32_MAX}};
+    const lg_sheet sheet = {
+        x.data,       x.row_stride, x.column_stride, x.batch_strides[0],     (int)rows, (int)columns, (int)rows,
+        (int)columns, first,        pitch,           {-INT32_MAX, INT32_MAX}};
     return sheet;
 }
 

@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
         if (in_band ? !moves : how.rest == LG_LEAVE)
             return;
         const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
-        real value = in_band ? values[down][across] * static_cast<real>(how.factor)
+        real value = in_band  ? values[down][across] * static_cast<real>(how.factor)
                      : is_one ? 1
                               : static_cast<real>(how.zero);
         if (in_band && how.dithers)
@@ -162,7 +162,8 @@ __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing 
         for (int distance = warp_size / 2; distance > 0; distance /= 2)
             consider(__shfl_xor_sync(whole_warp, leader, distance), __shfl_xor_sync(whole_warp, place, distance));
         for (int64_t row = lane; leader < 0 && row < work.leader_rows + work.follower_rows; row += warp_size) {
-            T &value = row < work.leader_rows ? element(work.leader, row) : element(work.follower, row - work.leader_rows);
+            T &value =
+                row < work.leader_rows ? element(work.leader, row) : element(work.follower, row - work.leader_rows);
             value = 0 - value;
         }
     }
@@ -235,6 +236,6 @@ int lg_launch_swaps(const lg_swaps *work, void *stream) {
     constexpr int enough_threads = 1 << 18;
     const int block = static_cast<int>(lg_round_up(work->rows, warp_size));
     const int64_t parts = lg_min(lg_ceil_div(work->columns, carried), lg_ceil_div(enough_threads, block * work->count));
-    return launch(work->dtype == LINALG_F64 ? swap_rows<double> : swap_rows<float>, {work->count * parts, block}, stream,
-                  *work);
+    return launch(work->dtype == LINALG_F64 ? swap_rows<double> : swap_rows<float>, {work->count * parts, block},
+                  stream, *work);
 }

@@ -56,7 +56,8 @@ static linalg_status eliminate(blocker *b, const lg_problem *p, int64_t first) {
     const double in_teams = seconds_on(&lg_gpu_elimination, b, p);
     const double in_registers = seconds_on(&lg_gpu_registers, b, p);
     if (b->base.ctx)
-        return (in_teams < in_registers ? lg_eliminate_in_teams : lg_eliminate_in_registers)(b->base.ctx, p, (int)first + 1);
+        return (in_teams < in_registers ? lg_eliminate_in_teams : lg_eliminate_in_registers)(b->base.ctx, p,
+                                                                                             (int)first + 1);
     b->base.seconds += fmin(in_teams, in_registers);
     return LINALG_OK;
 }
@@ -75,7 +76,8 @@ static linalg_status syrk(blocker *b, lg_matrix a, lg_matrix x, int64_t n, int64
         return multiply(b, (lg_product){n, n, k, a, lg_transposed(a), x, alpha, beta});
     const int64_t half = first_half(n);
     LG_TRY(syrk(b, a, x, half, k, alpha, beta));
-    LG_TRY(multiply(b, (lg_product){n - half, half, k, at(b, a, half, 0), lg_transposed(a), at(b, x, half, 0), alpha, beta}));
+    LG_TRY(multiply(
+        b, (lg_product){n - half, half, k, at(b, a, half, 0), lg_transposed(a), at(b, x, half, 0), alpha, beta}));
     return syrk(b, at(b, a, half, 0), at(b, x, half, half), n - half, k, alpha, beta);
 }
 
@@ -159,7 +161,8 @@ static linalg_status getrf(blocker *b, int64_t first, int64_t n) {
     LG_TRY(apply(b, (triangular){LINALG_TRSM, x, at(b, x, 0, half), half, n - half, 1, {.unit_diagonal = true}}));
     if (half == m)
         return LINALG_OK;
-    LG_TRY(multiply(b, (lg_product){m - half, n - half, half, at(b, x, half, 0), at(b, x, 0, half), at(b, x, half, half), -1, 1}));
+    LG_TRY(multiply(
+        b, (lg_product){m - half, n - half, half, at(b, x, half, 0), at(b, x, 0, half), at(b, x, half, half), -1, 1}));
     LG_TRY(getrf(b, first + half, n - half));
     return swap_rows(b, at(b, x, half, 0), first + half, lg_min(m, n) - half, half, false);
 }
@@ -199,7 +202,8 @@ static bool share_scratch(const lg_problem *p, const lg_target *target, int64_t 
                                                        (double)piece.batch.shape[0];
     const double useful = slices + (double)lg_cublas_workspace_bytes(target->gpu.architecture) - LG_SCRATCH_ALIGNMENT;
     *drivers = lg_rehearse(&piece, engine, NULL, NULL).bytes;
-    *products = (int64_t)fmin(useful, (double)(p->scratch_cap - *drivers)) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
+    *products =
+        (int64_t)fmin(useful, (double)(p->scratch_cap - *drivers)) / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
     return *drivers <= p->scratch_cap;
 }
 

@@ -42,10 +42,12 @@ static int64_t block_bytes(const lg_problem *p, const lg_orthogonal *work) {
 
 /* Small teams waste fewer lanes while their leader works alone, so they suit a batch that fills the GPU. */
 static int team_size_for(const lg_problem *p, const lg_target *target) {
-    const double elements = (double)p->m * (double)p->n * (p->op == LINALG_GESVD ? 1.5 : 1) * (p->input == LINALG_F64 ? 1.4 : 1);
+    const double elements =
+        (double)p->m * (double)p->n * (p->op == LINALG_GESVD ? 1.5 : 1) * (p->input == LINALG_F64 ? 1.4 : 1);
     const int64_t room = 512 * (int64_t)target->gpu.multiprocessors / p->batch.shape[0];
     int size = 1;
-    while (size < LG_LARGEST_TEAM / 2 && 1.2 * size < fmax(elements / (p->op == LINALG_QR ? 50 : 64), sqrt(elements) / 4.5))
+    while (size < LG_LARGEST_TEAM / 2 &&
+           1.2 * size < fmax(elements / (p->op == LINALG_QR ? 50 : 64), sqrt(elements) / 4.5))
         size *= 2;
     size *= size == 2 * WARP && p->op != LINALG_QR ? 2 : 1; /* so that the leader has a warp to itself */
     while (size < 4 * lg_max(p->m, p->n) && 2 * size <= lg_min(room, LG_LARGEST_TEAM))
@@ -75,9 +77,9 @@ static const char *arrange(const lg_problem *p, const lg_target *target, lg_orth
     work->threads = work->teams * work->team_size;
     if (p->variant > 0 && work->team_size != 1 << (p->variant - 1))
         return "a team of that size has too little shared memory";
-    return block_bytes(p, work) > target->gpu.shared_bytes            ? "shared memory cannot hold a matrix's vectors"
+    return block_bytes(p, work) > target->gpu.shared_bytes         ? "shared memory cannot hold a matrix's vectors"
            : work->overflow_reals * real_bytes(p) > p->scratch_cap ? "a matrix exceeds the scratch cap"
-                                                                      : NULL;
+                                                                   : NULL;
 }
 
 static int64_t matrices_at_once(const lg_problem *p, const lg_orthogonal *work) {
@@ -92,17 +94,22 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse(refusal);
     const double n = (double)lg_rank(p);
     const double vectors = lg_has(p, LG_D);
-    const double wide = p->input == LINALG_F64 ? /*K*/1.7 : 1;
-    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : /*K*/2;
+    const double wide = p->input == LINALG_F64 ? /*K*/ 1.7 : 1;
+    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : /*K*/ 2;
     const double longer = (double)lg_max(p->m, p->n);
-    const double visits = n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + /*K*/1.5 * vectors * sides);
-    const double shared = work.overflow_reals > 0 ? /*K*/0.28 : /*K*/0.22;
-    const double busy = wide * (shared * visits * work.teams + /*K*/35 * sides * n * n + /*K*/150 * n * work.threads / WARP);
-    const double alone = /*K*/2100 + wide * (n * (1 + vectors) * fmax(sides, 1) * (/*K*/2000 + /*K*/10 * longer) + /*K*/48 * sides * n * n) +
-                         visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? /*K*/90 : /*K*/55);
+    const double visits =
+        n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + /*K*/ 1.5 * vectors * sides);
+    const double shared = work.overflow_reals > 0 ? /*K*/ 0.28 : /*K*/ 0.22;
+    const double busy =
+        wide * (shared * visits * work.teams + /*K*/ 35 * sides * n * n + /*K*/ 150 * n * work.threads / WARP);
+    const double alone =
+        /*K*/ 2100 +
+        wide * (n * (1 + vectors) * fmax(sides, 1) * (/*K*/ 2000 + /*K*/ 10 * longer) + /*K*/ 48 * sides * n * n) +
+        visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? /*K*/ 90 : /*K*/ 55);
     const int64_t at_once = matrices_at_once(p, &work);
     const double blocks = (double)lg_ceil_div(lg_ceil_div(at_once, work.teams), target->gpu.multiprocessors);
-    const double resident = fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
+    const double resident =
+        fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
     const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, at_once)) *
                                     (LG_LAUNCH_SECONDS + cycles / target->gpu.clock),

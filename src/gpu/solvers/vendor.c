@@ -33,21 +33,24 @@ static bool runs_concurrently(lg_step_kind kind) {
 static linalg_status estimate_step(void *state, const lg_step *s) {
     static const struct {
         double start, column, flops;
-    } costs[] = {[LG_SYRK] = {4e-6, 0.04e-6, 1.1},  [LG_TRMM] = {4e-6, 0.1e-6, 1.8}, [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
-                 [LG_POTRF] = {25e-6, 0.31e-6, 0.45}, [LG_GETRF] = {15e-6, 1.9e-6, 1.5},  [LG_GETRS] = {15e-6, 0.7e-6, 2.3},
-                 [LG_GEQRF] = {20e-6, 3.5e-6, 3},  [LG_ORGQR] = {40e-6, 1e-6, 2},  [LG_SYEVD] = {60e-6, 8e-6, 60},
-                 [LG_GESVD] = {150e-6, 60e-6, 700}};
+    } costs[] = {
+        [LG_SYRK] = {4e-6, 0.04e-6, 1.1},    [LG_TRMM] = {4e-6, 0.1e-6, 1.8},   [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
+        [LG_POTRF] = {25e-6, 0.31e-6, 0.45}, [LG_GETRF] = {15e-6, 1.9e-6, 1.5}, [LG_GETRS] = {15e-6, 0.7e-6, 2.3},
+        [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},     [LG_SYEVD] = {60e-6, 8e-6, 60},
+        [LG_GESVD] = {150e-6, 60e-6, 700}};
     vendor *v = state;
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
-    const double share = (s->kind == LG_GESVD && v->call.polar ? 0.35 : 1) * (s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1);
+    const double share =
+        (s->kind == LG_GESVD && v->call.polar ? 0.35 : 1) * (s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1);
     const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 1.4e4 / n)
                            : runs_concurrently(s->kind)        ? fmin(count, 0.7 * LG_SIDE_STREAMS)
                                                                : 1;
-    v->base.seconds += count * share *
-                       ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +
-                        costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32));
+    v->base.seconds +=
+        count * share *
+        ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +
+         costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32));
     return LINALG_OK;
 }
 

@@ -1,0 +1,37 @@
+/* Any bytes as a workload or tuning file. What is accepted must read back the same, and be planned for a GPU. */
+#include "core/line_call.h"
+#include "core/parse.h"
+#include "core/plan.h"
+#include "gpu/models.h"
+
+#include <linalg/linalg.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size); // NOLINT(readability-identifier-naming)
+
+static void examine(const lg_workload_line *line) {
+    const lg_text text = lg_format_workload_line(line);
+    lg_workload_line again;
+    if (lg_parse_line(text.chars, &again) != LINALG_OK ||
+        strcmp(lg_format_workload_line(&again).chars, text.chars) != 0)
+        abort();
+    lg_problem problem;
+    lg_plan plan;
+    int model = 0;
+    while (lg_gpu_model_at(model)->architecture != 90)
+        model++;
+    const lg_target target = lg_gpu_target(lg_gpu_model_at(model), LINALG_CUDA_VERSION(13, 0));
+    if (lg_line_problem(line, 480 * LG_MIB, &problem) == LINALG_OK && !lg_is_empty(&problem))
+        lg_plan_problem(&problem, &target, lg_forced_route(line), &plan);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    lg_workload file;
+    const bool accepted = lg_parse_workload((const char *)data, size, "input", &file) == LINALG_OK;
+    for (int i = 0; accepted && i < file.count; i++)
+        examine(&file.lines[i]);
+    free(file.lines);
+    return 0;
+}

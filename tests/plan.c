@@ -3,6 +3,7 @@
 
 #include "core/plan.h"
 #include "gpu/models.h"
+#include "gpu/versions.h"
 
 #include <string.h>
 
@@ -102,5 +103,23 @@ static void every_pair_gets_a_route_that_it_has(void **state) {
     }
 }
 
-SUITE(plan, ONCE, cmocka_unit_test(chooses_by_dtype_shape_alignment_and_version),
+static void small_matrices_never_wait_for_cusolver(void **state) {
+    (void)state;
+    for (int model = 0; lg_gpu_model_at(model); model++)
+        for (int i = 0; i < 8 * (LG_OPERATOR_COUNT - 1); i++) {
+            const lg_target target = lg_gpu_target(lg_gpu_model_at(model), LINALG_CUDA_VERSION(13, 0));
+            lg_text text = {0};
+            lg_workload_line line;
+            lg_problem problem;
+            lg_plan plan;
+            lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[1 + i / 8].name, i & 1 ? "f64" : "f32", i & 2 ? 128 : 60, i & 4 ? 3000 : 1);
+            assert_ok(lg_parse_line(text.chars, &line));
+            assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
+            assert_ok(lg_plan_problem(&problem, &target, NULL, &plan));
+            if (plan.route->needs & LG_CUSOLVER)
+                fail_msg("%s on the %s gets %s", text.chars, target.gpu.name, plan.route->name);
+        }
+}
+
+SUITE(plan, ONCE, cmocka_unit_test(small_matrices_never_wait_for_cusolver), cmocka_unit_test(chooses_by_dtype_shape_alignment_and_version),
       cmocka_unit_test(every_pair_gets_a_route_that_it_has));

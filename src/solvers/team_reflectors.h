@@ -4,7 +4,8 @@
 
    The including file gives: the types `real`, `mask` and `team` (rank, size, and its lane and width within a warp);
    TEAM_FUNCTION and the three kinds of UNROLLED; IN_DOUBLE; and splat, pick, magnitude, larger, with_sign, root,
-   inverse_root, binade, any_lane, any_team, sum_over, parts_for and team_sync. */
+   inverse_root, binade, any_lane, any_team, sum_over, team_sync, and share_of, which gives a thread its `share` of a line that 2^shift neighbours
+   work on. */
 
 /* A's columns are the lines of `a`. The vectors have a place for each column, and `v` one for each row too. */
 typedef struct {
@@ -101,22 +102,15 @@ TEAM_FUNCTION real make_reflector(const team *t, real *x, int step, int length, 
     return pick(reflects, (beta - first) / pick(reflects, beta, splat(1)), splat(0));
 }
 
-/* Each line goes to one thread, or is shared among `parts` neighbours. */
 TEAM_FUNCTION void reflect(const team *t, lines x, int count, int length, const real *v, real tau) {
-    const int shift = parts_for(t, x.step == 1, count, length);
-    const int parts = 1 << shift;
-    const int part = t->rank & (parts - 1);
+    const share mine = share_of(t, x.step == 1, count, length);
     NOT_UNROLLED
-    for (int first = 0; first < count; first += t->size >> shift) {
-        const int index = first + (t->rank >> shift);
-        const int mine = index < count ? length : 0;
+    for (int first = 0; first < count; first += t->size >> mine.shift) {
+        const int index = first + (t->rank >> mine.shift);
+        const int end = index < count ? mine.end : 0;
         real *line = x.first + index * x.apart;
-        const real share = parts == 1 ? dot(line, x.step, v, 0, 1, mine) : dot(line, x.step, v, part, parts, mine);
-        const real factor = tau * sum_over(share, parts);
-        if (parts == 1)
-            subtract(line, x.step, factor, v, false, factor, v, 0, 1, mine);
-        else
-            subtract(line, x.step, factor, v, false, factor, v, part, parts, mine);
+        const real factor = tau * sum_over(dot(line, x.step, v, mine.first, mine.every, end), 1 << mine.shift);
+        subtract(line, x.step, factor, v, false, factor, v, mine.first, mine.every, end);
     }
     team_sync(t);
 }
@@ -171,14 +165,20 @@ TEAM_FUNCTION void tridiagonalize(const team *t, const workspace *s) {
         const real tau = make_reflector(t, rest - s->pitch, 1, length, s->v);
         if (t->rank == 0)
             s->tau[k] = tau;
+        const share mine = share_of(t, true, length, length);
         NOT_UNROLLED
-        for (int j = t->rank; j < length; j += t->size)
-            s->w[j] = tau * dot(rest + j, s->pitch, s->v, 0, 1, length);
+        for (int first = 0; first < length; first += t->size >> mine.shift) {
+            const int j = first + (t->rank >> mine.shift);
+            const real part = dot(rest + j * s->pitch, 1, s->v, mine.first, mine.every, j < length ? mine.end : 0);
+            const real sum = sum_over(part, 1 << mine.shift);
+            if (j < length && mine.first == 0)
+                s->w[j] = tau * sum;
+        }
         team_sync(t);
         const real along_v = tau * sum_over(dot(s->w, 1, s->v, t->lane, t->width, length), t->width);
         NOT_UNROLLED
-        for (int j = t->rank; j < length; j += t->size)
-            subtract(rest + j, s->pitch, s->w[j] - along_v * s->v[j], s->v, true, s->v[j], s->w, 0, 1, length);
+        for (int j = t->rank >> mine.shift; j < length; j += t->size >> mine.shift)
+            subtract(rest + j * s->pitch, 1, s->w[j] - along_v * s->v[j], s->v, true, s->v[j], s->w, mine.first, mine.every, mine.end);
         team_sync(t);
     }
 }

@@ -90,9 +90,13 @@ SPECIALIZED real sum_over(real value, int threads) {
     return value;
 }
 
-SPECIALIZED int parts_for(const team *t, bool contiguous, int count, int length) {
-    (void)t, (void)contiguous, (void)count, (void)length;
-    return 0;
+typedef struct {
+    int shift, first, every, end;
+} share;
+
+SPECIALIZED share share_of(const team *t, bool contiguous, int count, int length) {
+    (void)t, (void)contiguous, (void)count;
+    return (share){0, 0, 1, length};
 }
 
 SPECIALIZED void team_sync(const team *t) {

@@ -75,12 +75,20 @@ struct algorithms {
         return value;
     }
 
-    // The logarithm of how many threads share a line: enough to keep a team busy, or to coalesce.
-    TEAM_FUNCTION int parts_for(const team *t, bool contiguous, int count, int length) {
+    struct share {
+        int shift, first, every, end;
+    };
+
+    // Enough threads share a line to keep a team busy, or to coalesce. In shared memory each takes a run, whose length
+    // keeps the banks apart.
+    TEAM_FUNCTION share share_of(const team *t, bool contiguous, int count, int length) {
         if (!InShared)
-            return contiguous ? 5 : 0;
+            return contiguous ? share{5, t->lane, warp_size, length} : share{0, 0, 1, length};
         const int spare = __clz(max(count - 1, 0)) - 1 - __clz(t->size);
-        return max(min(min(spare, 27 - __clz(length)), 5), 0);
+        const int shift = max(min(min(spare, 28 - __clz(length)), 5), 0);
+        const int run = (((length + warp_size - 1) / warp_size) | 1) << (5 - shift);
+        const int first = (t->rank & ((1 << shift) - 1)) * run;
+        return {shift, first, 1, min(first + run, length)};
     }
 
     TEAM_FUNCTION void team_sync(const team *t) {

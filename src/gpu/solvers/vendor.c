@@ -5,8 +5,8 @@
 #include "gpu/solvers/drive.h"
 #include "gpu/vendor/solver_calls.h"
 
-#include <stdlib.h>
-enum { MOST_BATCHED = 1 << 14 };
+enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
+#define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
 
 typedef struct {
     lg_gpu_engine base;
@@ -16,7 +16,7 @@ typedef struct {
 } vendor;
 
 static lg_engine engine_for(bool polar) {
-    return (lg_engine){.gives_vt = !polar, .needs_dither = !getenv("NODITHER"), .reports = true};
+    return (lg_engine){.gives_vt = !polar, .needs_dither = true, .reports = true};
 }
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
@@ -60,6 +60,8 @@ static lg_estimate estimate_as(bool polar, const lg_problem *p, const lg_target 
         return lg_refuse("it is too large for 32-bit indices");
     lg_estimate found = lg_estimate_drive(p, engine_for(polar), p->scratch_cap / 2, estimate_step, &v.base);
     found.scratch += lg_cublas_workspace_limit(p, target) / 2;
+    /* Small matrices are promised no wait for the device, so for them cuSOLVER is a last resort. */
+    found.seconds *= !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS ? 100 : 1;
     found.variant = polar;
     return found;
 }
@@ -138,8 +140,6 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
 static lg_estimate estimate_polar(const lg_problem *problem, const lg_target *target) {
     return lg_has(problem, LG_D) ? estimate_as(true, problem, target) : lg_refuse("it always finds the vectors");
 }
-
-#define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
 
 const lg_route lg_gpu_cublas_triangular = {.name = "cublas-triangular",
                                            .summary = "cuBLAS's syrk, trmm or trsm, one matrix at a time",

@@ -112,7 +112,8 @@ static void small_matrices_never_wait_for_cusolver(void **state) {
             lg_workload_line line;
             lg_problem problem;
             lg_plan plan;
-            lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[1 + i / 8].name, i & 1 ? "f64" : "f32", i & 2 ? 128 : 60, i & 4 ? 3000 : 1);
+            lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[1 + i / 8].name, i & 1 ? "f64" : "f32",
+                        i & 2 ? 128 : 60, i & 4 ? 3000 : 1);
             assert_ok(lg_parse_line(text.chars, &line));
             assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
             assert_ok(lg_plan_problem(&problem, &target, NULL, &plan));
@@ -121,5 +122,6 @@ static void small_matrices_never_wait_for_cusolver(void **state) {
         }
 }
 
-SUITE(plan, ONCE, cmocka_unit_test(small_matrices_never_wait_for_cusolver), cmocka_unit_test(chooses_by_dtype_shape_alignment_and_version),
+SUITE(plan, ONCE, cmocka_unit_test(small_matrices_never_wait_for_cusolver),
+      cmocka_unit_test(chooses_by_dtype_shape_alignment_and_version),
       cmocka_unit_test(every_pair_gets_a_route_that_it_has));

@@ -54,6 +54,29 @@ static void hard_kinds_at_larger_sizes(void **state) {
     }
 }
 
+/* Sizes at which cuSOLVER leaves some of them out of order. */
+static void clustered_eigenvalues_ascend(void **state) {
+    fixture *f = ready(state);
+    if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
+        skip();
+    f->op = LINALG_SYEVD;
+    for (int i = 0; kind_at(i); i++) {
+        trial t = open_trial(f, "n=%d batch=%d", i % 4 == 3 ? 128 : 200, 1 + (i % 4 == 3));
+        assert_ok(trial_set_matrix(&t, 0, kind_at(i)));
+        assert_on_every_route(f, &t, BOUNDED);
+    }
+}
+
+static void triangles_that_halve_evenly(void **state) {
+    fixture *f = ready(state);
+    f->op = LINALG_TRMM;
+    for (int i = 0; i < (f->device.type == LINALG_CPU ? 1 : 8); i++) {
+        trial t = open_trial(f, "n=%d nrhs=9 alpha=0.5 triangle=%s side=%s in_place=%d", i % 3 ? 512 : 768,
+                             i & 1 ? "upper" : "lower", i & 2 ? "right" : "left", i > 5);
+        assert_on_every_route(f, &t, BOUNDED);
+    }
+}
+
 /* Padded, reversed, transposed, moved, or for an input broadcast. */
 static void disturb_layout(generator *g, lg_workload_line *line, lg_operand which) {
     const lg_batch *batch = &line->problem.batch;
@@ -180,6 +203,7 @@ static void alpha_zero_reads_no_input(void **state) {
 }
 
 SUITE(solvers, PER_DEVICE_AND_DTYPE, cmocka_unit_test(lapacks_kinds_of_matrices),
-      cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(random_shapes_strides_and_options),
+      cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(clustered_eigenvalues_ascend),
+      cmocka_unit_test(triangles_that_halve_evenly), cmocka_unit_test(random_shapes_strides_and_options),
       cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch),
       cmocka_unit_test(empty_matrices_and_batches), cmocka_unit_test(alpha_zero_reads_no_input));

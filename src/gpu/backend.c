@@ -31,8 +31,7 @@
     ROUTE(lg_gpu_orthogonal) \
     ROUTE(lg_gpu_blocked) \
     ROUTE(lg_gpu_cublas_triangular) \
-    ROUTE(lg_gpu_cusolver) \
-    ROUTE(lg_gpu_cusolver_polar)
+    ROUTE(lg_gpu_cusolver)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);

@@ -133,12 +133,11 @@ static void take_step(driver *d, lg_step step) {
         ACT(d, step, &step);
 }
 
-static void apply(driver *d, lg_step_kind kind, lg_matrix a, block x, double alpha, linalg_triangle triangle) {
+static lg_step step_with(driver *d, lg_step_kind kind, lg_matrix a, block x, linalg_triangle triangle) {
     lg_step step = step_on(d, kind, x);
     step.a = a;
-    step.alpha = alpha;
     step.triangle = triangle;
-    take_step(d, step);
+    return step;
 }
 
 static block output_of_sides(const driver *d) {
@@ -173,8 +172,12 @@ static void drive_syrk(driver *d) {
 static void drive_triangular(driver *d, block a) {
     const lg_problem *p = d->p;
     a = readable(d, a, EITHER_WAY, p->triangle.upper ? LG_UPPER : LG_LOWER, false);
-    const block x = right_hand_sides(d, EITHER_WAY);
-    apply(d, p->op == LINALG_TRMM ? LG_TRMM : LG_TRSM, a.matrix, x, p->alpha, p->triangle);
+    const bool reads_b = p->op == LINALG_TRMM && d->engine.trmm_takes_source && p->input == d->dtype;
+    const block x = reads_b ? workable(d, output_of_sides(d), EITHER_WAY) : right_hand_sides(d, EITHER_WAY);
+    lg_step step = step_with(d, p->op == LINALG_TRMM ? LG_TRMM : LG_TRSM, a.matrix, x, p->triangle);
+    step.u = reads_b ? p->b : x.matrix;
+    step.alpha = p->alpha;
+    take_step(d, step);
     copy(d, output_of_sides(d), x, LG_WHOLE);
 }
 
@@ -197,8 +200,8 @@ static void drive_cholesky(driver *d, block a) {
     a = readable(d, a, EITHER_WAY, LG_LOWER, true);
     judge(d, a.matrix);
     const block x = right_hand_sides(d, EITHER_WAY);
-    apply(d, LG_TRSM, a.matrix, x, 1, (linalg_triangle){0});
-    apply(d, LG_TRSM, lg_transposed(a.matrix), x, 1, (linalg_triangle){.upper = true});
+    take_step(d, step_with(d, LG_TRSM, a.matrix, x, (linalg_triangle){0}));
+    take_step(d, step_with(d, LG_TRSM, lg_transposed(a.matrix), x, (linalg_triangle){.upper = true}));
     p->op == LINALG_POTRS ? give_out(d, out, x, LG_WHOLE, 0) : give_out_symmetric(d, out, x);
 }
 
@@ -226,7 +229,7 @@ static void drive_lu(driver *d, block a) {
     } else if (p->op != LINALG_GETRF) {
         const lg_matrix factors = x.matrix;
         x = right_hand_sides(d, BY_COLUMNS);
-        apply(d, LG_GETRS, factors, x, 1, p->triangle);
+        take_step(d, step_with(d, LG_GETRS, factors, x, p->triangle));
     }
     give_out(d, out, x, LG_WHOLE, power);
 }
@@ -261,7 +264,7 @@ static void drive_spectrum(driver *d, block a) {
     const block outs[] = {callers(d, LG_D, p->m, p->n), callers(d, LG_SECOND, p->n, p->n)};
     const block x = singular ? scratch_like(d, a, BY_COLUMNS) : workable(d, outs[0], BY_COLUMNS);
     const block u = singular && vectors ? workable(d, outs[0], BY_COLUMNS) : x;
-    const block v = singular && vectors ? workable(d, outs[1], d->engine.gives_vt ? BY_ROWS : BY_COLUMNS) : (block){0};
+    const block v = singular && vectors ? workable(d, outs[1], BY_ROWS) : (block){0};
     const block values = values_of(d);
     inspect(d, a, singular ? LG_WHOLE : LG_LOWER);
     take_in(d, x, a, singular ? LG_WHOLE : LG_LOWER, 1);

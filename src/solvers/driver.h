@@ -17,7 +17,7 @@ typedef enum {
     LG_GEQRF, /* with tau in `values` */
     LG_ORGQR,
     LG_SYEVD,
-    LG_GESVD /* into u and v */
+    LG_GESVD /* into u and v, which is row-major */
 } lg_step_kind;
 
 /* In float or double. Sizes are as in lg_problem. The arrays of values, pivots and reports are dense. */
@@ -48,9 +48,9 @@ typedef struct {
     bool any_strides;
     bool row_major_potrf; /* and potri */
     bool has_potri, has_getri;
-    bool gives_vt;     /* so that gesvd's v is row-major */
-    bool needs_dither; /* for syevd */
-    bool reports;      /* its steps write LAPACK's info */
+    bool trmm_takes_source; /* in `u`, so that B need not be copied to x first */
+    bool needs_dither;      /* for syevd */
+    bool reports;           /* its steps write LAPACK's info */
 } lg_engine;
 
 /* For a canonical problem with one batch axis. `memory` is as large as a rehearsal says. Any failure is a device error,

@@ -4,8 +4,8 @@
 
    The including file gives: the types `real`, `mask` and `team` (rank, size, and its lane and width within a warp);
    TEAM_FUNCTION and the three kinds of UNROLLED; IN_DOUBLE; and splat, pick, magnitude, larger, with_sign, root,
-   inverse_root, binade, any_lane, any_team, sum_over, team_sync, and share_of, which gives a thread its `share` of a line that 2^shift neighbours
-   work on. */
+   inverse_root, binade, any_lane, any_team, sum_over, team_sync, and share_of, which gives a thread its `share` of a
+   line that 2^shift neighbours work on. */
 
 /* A's columns are the lines of `a`. The vectors have a place for each column, and `v` one for each row too. */
 typedef struct {
@@ -178,7 +178,8 @@ TEAM_FUNCTION void tridiagonalize(const team *t, const workspace *s) {
         const real along_v = tau * sum_over(dot(s->w, 1, s->v, t->lane, t->width, length), t->width);
         NOT_UNROLLED
         for (int j = t->rank >> mine.shift; j < length; j += t->size >> mine.shift)
-            subtract(rest + j * s->pitch, 1, s->w[j] - along_v * s->v[j], s->v, true, s->v[j], s->w, mine.first, mine.every, mine.end);
+            subtract(rest + j * s->pitch, 1, s->w[j] - along_v * s->v[j], s->v, true, s->v[j], s->w, mine.first,
+                     mine.every, mine.end);
         team_sync(t);
     }
 }

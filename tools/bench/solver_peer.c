@@ -178,15 +178,10 @@ static linalg_status add_gpu_calls(solver_peer *s) {
     s->vendor->cublas.device_scalars = NULL;
     LG_TRY(lg_cublas_bind(&s->vendor->cublas, NULL, s->vendor->workspace, LG_CUBLAS_DEFAULT_MATH));
     LG_TRY(lg_cusolver_handle(&s->vendor->cublas, 0, NULL, &cusolver));
-    for (int other = 0; other <= (op == LINALG_GESVD || (op == LINALG_SYEVD && cusolver.library->syev_batched));
-         other++) {
-        solver_call *call = solver_peer_add(s, run_steps,
-                                            !other               ? "looped"
-                                            : op == LINALG_GESVD ? "gesvdp"
-                                                                 : "XsyevBatched");
+    for (int batched = 0; batched <= (op == LINALG_SYEVD && cusolver.library->syev_batched); batched++) {
+        solver_call *call = solver_peer_add(s, run_steps, batched ? "XsyevBatched" : "looped");
         call->cusolver = cusolver;
-        call->cusolver.polar = other && op == LINALG_GESVD;
-        call->cusolver.batched = other && op == LINALG_SYEVD;
+        call->cusolver.batched = batched;
         call->matrices = lg_min(s->step.count, call->cusolver.batched ? 16384 : LONGEST_GPU_LOOP);
         s->call_count -= give_workspace(call) != LINALG_OK;
     }

@@ -8,8 +8,7 @@
 
 #include <stdatomic.h>
 
-static const lg_engine engine = {
-    .row_major_potrf = true, .has_potri = true, .has_getri = true, .gives_vt = true, .reports = true};
+static const lg_engine engine = {.row_major_potrf = true, .has_potri = true, .has_getri = true, .reports = true};
 static const lg_actions actions = {lg_lapack_step, lg_cpu_transfer, lg_cpu_inspect, lg_cpu_judge, lg_cpu_sign};
 
 typedef struct {

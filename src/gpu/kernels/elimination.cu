@@ -6,9 +6,7 @@ namespace lg {
 namespace {
 
 template <class T, int Size, int Rows>
-__global__ void __launch_bounds__(Size > 128 ? Size : 128, Size > warp_size ? 1
-                                                           : sizeof(T) == 8 ? 4 + (Size > 1)
-                                                                            : 6)
+__global__ void __launch_bounds__(Size > 128 ? Size : 128, Size > warp_size || sizeof(T) == 8 ? 0 : 6)
     eliminate(LG_PARAMETER lg_elimination work) {
     const lg_problem &p = work.problem;
     unsigned group = blockIdx.x;

@@ -169,6 +169,53 @@ __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing 
     }
 }
 
+// The place of the first of the least, from `first` on. Each warp finds it for itself.
+template <class T>
+LG_DEVICE int place_of_least(const T *values, int first, int count) {
+    T least = values[first];
+    int place = first;
+    const auto consider = [&](T value, int index) {
+        if (value < least || (value == least && index < place)) {
+            least = value;
+            place = index;
+        }
+    };
+    for (int i = first + threadIdx.x % warp_size; i < count; i += warp_size)
+        consider(values[i], i);
+    for (int distance = warp_size / 2; distance > 0; distance /= 2)
+        consider(__shfl_xor_sync(whole_warp, least, distance), __shfl_xor_sync(whole_warp, place, distance));
+    return place;
+}
+
+// By selection, which moves the fewest columns. Nearly always they are in order already.
+template <class T>
+__global__ void __launch_bounds__(threads) order_columns(LG_PARAMETER lg_ordering work) {
+    for (int64_t matrix = blockIdx.x; matrix < work.count; matrix += gridDim.x) {
+        T *values = reinterpret_cast<T *>(work.values) + matrix * work.columns;
+        T *vectors = reinterpret_cast<T *>(work.vectors.data) + matrix * work.vectors.batch_strides[0];
+        const auto swap = [](T &x, T &y) {
+            const T kept = x;
+            x = y;
+            y = kept;
+        };
+        bool descends = false;
+        for (int i = threadIdx.x + 1; i < work.columns; i += threads)
+            descends |= values[i] < values[i - 1];
+        for (int k = __syncthreads_or(descends) ? 0 : work.columns; k < work.columns; k++) {
+            const int least = place_of_least(values, k, work.columns);
+            if (least == k)
+                continue;
+            __syncthreads();
+            if (threadIdx.x == 0)
+                swap(values[k], values[least]);
+            for (int row = threadIdx.x; row < work.rows; row += threads)
+                swap(vectors[lg_element_offset(&work.vectors, row, k)],
+                     vectors[lg_element_offset(&work.vectors, row, least)]);
+            __syncthreads();
+        }
+    }
+}
+
 // A thread follows its row through all the swaps, and then carries it there in one move.
 constexpr int carried = 16;
 
@@ -229,6 +276,12 @@ int lg_launch_signing(const lg_signing *work, void *stream) {
     using namespace lg;
     return launch(work->dtype == LINALG_F64 ? sign_columns<double> : sign_columns<float>,
                   {lg_min(lg_ceil_div(work->count * work->columns, warps), most_blocks), threads}, stream, *work);
+}
+
+int lg_launch_ordering(const lg_ordering *work, void *stream) {
+    using namespace lg;
+    return launch(work->dtype == LINALG_F64 ? order_columns<double> : order_columns<float>,
+                  {lg_min(work->count, most_blocks), threads}, stream, *work);
 }
 
 int lg_launch_swaps(const lg_swaps *work, void *stream) {

@@ -1,4 +1,4 @@
-/* The passes of solvers/passes.h, and LAPACK's row swaps. */
+/* The passes of solvers/passes.h, LAPACK's row swaps, and a sort of eigenvalues. */
 #ifndef LG_KERNELS_SOLVER_PASSES_H
 #define LG_KERNELS_SOLVER_PASSES_H
 
@@ -18,10 +18,20 @@ typedef struct {
     bool backwards;
 } lg_swaps;
 
+/* Makes each matrix's values ascend. Their columns of `vectors`, which may have no rows, go with them. */
+typedef struct {
+    char *values;
+    lg_matrix vectors;
+    linalg_dtype dtype;
+    int rows, columns;
+    int64_t count;
+} lg_ordering;
+
 LG_LAUNCHER lg_launch_transfer(const lg_transfer *work, void *stream);
 LG_LAUNCHER lg_launch_inspection(const lg_transfer *work, void *stream);
 LG_LAUNCHER lg_launch_judgement(const lg_judgement *work, void *stream);
 LG_LAUNCHER lg_launch_signing(const lg_signing *work, void *stream);
+LG_LAUNCHER lg_launch_ordering(const lg_ordering *work, void *stream);
 LG_LAUNCHER lg_launch_swaps(const lg_swaps *work, void *stream);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum { SMALLEST_BLOCK = 16, WIDEST_PANEL = 64, WHOLE_SQUARE = 1024 };
 
-static const lg_engine engine = {.any_strides = true};
+static const lg_engine engine = {.any_strides = true, .trmm_takes_source = true};
 
 typedef struct {
     lg_gpu_engine base;
@@ -87,19 +87,39 @@ typedef struct {
     int64_t n, k;
     double alpha;
     linalg_triangle triangle;
+    lg_matrix source; /* that trmm multiplies, if it is not x itself */
 } triangular;
+
+static lg_matrix source_of(const triangular *t) {
+    return t->source.data ? t->source : t->x;
+}
 
 static triangular part_of(const blocker *b, triangular t, int64_t first, int64_t n) {
     t.a = at(b, t.a, first, first);
     t.x = at(b, t.x, first, 0);
+    t.source = t.source.data ? at(b, t.source, first, 0) : t.source;
     t.n = n;
+    return t;
+}
+
+/* With a source apart from x, equal halves are independent, and go as a batch. So do their halves in turn. */
+static bool halves_form_a_batch(const blocker *b, const triangular *t, int64_t half) {
+    return t->source.data && 2 * half == t->n && b->step->count == 1 && b->batch.batch.shape[0] * t->n == b->step->n;
+}
+
+static triangular as_batch_of_halves(triangular t) {
+    t.n /= 2;
+    t.a.batch_strides[0] = lg_element_offset(&t.a, t.n, t.n);
+    t.x.batch_strides[0] = lg_element_offset(&t.x, t.n, 0);
+    t.source.batch_strides[0] = lg_element_offset(&t.source, t.n, 0);
     return t;
 }
 
 static linalg_status apply(blocker *b, triangular t) {
     lg_problem p = block_problem(b, t.op, t.a, t.n, t.n);
     p.optional |= 1U << LG_B;
-    p.b = p.d = t.x;
+    p.b = source_of(&t);
+    p.d = t.x;
     p.k = t.k;
     p.alpha = t.alpha;
     p.triangle = t.triangle;
@@ -115,11 +135,14 @@ static linalg_status apply(blocker *b, triangular t) {
     triangular other = parts[!t.triangle.upper];
     const lg_matrix between = t.triangle.upper ? at(b, t.a, 0, half) : at(b, t.a, half, 0);
     const bool solves = t.op == LINALG_TRSM;
-    LG_TRY(apply(b, solves ? free_part : other));
-    LG_TRY(multiply(b, (lg_product){other.n, t.k, free_part.n, between, free_part.x, other.x, solves ? -1 : t.alpha,
-                                    solves ? t.alpha : 1}));
+    const bool together = halves_form_a_batch(b, &t, half);
+    b->batch.batch.shape[0] <<= together;
+    LG_TRY(apply(b, together ? as_batch_of_halves(t) : solves ? free_part : other));
+    b->batch.batch.shape[0] >>= together;
+    LG_TRY(multiply(b, (lg_product){other.n, t.k, free_part.n, between, source_of(&free_part), other.x,
+                                    solves ? -1 : t.alpha, solves ? t.alpha : 1}));
     other.alpha = 1;
-    return apply(b, solves ? other : free_part);
+    return together ? LINALG_OK : apply(b, solves ? other : free_part);
 }
 
 static linalg_status potrf(blocker *b, lg_matrix x, int64_t n) {
@@ -190,7 +213,7 @@ static linalg_status take_step(void *state, const lg_step *s) {
     case LG_GETRS: return getrs(b);
     default:
         return apply(b, (triangular){s->kind == LG_TRMM ? LINALG_TRMM : LINALG_TRSM, s->a, s->x, s->n, s->k, s->alpha,
-                                     s->triangle});
+                                     s->triangle, s->u.data != s->x.data ? s->u : (lg_matrix){0}});
     }
 }
 

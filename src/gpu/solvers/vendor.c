@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "gpu/cost.h"
 #include "gpu/device.h"
+#include "gpu/kernels/solver_passes.h"
 #include "gpu/solvers/drive.h"
 #include "gpu/vendor/solver_calls.h"
 
@@ -15,9 +16,7 @@ typedef struct {
     linalg_status measured;
 } vendor;
 
-static lg_engine engine_for(bool polar) {
-    return (lg_engine){.gives_vt = !polar, .needs_dither = true, .reports = true};
-}
+static const lg_engine engine = {.needs_dither = true, .reports = true};
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
     return s->kind == LG_SYEVD && s->count > 1 && s->count <= MOST_BATCHED && target->abilities & LG_SYEV_BATCHED &&
@@ -42,8 +41,7 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
-    const double share =
-        (s->kind == LG_GESVD && v->call.polar ? 0.35 : 1) * (s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1);
+    const double share = s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1;
     const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 1.4e4 / n)
                            : runs_concurrently(s->kind)        ? fmin(count, 0.7 * LG_SIDE_STREAMS)
                                                                : 1;
@@ -54,15 +52,14 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     return LINALG_OK;
 }
 
-static lg_estimate estimate_as(bool polar, const lg_problem *p, const lg_target *target) {
-    vendor v = {{.target = target}, {.polar = polar}};
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    vendor v = {{.target = target}};
     if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
         return lg_refuse("it is too large for 32-bit indices");
-    lg_estimate found = lg_estimate_drive(p, engine_for(polar), p->scratch_cap / 2, estimate_step, &v.base);
+    lg_estimate found = lg_estimate_drive(p, engine, p->scratch_cap / 2, estimate_step, &v.base);
     found.scratch += lg_cublas_workspace_limit(p, target) / 2;
     /* Small matrices are promised no wait for the device, so for them cuSOLVER is a last resort. */
     found.seconds *= !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS ? 100 : 1;
-    found.variant = polar;
     return found;
 }
 
@@ -111,13 +108,15 @@ static linalg_status take_step(void *state, const lg_step *s) {
     LG_TRY(lg_gpu_fork(ctx, count, streams));
     const linalg_status status = call_each(v, s, streams, count);
     const linalg_status joined = lg_gpu_join(ctx, count);
-    return status != LINALG_OK ? status : joined;
+    LG_TRY(status != LINALG_OK ? status : joined);
+    /* cuSOLVER can leave clustered eigenvalues out of order. */
+    const lg_ordering ordering = {s->values, s->x, s->dtype, s->vectors ? (int)s->n : 0, (int)s->n, s->count};
+    return s->kind == LG_SYEVD ? LG_LAUNCH(lg_launch_ordering, &ordering, ctx->stream) : LINALG_OK;
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
-    const lg_engine engine = engine_for(p->variant);
     const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
-    vendor v = {{ctx, &ctx->target}, {.polar = p->variant}};
+    vendor v = {{ctx, &ctx->target}};
     const int64_t drivers = lg_rehearse(&piece, engine, measure_step, &v).bytes;
     LG_TRY(v.measured);
     lg_cublas *cublas = lg_cublas_of(ctx);
@@ -131,14 +130,6 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const bool pedantic = p->input != LINALG_F64 && cublas->library->abilities & LG_COMPUTE_TYPES;
     LG_TRY(lg_cublas_bind(cublas, ctx->stream, workspace, pedantic ? LG_CUBLAS_PEDANTIC_MATH : LG_CUBLAS_DEFAULT_MATH));
     return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &v.base, memory);
-}
-
-static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
-    return estimate_as(false, problem, target);
-}
-
-static lg_estimate estimate_polar(const lg_problem *problem, const lg_target *target) {
-    return lg_has(problem, LG_D) ? estimate_as(true, problem, target) : lg_refuse("it always finds the vectors");
 }
 
 const lg_route lg_gpu_cublas_triangular = {.name = "cublas-triangular",
@@ -157,12 +148,3 @@ const lg_route lg_gpu_cusolver = {.name = "cusolver",
                                   .vendor = true,
                                   .estimate = estimate,
                                   .run = run};
-
-const lg_route lg_gpu_cusolver_polar = {.name = "cusolver-polar",
-                                        .summary = "cuSOLVER's gesvdp; it waits for the device",
-                                        .solvers = LG_OP(GESVD),
-                                        .dtypes = LG_REALS,
-                                        .needs = LG_CUSOLVER,
-                                        .vendor = true,
-                                        .estimate = estimate_polar,
-                                        .run = run};

@@ -4,7 +4,7 @@
 #include "harness/residuals.h"
 #include "solvers/outcome.h"
 
-typedef struct {
+typedef struct {      // NOLINT(clang-analyzer-optin.performance.Padding): in the order that reads best
     const char *line; /* after the dtype */
     linalg_operator op;
     double a[9];

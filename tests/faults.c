@@ -11,7 +11,8 @@ static void *allocate(void *user, size_t bytes, void *stream) {
     (void)stream;
     failing_heap *heap = user;
     char *memory = NULL;
-    if (heap->countdown-- == 0 || (heap->goes_on_failing && heap->countdown < 0))
+    heap->countdown--;
+    if (heap->countdown == -1 || (heap->goes_on_failing && heap->countdown < 0))
         return NULL;
     heap->held += memory_allocate(heap->device, (int64_t)bytes, &memory) == LINALG_OK;
     return memory;

@@ -41,6 +41,17 @@ static void long_and_many_tiles(void **state) {
     }
 }
 
+/* Long enough for a pipeline to borrow the epilogue's memory, with several tiles for each block. */
+static void deep_tiles_one_after_another(void **state) {
+    fixture *f = ready(state);
+    if (f->device.type == LINALG_CPU || !lg_is_half(f->dtype))
+        skip();
+    for (int i = 0; i < (f->quick ? 1 : 3); i++) {
+        trial t = padded_trial(f, 2047, 2300, i == 1 ? 3100 : 900, i, i == 2 ? LG_A : LG_D, "");
+        assert_on_every_route(f, &t, BOUNDED);
+    }
+}
+
 static void every_tile_was_run(void **state) {
     fixture *f = ready(state);
     const lg_route_table *table = f->ctx->backend->routes;
@@ -53,4 +64,4 @@ static void every_tile_was_run(void **state) {
 }
 
 SUITE(tiles, PER_DEVICE_AND_DTYPE, cmocka_unit_test(on_and_beside_tile_edges), cmocka_unit_test(long_and_many_tiles),
-      cmocka_unit_test(every_tile_was_run));
+      cmocka_unit_test(deep_tiles_one_after_another), cmocka_unit_test(every_tile_was_run));

@@ -63,10 +63,6 @@ linalg_status linalg_context_create(linalg_device device, linalg_context **ctx) 
     return linalg_context_create_ex(device, NULL, ctx);
 }
 
-linalg_status lg_check_context(const linalg_context *ctx) {
-    return ctx ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "ctx is NULL; expected a context");
-}
-
 linalg_status linalg_context_set_stream(linalg_context *ctx, void *cuda_stream) {
     LG_TRY(lg_check_context(ctx));
     if (cuda_stream && ctx->device.type == LINALG_CPU)

@@ -2,6 +2,7 @@
 #define LG_CONTEXT_H
 
 #include "core/backend.h"
+#include "core/error.h"
 #include "core/plan_cache.h"
 #include "core/scratch.h"
 
@@ -30,7 +31,10 @@ struct linalg_context {
     lg_plan_cache plans;
 };
 
-linalg_status lg_check_context(const linalg_context *ctx);
+static inline linalg_status lg_check_context(const linalg_context *ctx) {
+    return ctx ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "ctx is NULL; expected a context");
+}
+
 lg_scratch_caps lg_scratch_caps_of(linalg_device_type type, const linalg_context_options *options);
 
 #endif

@@ -37,11 +37,20 @@ LG_INLINE float lg_reciprocal(float x) {
 #define lg_reciprocal(x) (1 / (x))
 #endif
 
+LG_INLINE float lg_rectify(float x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(x));
+    return x;
+#else
+    return x <= 0 ? 0 : x;
+#endif
+}
+
 /* The same to within a few roundoffs of |x|, in about ten instructions. */
 LG_INLINE float lg_activate_float(linalg_activation activation, float x) {
     if (activation == LINALG_NO_ACTIVATION)
         return x;
-    const float rectified = x < 0 ? 0 : x;
+    const float rectified = lg_rectify(x);
     if (activation == LINALG_RELU)
         return rectified;
     const float t = fminf(fabsf(x), activation == LINALG_SILU ? 200.0F : 14.0F);

@@ -258,7 +258,7 @@ static linalg_status parse_operand(const values *v, lg_operand which, lg_workloa
     for (int axis = 0; which == LG_B && line->packed && axis < batch->axes; axis++)
         matrix->batch_strides[axis] = 0; /* a packed matrix is shared by the batch */
     if (given) {
-        int64_t strides[LINALG_MAX_DIMS];
+        int64_t strides[LINALG_MAX_DIMS] = {0};
         if (scan_integers(given, ',', -LG_MAX_ELEMENTS, strides, LINALG_MAX_DIMS) != batch->axes + 2)
             return BAD_LINE("%s is \"%s\"; expected %d whole numbers joined by commas: %srows, columns",
                             v->names[KEY_STRIDES + which], given, batch->axes + 2, batch->axes ? "batch axes, " : "");

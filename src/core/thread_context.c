@@ -50,8 +50,10 @@ static void follow_thread_count(linalg_context *ctx) {
 
 linalg_status linalg_thread_context(linalg_device device, const linalg_context_options *options, linalg_context **ctx) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!ctx)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "ctx is NULL; expected a place for the context");
     pthread_once(&once, make_key);
-    for (const kept_context *kept = has_key && ctx ? pthread_getspecific(key) : NULL; kept; kept = kept->next)
+    for (const kept_context *kept = has_key ? pthread_getspecific(key) : NULL; kept; kept = kept->next)
         if (kept->options == options && kept->ctx->device.type == device.type &&
             kept->ctx->device.index == device.index) {
             *ctx = kept->ctx;

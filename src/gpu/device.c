@@ -210,7 +210,8 @@ int lg_allow_all_shared_memory(const void *kernel) {
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind) {
     gpu_state *state = ctx->backend_state;
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    CUDA_TRY(cudaStreamIsCapturing(ctx->stream, &capture));
+    if (ctx->stream) /* the default stream is never captured, and never replaced */
+        CUDA_TRY(cudaStreamIsCapturing(ctx->stream, &capture));
     if (capture != cudaStreamCaptureStatusNone) { /* a graph outlives the call, and kept blocks may move */
         *kind = LG_OWN_BLOCK;
         if (ctx->allocator.allocate == allocate && !state->has_memory_pools)
@@ -218,8 +219,10 @@ linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_
         return LINALG_OK;
     }
 
-    unsigned long long stream_id = 0; /* handles are reused, and one of them means a different stream in each thread */
-    CUDA_TRY(cudaStreamGetId(ctx->stream, &stream_id));
+    /* Handles are reused, and one of them means a different stream in each thread. */
+    unsigned long long stream_id = ULLONG_MAX;
+    if (ctx->stream)
+        CUDA_TRY(cudaStreamGetId(ctx->stream, &stream_id));
     if (!ctx->scratch.blocks[LG_HOME_BLOCK].memory)
         state->home_stream_id = stream_id;
     *kind = bytes <= ctx->scratch_caps.home && stream_id == state->home_stream_id ? LG_HOME_BLOCK : LG_SHARED_BLOCK;

@@ -13,9 +13,9 @@
 enum { LARGEST_SIDE = 1 << 30, BOX_WIDTH = 64, PARTS_PER_MULTIPROCESSOR = 3 };
 #define LARGEST_STRIDE ((int64_t)1 << 38)
 
-#define TILE_ROW(rows, columns, for_bytes) {rows, columns},
+#define TILE_ROW(rows, columns, for_bytes, resident) {rows, columns, resident},
 static const struct {
-    int rows, columns;
+    int rows, columns, resident;
 } tiles[] = {LG_WGMMA_TILES(TILE_ROW)};
 
 /* A, or the transpose of B. */
@@ -77,7 +77,9 @@ static double epilogue_cycles(const lg_problem *p, int tile) {
     const double outputs = (double)tiles[tile].rows * tiles[tile].columns;
     const bool by_columns = p->d.row_stride == 1 && p->d.column_stride != 1;
     const bool aligned = lg_line_alignment(&p->batch, &p->d, p->output) >= LG_CHUNK;
-    const double lines = by_columns ? tiles[tile].columns : 64;
+    const bool one_line = !aligned && p->d.column_stride == 1 && p->d.row_stride == p->n &&
+                          p->n <= lg_min(tiles[tile].columns, 512 / lg_size_of(p->output));
+    const double lines = one_line ? 1 : by_columns ? tiles[tile].columns : 64;
     const double each = (aligned && !by_columns ? /*K*/ 0.03 : /*K*/ 0.05) + (p->beta != 0 ? /*K*/ 0.3 : 0) +
                         (lg_has_epilogue(p) ? 0.08 : 0) + (p->d.row_stride != 1 && p->d.column_stride != 1 ? 30 : 0);
     return /*K*/ 900 + outputs * each + lines * (aligned ? /*K*/ 8 : /*K*/ 30);
@@ -96,14 +98,15 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
     const double cycles =
         lg_slower(lg_slower(rows * columns / 32, shared), fetched / /*K*/ 55) * (realign ? /*K*/ 1.25 : /*K*/ 1) +
         (realign ? /*K*/ 150 : /*K*/ 20);
-    const double clock = lg_tensor_rate(target, LINALG_F16) / (0.88 * 4096 * gpu->multiprocessors);
+    const double clock = lg_tensor_rate(target, LINALG_F16) * (lg_is_byte(p->input) ? /*K*/ 0.95 : /*K*/ 1) /
+                         (0.88 * 4096 * gpu->multiprocessors) / (tiles[tile].resident > 1 ? /*K*/ 1.8 : 1);
     const int64_t room = p->scratch_cap - line_sums_bytes(p, LG_A) - line_sums_bytes(p, LG_B) - LG_MIB;
     lg_schedule_request request = {
         .row_tiles = lg_ceil_div(p->m, tiles[tile].rows),
         .column_tiles = lg_ceil_div(p->n, tiles[tile].columns),
         .matrices = p->batch.shape[0],
         .steps = lg_ceil_div(p->k * lg_size_of(p->input), LG_WGMMA_STEP_BYTES),
-        .multiprocessors = gpu->multiprocessors,
+        .multiprocessors = gpu->multiprocessors * tiles[tile].resident,
         .step_seconds = cycles / clock,
         .tile_seconds = epilogue_cycles(p, tile) / clock,
         .part_seconds = /*K*/ 0.5e-6 + (double)part_bytes(tile) / 1e11,
@@ -252,3 +255,4 @@ WGMMA_ROUTE(32x128, 2, AS_IT_IS, LG_HALVES);
 WGMMA_ROUTE(128x64, 3, EITHER_WAY, LG_HALVES);
 WGMMA_ROUTE(128, 4, EITHER_WAY, LG_HALVES | LG_BYTES);
 WGMMA_ROUTE(128x256, 5, EITHER_WAY, LG_HALVES | LG_BYTES);
+WGMMA_ROUTE(128x64x2, 6, EITHER_WAY, LG_HALVES); /* two blocks hide each other's waits where k is short */

@@ -55,14 +55,15 @@ static linalg_status check_descriptor(const linalg_tensor *tensor, int operand, 
         return LINALG_OK;
     LG_TRY(lg_check_descriptor(tensor, slot->name, slot->axes));
     LG_TRY(lg_check_device(tensor, slot->name, device));
-    if (operand == LG_A && !(LG_DTYPE(tensor->dtype) & LG_REALS))
+    const linalg_dtype dtype = tensor->dtype; // NOLINT(clang-analyzer-core.NullDereference): NULL has been refused
+    if (operand == LG_A && !(LG_DTYPE(dtype) & LG_REALS))
         return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected f16, bf16, f32 or f64", slot->name,
-                       linalg_dtype_name(tensor->dtype));
+                       linalg_dtype_name(dtype));
     if (operand == LG_A)
-        p->input = p->b_input = p->output = tensor->dtype;
-    if (tensor->dtype != lg_dtype_of(p, operand))
-        return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected %s", slot->name,
-                       linalg_dtype_name(tensor->dtype), linalg_dtype_name(lg_dtype_of(p, operand)));
+        p->input = p->b_input = p->output = dtype;
+    if (dtype != lg_dtype_of(p, operand))
+        return LG_FAIL(LINALG_DTYPE_MISMATCH, "%s has dtype %s; expected %s", slot->name, linalg_dtype_name(dtype),
+                       linalg_dtype_name(lg_dtype_of(p, operand)));
     p->optional |= 1U << operand;
     return LINALG_OK;
 }

@@ -364,7 +364,7 @@ int64_t lg_matrices_within(const lg_problem *problem, lg_engine engine, int64_t 
     for (int64_t count = problem->batch.shape[0];;) {
         const lg_problem first = lg_first_matrices(problem, count);
         const int64_t bytes = count > 1 ? lg_rehearse(&first, engine, NULL, NULL).bytes : 0;
-        if (bytes <= cap)
+        if (bytes == 0 || bytes <= cap)
             return count;
         count = lg_min(count - 1, lg_ceil_div(count, lg_ceil_div(bytes, lg_max(cap, 1))));
     }

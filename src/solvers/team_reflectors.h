@@ -7,6 +7,7 @@
    inverse_root, binade, any_lane, any_team, sum_over, team_sync, and share_of, which gives a thread its `share` of a
    line that 2^shift neighbours work on. */
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a team's indices fit 32 bits
 /* A's columns are the lines of `a`. The vectors have a place for each column, and `v` one for each row too. */
 typedef struct {
     int m, n, pitch, right_pitch;
@@ -216,3 +217,4 @@ TEAM_FUNCTION real normalize(const team *t, const workspace *s) {
     team_sync(t);
     return divisor / boost + zero;
 }
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

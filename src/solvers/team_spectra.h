@@ -2,6 +2,7 @@
    The leader finds a sweep's rotations, and then the whole team applies them. A sweep always runs from the top to the
    last unsettled place, and starts afresh after each negligible element, so that it needs no search and no branch. */
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a team's indices fit 32 bits
 enum { MOST_SWEEPS_EACH = 60, PATIENT_SWEEPS = 6 };
 
 typedef struct {
@@ -44,7 +45,7 @@ TEAM_FUNCTION void sweep_tridiagonal(const band *b, real *cosines, real *sines) 
     real given = e[0];
     real pivot = here - shift;
     real above = splat(0);
-    mask joined = splat(0) != splat(0);
+    mask joined = splat(1) < splat(0);
     UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], e[i + 1]};
@@ -93,7 +94,7 @@ TEAM_FUNCTION void sweep_bidiagonal(const band *b, real *turns, int n) {
     real f = splat(0);
     real g = splat(0);
     real above = splat(0);
-    mask joined = splat(0) != splat(0);
+    mask joined = splat(1) < splat(0);
     UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], i + 1 < b->last ? e[i + 1] : splat(0)};
@@ -296,3 +297,4 @@ TEAM_FUNCTION void place_vectors(workspace *s, real *vectors) {
     s->w = s->right_tau + s->n;
     s->v = s->w + s->n;
 }
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

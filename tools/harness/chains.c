@@ -71,7 +71,9 @@ long double norm_of_sum(const chain *terms, int64_t samples) {
     const int64_t rows = terms->factors[0].rows;
     const int64_t columns = terms->factors[length_of(terms) - 1].columns;
     long double *sum = malloc(3 * (size_t)longest * sizeof *sum);
-    long double norm = sum ? 0 : NAN;
+    if (!sum)
+        return NAN;
+    long double norm = 0;
     samples = lg_min(samples, columns);
     for (int64_t sample = 0; sample < samples && !isnan(norm); sample++) {
         long double *x = sum + longest;

@@ -193,7 +193,7 @@ static void check_determinant(checker *c) {
     const long double first = element_of(&c->of[LG_D], 0, 0);
     const long double logarithm = p->op == LINALG_DET ? logl(fabsl(first)) : element_of(&c->of[LG_SECOND], 0, 0);
     long double *work =
-        p->n <= LARGEST_CHECKED_DETERMINANT ? malloc(sizeof *work * (size_t)(2 * p->n * p->n + 1)) : NULL;
+        p->n <= LARGEST_CHECKED_DETERMINANT ? calloc((size_t)(2 * p->n * p->n + 1), sizeof *work) : NULL;
     require(c, !isnan(first) && !isnan(logarithm), "the determinant is NaN");
     if (!work)
         return;

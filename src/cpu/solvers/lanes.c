@@ -16,7 +16,8 @@ static int64_t scratch_each(const lg_problem *p, const lg_target *target) {
 static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const int64_t count = lg_batch_count(&p->batch);
     const double n = (double)lg_rank(p);
-    const double groups = (double)(lg_ceil_div(p->batch.shape[0], lanes_of(p, target)) * (count / p->batch.shape[0]));
+    const int64_t outer = count / p->batch.shape[0];
+    const double groups = (double)(lg_ceil_div(p->batch.shape[0], lanes_of(p, target)) * outer);
     const double elements = (double)p->m * (double)(p->n + p->k);
     const bool iterates = p->op == LINALG_SYEVD || p->op == LINALG_GESVD;
     const double spill = lg_lanes_sheet(p) * target->cpu->vector_bytes > 24000 ? 1.6 : 1; /* from the first cache */

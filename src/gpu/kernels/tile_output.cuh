@@ -69,20 +69,14 @@ struct tile_output {
         const auto alpha = static_cast<float>(p.alpha);
         store.acquire();
         if (lg_has(&p, LG_BIAS))
-            with_terms({}, [&](int i, const line_terms &row, const line_terms &column) {
-                sums[i] = fmaf(alpha, sums[i], row.bias + column.bias);
-            });
+            scale_and_add_bias(sums, alpha);
         else if (alpha != 1)
             for_each([&](int i) { sums[i] *= alpha; });
         add_c(sums, keep);
-        const auto activate = [&](linalg_activation activation) {
-            if (p.epilogue.activation == activation)
-                for_each([&](int i) { sums[i] = keep(i) ? sums[i] : lg_activate_float(activation, sums[i]); });
-        };
-        activate(LINALG_RELU);
-        activate(LINALG_GELU);
-        activate(LINALG_GELU_TANH);
-        activate(LINALG_SILU);
+        if (p.epilogue.activation == LINALG_RELU)
+            for_each([&](int i) { sums[i] = keep(i) ? sums[i] : lg_activate_float(LINALG_RELU, sums[i]); });
+        else if (p.epilogue.activation != LINALG_NO_ACTIVATION)
+            activate_smoothly(sums, keep);
         hand_over_reals(sums);
     }
 
@@ -112,7 +106,7 @@ struct tile_output {
                 [&](int i, unsigned c) { values[i] = __uint_as_float(__float_as_uint(values[i]) + c); });
         if (e.activation == LINALG_RELU)
             for_each([&](int i) {
-                values[i] = (to_integers ? __float_as_int(values[i]) < 0 : values[i] < 0) ? 0 : values[i];
+                values[i] = (to_integers ? __float_as_int(values[i]) < 0 : values[i] <= 0) ? 0 : values[i];
             });
         const float inverse_scale = 1 / e.output.scale;
         if (lg_is_byte(p.output))
@@ -129,6 +123,26 @@ private:
 #pragma unroll
         for (int i = 0; i < count; i++)
             visit(i);
+    }
+
+    // Code that runs once for each tile is bound by fetching its instructions. So a loop takes a few sums at a time
+    // from the front, and moves the rest up.
+    template <class Keep>
+    LG_DEVICE void activate_smoothly(float (&sums)[count], Keep keep) const {
+        constexpr int at_once = count < 64 ? count : count / 4;
+#pragma unroll 1
+        for (int first = 0; first < count; first += at_once) {
+            float front[at_once];
+            const auto activate = [&](linalg_activation activation) {
+#pragma unroll
+                for (int i = 0; i < at_once; i++)
+                    front[i] = keep(first + i) ? sums[i] : lg_activate_float(activation, sums[i]);
+            };
+            p.epilogue.activation == LINALG_GELU   ? activate(LINALG_GELU)
+            : p.epilogue.activation == LINALG_SILU ? activate(LINALG_SILU)
+                                                   : activate(LINALG_GELU_TANH);
+            for_each([&](int i) { sums[i] = i + at_once < count ? sums[(i + at_once) % count] : front[i % at_once]; });
+        }
     }
 
     LG_DEVICE char *corner_of(const lg_matrix &x, int element_bytes) const {
@@ -170,6 +184,26 @@ private:
         const line_terms rows[] = {terms[sum_row(threadIdx.x, 0)], terms[sum_row(threadIdx.x, 2)]};
         const line_terms *columns = terms + warpgroup_rows + sum_column(threadIdx.x, 0);
         for_each([&](int i) { visit(i, rows[i / 2 % 2], columns[sum_column(0, i)]); });
+        any_in_warpgroup(store.consumer, false);
+    }
+
+    // As with_terms(), in a quarter of the instructions.
+    LG_DEVICE void scale_and_add_bias(float (&sums)[count], float alpha) const {
+        const lg_matrix &bias = *lg_vector(&p, LG_BIAS);
+        const bool by_row = bias.column_stride == 0 || p.n == 1;
+        const int64_t stride = by_row ? bias.row_stride : bias.column_stride;
+        const int last = by_row ? rows_left() - 1 : columns_left() - 1;
+        const char *first = corner_of(bias, lg_size_of(p.epilogue.bias_dtype));
+        auto *terms = reinterpret_cast<float *>(store.memory + store_order_bytes);
+#pragma unroll 1
+        for (int i = threadIdx.x % warpgroup_size; i <= last && rows_left() > 0; i += warpgroup_size)
+            terms[i] = static_cast<float>(lg_load(p.epilogue.bias_dtype, first, i * stride));
+        any_in_warpgroup(store.consumer, false);
+        if (by_row)
+            for_each([&](int i) { sums[i] = fmaf(alpha, sums[i], terms[sum_row(threadIdx.x, i)]); });
+        else
+            for_each(
+                [&](int i) { sums[i] = fmaf(alpha, sums[i], terms[sum_column(threadIdx.x, 0) + sum_column(0, i)]); });
         any_in_warpgroup(store.consumer, false);
     }
 
@@ -268,6 +302,21 @@ private:
             columns};
     }
 
+    // Whole rows that follow one another in memory, which then take the copy engine a single start.
+    template <class Raw, class Value>
+    LG_DEVICE void hand_over_as_one_line(store_order order, Value value) const {
+        const int column = sum_column(threadIdx.x, 0);
+        Raw *upper = reinterpret_cast<Raw *>(store.line(order, 0)) + sum_row(threadIdx.x, 0) * order.length + column;
+        Raw *const rows[] = {upper, upper + 8 * order.length};
+#pragma unroll
+        for (int i = 0; i < pass_columns(Columns, sizeof(Raw)) / 2; i++)
+            if (sum_column(0, i) < order.length - column)
+                rows[i / 2 % 2][sum_column(0, i)] = value(i);
+        order.length *= order.lines;
+        order.lines = 1;
+        store.submit(order);
+    }
+
     // The store has been acquired.
     template <class Raw, class Value>
     LG_DEVICE void hand_over(Value value) const {
@@ -287,6 +336,8 @@ private:
 #pragma unroll
                 for (int i = 0; i < width / 2; i++)
                     lines[i / 4 % 2 * 2 + i % 2][i / 8 * 16 * pitch + sum_row(0, i)] = value(first / 2 + i);
+            } else if (EitherWay && first == 0 && p.n <= width && p.d.row_stride == p.n && p.d.column_stride == 1) {
+                return hand_over_as_one_line<Raw>(order, value);
             } else {
                 Raw *const lines[] = {line(row) + column, line(row + 8) + column};
 #pragma unroll

@@ -8,11 +8,12 @@
 
 namespace lg {
 
-template <class Sum, int Rows, int Columns>
+template <class Sum, int Rows, int Columns, int Resident>
 struct tile_shape {
     using sum_type = Sum;
     static constexpr int rows = Rows;
     static constexpr int columns = Columns;
+    static constexpr int resident = Resident;
     static constexpr bool halves = std::is_same_v<Sum, float>;
     static constexpr int consumers = Rows / warpgroup_rows;
     static constexpr int threads = (1 + consumers) * 128;
@@ -20,7 +21,8 @@ struct tile_shape {
     static constexpr int b_bytes = Columns * LG_WGMMA_STEP_BYTES;
     static constexpr int stage_bytes = b_bytes + Rows * (LG_WGMMA_STEP_BYTES + (halves ? LG_CHUNK : 0));
     static constexpr int store_bytes = tile_store_bytes(Columns, true);
-    static constexpr int room = (LG_HOPPER_SHARED_BYTES - consumers * store_bytes) / pipeline_bytes(1, stage_bytes);
+    static constexpr int most_bytes = (LG_HOPPER_SHARED_BYTES + 1024) / Resident - 1024; // the system's 1 KiB a block
+    static constexpr int room = (most_bytes - consumers * store_bytes) / pipeline_bytes(1, stage_bytes);
     static constexpr int stages = room < 16 ? room : 16;
     static constexpr int stores_start = pipeline_bytes(stages, stage_bytes);
     static constexpr int shared_bytes = stores_start + consumers * store_bytes;
@@ -224,7 +226,8 @@ LG_DEVICE void consume(const lg_wgmma &work, pipeline_for<Shape> &pipe, const li
 #endif
 
 template <class Shape>
-__global__ void __launch_bounds__(Shape::threads, 1) multiply_tiles([[maybe_unused]] LG_PARAMETER lg_wgmma work) {
+__global__ void __launch_bounds__(Shape::threads, Shape::resident)
+    multiply_tiles([[maybe_unused]] LG_PARAMETER lg_wgmma work) {
 #ifdef LG_HOPPER
     const int warp = warp_index();
     if (threadIdx.x == warp_size || (threadIdx.x == warp_size + 1 && !work.realign_a))
@@ -246,7 +249,7 @@ __global__ void __launch_bounds__(Shape::threads, 1) multiply_tiles([[maybe_unus
             produce<Shape, false>(work, pipe);
     } else {
         if constexpr (Shape::consumers > 1)
-            grow_registers<224>();
+            grow_registers<Shape::resident == 1 ? 224 : 88>();
         consume<Shape>(work, pipe, store_of(warp / 4 - 1));
     }
 #endif
@@ -267,19 +270,19 @@ cudaError_t launch_shape_of(const lg_wgmma &work, void *stream) {
         stream, work);
 }
 
-template <int Rows, int Columns, bool ForBytes>
+template <int Rows, int Columns, bool ForBytes, int Resident>
 cudaError_t launch_tile(const lg_wgmma &work, void *stream) {
     if constexpr (ForBytes)
         if (lg_is_byte(work.problem.input))
-            return launch_shape_of<tile_shape<int, Rows, Columns>>(work, stream);
-    return launch_shape_of<tile_shape<float, Rows, Columns>>(work, stream);
+            return launch_shape_of<tile_shape<int, Rows, Columns, Resident>>(work, stream);
+    return launch_shape_of<tile_shape<float, Rows, Columns, Resident>>(work, stream);
 }
 
 } // namespace
 } // namespace lg
 
 int lg_launch_wgmma(const lg_wgmma *work, void *stream) {
-#define LAUNCHER(rows, columns, for_bytes) lg::launch_tile<(rows), (columns), (for_bytes)>,
+#define LAUNCHER(rows, columns, for_bytes, resident) lg::launch_tile<(rows), (columns), (for_bytes), (resident)>,
     cudaError_t (*const launchers[])(const lg_wgmma &, void *) = {LG_WGMMA_TILES(LAUNCHER)};
     return launchers[work->tile](*work, stream);
 }

@@ -4,15 +4,16 @@
 
 #include "gpu/kernels/schedule.h"
 
-/* The rows and columns of a block's tile, and whether it is built for bytes too. */
+/* The rows and columns of a block's tile, whether it is built for bytes too, and the blocks on a multiprocessor. */
 // clang-format off
 #define LG_WGMMA_TILES(TILE) \
-    TILE(64, 32, true) \
-    TILE(64, 64, false) \
-    TILE(128, 32, false) \
-    TILE(128, 64, false) \
-    TILE(128, 128, true) \
-    TILE(128, 256, true)
+    TILE(64, 32, true, 1) \
+    TILE(64, 64, false, 1) \
+    TILE(128, 32, false, 1) \
+    TILE(128, 64, false, 1) \
+    TILE(128, 128, true, 1) \
+    TILE(128, 256, true, 1) \
+    TILE(128, 64, false, 2)
 // clang-format on
 
 /* A stage holds this many bytes of k. A box whose lines run across k is at most as wide. */

@@ -52,7 +52,7 @@ static bool arrange(const lg_problem *p, const lg_target *target, lg_elimination
     for (int64_t rounds = lg_max(lg_ceil_div(sides, (int64_t)size * teams[work->team].rows), 1);; rounds *= 2) {
         const int64_t lines = lg_min(lg_round_up(lg_ceil_div(sides, rounds), lg_min(size, WARP)), sides);
         lay_out(p, lines, work);
-        if (work->teams * work->team_reals * real_bytes(p) <= target->gpu.shared_bytes)
+        if ((int64_t)work->teams * work->team_reals * real_bytes(p) <= target->gpu.shared_bytes)
             break;
         if (lines <= WARP)
             return false;

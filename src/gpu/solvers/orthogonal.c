@@ -50,7 +50,7 @@ static int team_size_for(const lg_problem *p, const lg_target *target) {
            1.2 * size < fmax(elements / (p->op == LINALG_QR ? 50 : 64), sqrt(elements) / 4.5))
         size *= 2;
     size *= size == 2 * WARP && p->op != LINALG_QR ? 2 : 1; /* so that the leader has a warp to itself */
-    while (size < 4 * lg_max(p->m, p->n) && 2 * size <= lg_min(room, LG_LARGEST_TEAM))
+    while (size < 4 * lg_max(p->m, p->n) && 2 * (int64_t)size <= lg_min(room, LG_LARGEST_TEAM))
         size *= 2;
     return size;
 }
@@ -61,7 +61,7 @@ static const char *arrange(const lg_problem *p, const lg_target *target, lg_orth
     work->team_size = p->variant > 0 ? 1 << (p->variant - 1) : team_size_for(p, target);
     work->teams = (int)lg_max(WARP / work->team_size, 1);
     lay_out(p, true, work);
-    while (block_bytes(p, work) > GOOD_BLOCK_BYTES * 2 && work->teams > 1) {
+    while (block_bytes(p, work) > 2 * (int64_t)GOOD_BLOCK_BYTES && work->teams > 1) {
         work->team_size *= 2;
         work->teams /= 2;
         lay_out(p, true, work);

@@ -7,12 +7,17 @@
 #include "cpu/threads.h"
 
 #include <limits.h>
+#include <math.h>
+#include <string.h>
 
 #if __has_include(<cblas.h>)
 #include <cblas.h>
 #else
 #include <mkl_cblas.h>
 #endif
+
+// NOLINTNEXTLINE(readability-redundant-declaration): weak, since another BLAS may be linked
+__attribute__((weak, visibility("default"))) char *openblas_get_corename(void);
 
 void lg_cblas_gemm(const lg_problem *problem) {
     const lg_problem *p = problem;
@@ -29,11 +34,24 @@ void lg_cblas_gemm(const lg_problem *problem) {
                     (float)p->beta, (float *)p->d.data, (int)form.d.leading);
 }
 
+/* An OpenBLAS that is older than the processor falls back to kernels for narrower vectors than ours. */
+static double narrowness(const lg_target *target) {
+    static const struct {
+        const char *core;
+        double vector_bytes;
+    } fallbacks[] = {
+        {"Prescott", 8}, {"Nehalem", 8}, {"Sandybridge", 16}, {"Haswell", 32}, {"Zen", 32}}; /* halved without FMA */
+    for (int i = 0; openblas_get_corename && target->cpu->vector_bytes > 16 && i < LG_COUNT(fallbacks); i++)
+        if (strcmp(openblas_get_corename(), fallbacks[i].core) == 0)
+            return fmax(0.8 * target->cpu->vector_bytes / fallbacks[i].vector_bytes, 1);
+    return 1;
+}
+
 /* BLAS packs both inputs, and spreads one product over the threads but not a batch. */
 static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     const double products = (double)lg_batch_count(&problem->batch);
-    const double alone = 1.05 * lg_cpu_arithmetic_seconds(problem, target) + lg_cpu_packing_seconds(problem) +
-                         lg_cpu_memory_seconds(problem);
+    const double alone = 1.05 * narrowness(target) * lg_cpu_arithmetic_seconds(problem, target) +
+                         lg_cpu_packing_seconds(problem) + lg_cpu_memory_seconds(problem);
     return (lg_estimate){.refusal = lg_blas_refusal(problem),
                          .seconds = 100e-9 * products + alone / lg_threads_for(alone / products, target)};
 }

@@ -10,9 +10,8 @@ enum {
     TILE_COLUMNS = REGISTERS == 32 ? 12 : 6,
     DOT_ROWS = 4,
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
-    DOT_DEPTH = 512,   /* units, so that the rows stay in the first-level cache while the columns pass */
-    SWEEP_DEPTH = 8,   /* lines read side by side, few enough for the hardware to prefetch */
-    BYTES_AHEAD = 512, /* the hardware stops at each page */
+    DOT_DEPTH = 1024, /* units, so that the rows stay in the first-level cache while the columns pass */
+    SWEEP_DEPTH = 8,  /* lines read side by side */
     CACHE_LINE = 64
 };
 
@@ -37,6 +36,14 @@ static int next_columns(int64_t left, int most) {
     return (int)(left >= most ? most : lg_min(left, 6));
 }
 
+/* The few-rows kernels read several lines side by side, but memory is fastest if it is asked for one after another.
+   Returns the end. */
+SPECIALIZED const char *prefetch(const char *from, int64_t bytes) {
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch(from + i);
+    return from + bytes;
+}
+
 typedef struct {
     const char *a; /* a tile's rows are contiguous */
     int64_t a_step;
@@ -46,9 +53,10 @@ typedef struct {
     unit *sums;
     int64_t pitch;
     bool first;
+    const char *upcoming; /* as many bytes as it reads are prefetched from here */
 } tile;
 
-SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, const tile *t) {
+SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, bool prefetches, const tile *t) {
     units sums[TILE_COLUMNS][TILE_VECTORS];
     UNROLLED
     for (int i = 0; i < columns * TILE_VECTORS; i++)
@@ -56,9 +64,11 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, const tile 
             t->first ? (units){0} : ((const units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS];
     const char *a = t->a;
     const unit *b = t->b;
+    const char *upcoming = t->upcoming;
 #pragma GCC unroll 2
     for (int64_t left = t->count; left > 0; left--, a += t->a_step, b += t->b_step) {
         const units rows[TILE_VECTORS] = {load_units(dtype, a, 0), load_units(dtype, a + LANES * lg_size_of(dtype), 0)};
+        upcoming = prefetch(upcoming, prefetches * TILE_ROWS * lg_size_of(dtype));
         UNROLLED
         for (int i = 0; i < columns * TILE_VECTORS; i++)
             sums[i / TILE_VECTORS][i % TILE_VECTORS] =
@@ -70,11 +80,11 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, const tile 
         ((units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
 }
 
-SPECIALIZED void add_to_all_columns(linalg_dtype dtype, tile t, int64_t n) {
+SPECIALIZED void add_to_all_columns(linalg_dtype dtype, bool prefetches, tile t, int64_t n) {
     for (int columns = 0; n > 0; n -= columns, t.b += columns * t.b_pitch, t.sums += columns * t.pitch) {
         /* A narrow last tile would wait on its own sums. */
         columns = next_columns(n > TILE_COLUMNS && n < 2 * TILE_COLUMNS - 2 ? (n + 1) / 2 : n, TILE_COLUMNS);
-        WITH_COUNT(columns, TILE_COLUMNS, add_outer_products, dtype, &t)
+        WITH_COUNT(columns, TILE_COLUMNS, add_outer_products, dtype, prefetches, &t)
     }
 }
 
@@ -107,7 +117,7 @@ void KERNEL(blocked, KIND)(const lg_problem *piece, char *scratch) {
         for (int64_t row = 0; row < piece->m; row += TILE_ROWS) {
             for (int64_t i = 0; i < TILE_ROWS; i += LANES)
                 read_across(&a, row + i, piece->m, depth, count, panel + i, TILE_ROWS);
-            add_to_all_columns(UNIT_DTYPE,
+            add_to_all_columns(UNIT_DTYPE, false,
                                (tile){(const char *)panel, sizeof(unit) * TILE_ROWS, packed, 1, PACKED_PITCH, count,
                                       sums + row, pitch, depth == 0},
                                piece->n);
@@ -124,13 +134,17 @@ SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b
         tile t = {NULL,      a->depth_stride * lg_size_of(dtype), b + depth, 1,
                   b_pitch,   lg_min(SWEEP_DEPTH, p->k - depth),   sums,      pitch,
                   depth == 0};
+        int64_t next_line = depth + SWEEP_DEPTH;
+        int64_t next_row = 0;
         for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
             unit panel[SWEEP_DEPTH * TILE_ROWS];
             t.a = address_in(dtype, a, row, depth);
-            for (int64_t i = 0; i < SWEEP_DEPTH; i++)
-                __builtin_prefetch(t.a + BYTES_AHEAD + i * t.a_step, 0, 2);
+            t.upcoming = address_in(dtype, a, next_row, next_line);
+            next_row += (int64_t)SWEEP_DEPTH * TILE_ROWS;
+            next_line += next_row >= p->m;
+            next_row *= next_row < p->m;
             if (row + TILE_ROWS <= p->m) {
-                add_to_all_columns(dtype, t, p->n);
+                add_to_all_columns(dtype, true, t, p->n);
                 continue;
             }
 
@@ -139,7 +153,7 @@ SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b
             tile copied = t;
             copied.a = (const char *)panel;
             copied.a_step = sizeof(unit) * TILE_ROWS;
-            add_to_all_columns(UNIT_DTYPE, copied, p->n);
+            add_to_all_columns(UNIT_DTYPE, false, copied, p->n);
         }
     }
 }
@@ -147,7 +161,8 @@ SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b
 typedef struct {
     const char *rows[DOT_ROWS];
     int zero_points[DOT_ROWS];
-    const char *upcoming; /* what a later pass will read */
+    const char *upcoming; /* the next rows, of which it prefetches `pace` vectors at each step */
+    int pace;
     const unit *b;
     int64_t b_pitch, count;
     units (*sums)[DOT_ROWS];
@@ -160,10 +175,13 @@ SPECIALIZED void add_dot_products(int columns, linalg_dtype dtype, const dots *t
         UNROLLED
     for (int i = 0; i < DOT_ROWS; i++)
         sums[j][i] = t->sums[j][i];
+    const int64_t vector_bytes = TERMS_PER_VECTOR * lg_size_of(dtype);
     for (int64_t at = 0; at < t->count; at += LANES) {
         const int64_t offset = at * TERMS_PER_UNIT * lg_size_of(dtype);
         units b[DOT_COLUMNS];
-        __builtin_prefetch(t->upcoming + offset, 0, 2);
+        prefetch(t->upcoming + offset * t->pace, 2 * vector_bytes);
+        if (t->pace > 2)
+            prefetch(t->upcoming + offset * t->pace + 2 * vector_bytes, 2 * vector_bytes);
         UNROLLED
         for (int j = 0; j < columns; j++)
             b[j] = *(const units *)(t->b + j * t->b_pitch + at);
@@ -202,7 +220,9 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
     const int64_t step = p->n > DOT_COLUMNS ? DOT_DEPTH : whole;
     units partial[LG_FEW_ROWS][DOT_ROWS];
     int64_t rows[DOT_ROWS];
-    dots t = {.b_pitch = b_pitch};
+    const int64_t passes = lg_ceil_div(p->n, DOT_COLUMNS);
+    const bool rows_adjoin = a->line_stride > 0 && a->line_stride < 2 * p->k;
+    dots t = {.upcoming = address_in(dtype, a, first + 2 * (int64_t)DOT_ROWS, 0), .b_pitch = b_pitch};
     for (int i = 0; i < DOT_ROWS; i++) {
         rows[i] = lg_min(first + i, p->m - 1);
         t.zero_points[i] = zero_point_of(a, rows[i]);
@@ -215,19 +235,16 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
                                 : tail;
     }
     for (int64_t at = 0; at < whole; at += step) {
-        const bool last = at + step >= whole;
         t.count = lg_min(step, whole - at);
         for (int i = 0; i < DOT_ROWS; i++)
             t.rows[i] = address_in(dtype, a, rows[i], at * TERMS_PER_UNIT);
         for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
             columns = next_dot_columns(p->n - column);
-            t.upcoming = step == whole
-                             ? t.rows[0]
-                             : address_in(dtype, a, lg_min(first + pass % DOT_ROWS + (last ? DOT_ROWS : 0), p->m - 1),
-                                          last ? 0 : (at + step) * TERMS_PER_UNIT);
+            t.pace = rows_adjoin ? (int)((DOT_ROWS + passes - 1 - pass % passes) / passes) : 0;
             t.b = b + column * b_pitch + at;
             t.sums = partial + column;
             WITH_COUNT(columns, DOT_COLUMNS, add_dot_products, dtype, &t)
+            t.upcoming += t.pace * t.count * TERMS_PER_UNIT * lg_size_of(dtype);
         }
     }
     for (int64_t j = 0; j < p->n; j++)

@@ -38,6 +38,8 @@ static void explain_route(const arguments *args, json *out, const lg_route *rout
         lg_text_add(&reason, "%s", estimate.refusal);
     else if (route == plan->route || forced)
         lg_text_add(&reason, "%s", route == plan->route ? "chosen" : "another route is forced");
+    else if (estimate.waits)
+        lg_text_add(&reason, "it may wait for the device, which a matrix this small must not");
     else if (estimate.seconds == plan->estimate.seconds)
         lg_text_add(&reason, "no faster, and later in the table");
     else

@@ -50,7 +50,7 @@ static linalg_status list_candidates(linalg_context *ctx, const trial *t, candid
     for (int turn = 0; turn < table->count; turn++) {
         const lg_route *route = table->rows[(planned.row + turn) % table->count];
         const lg_estimate estimate = lg_estimate_route(route, &problem, &ctx->target);
-        if (estimate.refusal || estimate.seconds > HOPELESS * planned.estimate.seconds)
+        if (estimate.refusal || estimate.waits || estimate.seconds > HOPELESS * planned.estimate.seconds)
             continue;
         for (int variant = 0; variant < lg_max(route->variants, 1) && *count < MAX_CONTESTANTS; variant++) {
             candidate *c = &candidates[*count];

@@ -26,6 +26,10 @@ lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, 
     return route->estimate(problem, target);
 }
 
+static bool is_better(const lg_estimate *x, const lg_estimate *y) {
+    return x->waits != y->waits ? y->waits : x->seconds < y->seconds;
+}
+
 lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
     const lg_route_table *table = lg_backend_for(target->type)->routes;
     lg_plan best = {0};
@@ -33,7 +37,7 @@ lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_
         if (ruled_out >> row & 1)
             continue;
         const lg_estimate estimate = lg_estimate_route(table->rows[row], problem, target);
-        if (!estimate.refusal && (!best.route || estimate.seconds < best.estimate.seconds))
+        if (!estimate.refusal && (!best.route || is_better(&estimate, &best.estimate)))
             best = (lg_plan){table->rows[row], row, estimate};
     }
     return best;

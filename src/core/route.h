@@ -10,6 +10,7 @@ typedef struct {
     double seconds;
     int64_t scratch; /* at most the problem's scratch_cap */
     int variant;     /* any choice that `run` should not have to make again */
+    bool waits;      /* for the device, where the caller was promised no wait; so any other route comes first */
 } lg_estimate;
 
 typedef struct {

@@ -80,9 +80,9 @@ static double epilogue_cycles(const lg_problem *p, int tile) {
     const bool one_line = !aligned && p->d.column_stride == 1 && p->d.row_stride == p->n &&
                           p->n <= lg_min(tiles[tile].columns, 512 / lg_size_of(p->output));
     const double lines = one_line ? 1 : by_columns ? tiles[tile].columns : 64;
-    const double each = (aligned && !by_columns ? /*K*/ 0.03 : /*K*/ 0.05) + (p->beta != 0 ? /*K*/ 0.3 : 0) +
+    const double each = (aligned && !by_columns ? 0.025 : 0.056) + (p->beta != 0 ? 0.3 : 0) +
                         (lg_has_epilogue(p) ? 0.08 : 0) + (p->d.row_stride != 1 && p->d.column_stride != 1 ? 30 : 0);
-    return /*K*/ 900 + outputs * each + lines * (aligned ? /*K*/ 8 : /*K*/ 30);
+    return 1000 + outputs * each + lines * (aligned ? 6.4 : 7.7);
 }
 
 /* For the first matrices along batch axis 0. */
@@ -96,10 +96,10 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
         (double)(lg_min(tiles[tile].rows, p->m) + lg_min(tiles[tile].columns, p->n)) * LG_WGMMA_STEP_BYTES;
     const double shared = rows / 64 * (64 + columns) + rows + columns;
     const double cycles =
-        lg_slower(lg_slower(rows * columns / 32, shared), fetched / /*K*/ 55) * (realign ? /*K*/ 1.25 : /*K*/ 1) +
-        (realign ? /*K*/ 150 : /*K*/ 20);
-    const double clock = lg_tensor_rate(target, LINALG_F16) * (lg_is_byte(p->input) ? /*K*/ 0.95 : /*K*/ 1) /
-                         (0.88 * 4096 * gpu->multiprocessors) / (tiles[tile].resident > 1 ? /*K*/ 1.8 : 1);
+        lg_slower(lg_slower(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) + (realign ? 210 : 18);
+    /* A neighbour on the multiprocessor fills the waits, so it does not quite halve a block's speed. */
+    const double share = (lg_is_byte(p->input) ? 0.93 : 1) / (tiles[tile].resident > 1 ? 1.7 : 1);
+    const double clock = share * lg_tensor_rate(target, LINALG_F16) / (0.92 * 4096 * gpu->multiprocessors);
     const int64_t room = p->scratch_cap - line_sums_bytes(p, LG_A) - line_sums_bytes(p, LG_B) - LG_MIB;
     lg_schedule_request request = {
         .row_tiles = lg_ceil_div(p->m, tiles[tile].rows),
@@ -109,8 +109,8 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
         .multiprocessors = gpu->multiprocessors * tiles[tile].resident,
         .step_seconds = cycles / clock,
         .tile_seconds = epilogue_cycles(p, tile) / clock,
-        .part_seconds = /*K*/ 0.5e-6 + (double)part_bytes(tile) / 1e11,
-        .cut_seconds = /*K*/ 5e-6,
+        .part_seconds = 4.4e-07 + (double)part_bytes(tile) / 1e11,
+        .cut_seconds = 3.8e-06,
         .most_parts = p->batch_invariant && !lg_is_byte(p->input)
                           ? 0
                           : lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * gpu->multiprocessors, room / part_bytes(tile))};
@@ -138,9 +138,8 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_t
     const double memory = lg_memory_seconds(target, lg_bytes(p));
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
-    return (lg_estimate){.seconds = lg_with_margin(target, calls * /*K*/ 1.4 * LG_LAUNCH_SECONDS + summing +
-                                                               /*K*/ 0.85 * lg_slower(busy, memory) +
-                                                               /*K*/ 0.15 * (busy + memory)),
+    return (lg_estimate){.seconds = lg_with_margin(target, calls * 1.4 * LG_LAUNCH_SECONDS + summing +
+                                                               0.48 * lg_slower(busy, memory) + 0.29 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
 }
 

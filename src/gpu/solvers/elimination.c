@@ -108,23 +108,20 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     const double n = (double)lg_rank(p);
     const double rounds = (double)lg_ceil_div(work.sides_each, lg_max(work.b.lines, 1));
     const double sweeps = rounds * (lg_is(p, LG_TRIANGULAR) ? 1 : 2);
-    const double factoring = p->op == LINALG_POTRF ? /*K*/ 1.1 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? /*K*/ 2.3 : 0;
-    const double wide = p->input == LINALG_F64 ? /*K*/ 1.2 : 1;
+    const double factoring = p->op == LINALG_POTRF ? 1.1 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 2.3 : 0;
+    const double wide = p->input == LINALG_F64 ? 1.2 : 1;
     const double block_bytes = work.teams * work.team_reals * real_bytes(p);
     /* A thread's own work, and how long a block takes if it has a multiprocessor to itself. */
-    const double moved =
-        (1 + rounds) * block_bytes / real_bytes(p) / work.threads * (lg_is_half(p->input) ? /*K*/ 20 : 1);
-    const double computed =
-        wide * teams[work.team].rows * (factoring + sweeps) * n * (/*K*/ 0.74 * (double)p->n + /*K*/ 1.7);
-    const double alone =
-        /*K*/ 5000 + /*K*/ 5.3 * computed + /*K*/ 2 * moved + wide * n * (/*K*/ 180 * factoring + /*K*/ 480 * sweeps);
+    const double moved = (1 + rounds) * block_bytes / real_bytes(p) / work.threads * (lg_is_half(p->input) ? 20 : 1);
+    const double computed = wide * teams[work.team].rows * (factoring + sweeps) * n * (0.74 * (double)p->n + 1.7);
+    const double alone = 5000 + 5.3 * computed + 2 * moved + wide * n * (180 * factoring + 480 * sweeps);
     const double blocks = (double)lg_ceil_div(work.blocks, target->gpu.multiprocessors);
     const double resident = fmin(floor(target->gpu.shared_bytes / block_bytes), floor(640.0 / work.threads));
     const double cycles =
-        hypot(alone * ceil(blocks / resident), (computed + /*K*/ 9.4 * moved) * blocks * work.threads / (3.0 * WARP));
+        hypot(alone * ceil(blocks / resident), (computed + 9.4 * moved) * blocks * work.threads / (3.0 * WARP));
     const double calls = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX));
     return (lg_estimate){.seconds = calls * (LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    /*K*/ 0.48 * lg_memory_seconds(target, lg_bytes(p))};
+                                    0.48 * lg_memory_seconds(target, lg_bytes(p))};
 }
 
 static linalg_status eliminate_piece(void *state, const lg_problem *p) {

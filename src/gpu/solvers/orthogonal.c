@@ -94,18 +94,15 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse(refusal);
     const double n = (double)lg_rank(p);
     const double vectors = lg_has(p, LG_D);
-    const double wide = p->input == LINALG_F64 ? /*K*/ 1.7 : 1;
-    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : /*K*/ 2;
+    const double wide = p->input == LINALG_F64 ? 1.7 : 1;
+    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : 2;
     const double longer = (double)lg_max(p->m, p->n);
-    const double visits =
-        n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + /*K*/ 1.5 * vectors * sides);
-    const double shared = work.overflow_reals > 0 ? /*K*/ 0.28 : /*K*/ 0.22;
-    const double busy =
-        wide * (shared * visits * work.teams + /*K*/ 35 * sides * n * n + /*K*/ 150 * n * work.threads / WARP);
-    const double alone =
-        /*K*/ 2100 +
-        wide * (n * (1 + vectors) * fmax(sides, 1) * (/*K*/ 2000 + /*K*/ 10 * longer) + /*K*/ 48 * sides * n * n) +
-        visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? /*K*/ 90 : /*K*/ 55);
+    const double visits = n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + 1.5 * vectors * sides);
+    const double shared = work.overflow_reals > 0 ? 0.28 : 0.22;
+    const double busy = wide * (shared * visits * work.teams + 35 * sides * n * n + 150 * n * work.threads / WARP);
+    const double alone = 2100 +
+                         wide * (n * (1 + vectors) * fmax(sides, 1) * (2000 + 10 * longer) + 48 * sides * n * n) +
+                         visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? 90 : 55);
     const int64_t at_once = matrices_at_once(p, &work);
     const double blocks = (double)lg_ceil_div(lg_ceil_div(at_once, work.teams), target->gpu.multiprocessors);
     const double resident =

@@ -32,22 +32,21 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse("shared memory cannot hold a matrix");
     const double groups = work.groups;
     const bool in_double = p->input == LINALG_F64;
-    const double steps = (double)p->n * (in_double ? /*K*/ 1.8 : 1);
-    const double factoring = p->op == LINALG_POTRF ? /*K*/ 0.49 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
+    const double steps = (double)p->n * (in_double ? 1.8 : 1);
+    const double factoring = p->op == LINALG_POTRF ? 0.49 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
     const double warps = (double)lg_ceil_div(lg_min(work.sides, work.sides_each), LG_WARP_COLUMNS);
-    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (/*K*/ 73 + /*K*/ 2.2 * groups);
+    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (73 + 2.2 * groups);
     /* The cycles that a block keeps the schedulers busy, and that it takes alone. */
-    const double busy = /*K*/ 570 * groups * groups +
-                        steps * (factoring * (/*K*/ 11 + groups * (/*K*/ 9.9 + /*K*/ 12 * groups)) + sweep * warps / 4);
+    const double busy =
+        570 * groups * groups + steps * (factoring * (11 + groups * (9.9 + 12 * groups)) + sweep * warps / 4);
     const double alone =
-        /*K*/ 1600 + /*K*/ 440 * groups +
-        steps * (factoring * (/*K*/ 440 + /*K*/ 77 * groups) + /*K*/ 2.2 * sweep * ceil(warps / (2 * groups)));
+        1600 + 440 * groups + steps * (factoring * (440 + 77 * groups) + 2.2 * sweep * ceil(warps / (2 * groups)));
     const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
     const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(p->input)));
     const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
                                         (LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    /*K*/ 0.25 * lg_memory_seconds(target, lg_bytes(p))};
+                                    0.25 * lg_memory_seconds(target, lg_bytes(p))};
 }
 
 static void reverse_rows(lg_matrix *x, const lg_problem *p) {

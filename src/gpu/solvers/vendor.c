@@ -58,8 +58,7 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse("it is too large for 32-bit indices");
     lg_estimate found = lg_estimate_drive(p, engine, p->scratch_cap / 2, estimate_step, &v.base);
     found.scratch += lg_cublas_workspace_limit(p, target) / 2;
-    /* Small matrices are promised no wait for the device, so for them cuSOLVER is a last resort. */
-    found.seconds *= !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS ? 100 : 1;
+    found.waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
     return found;
 }
 

@@ -36,12 +36,21 @@ static int next_columns(int64_t left, int most) {
     return (int)(left >= most ? most : lg_min(left, 6));
 }
 
-/* The few-rows kernels read several lines side by side, but memory is fastest if it is asked for one after another.
-   Returns the end. */
+/* Returns the end. */
 SPECIALIZED const char *prefetch(const char *from, int64_t bytes) {
     for (int64_t i = 0; i < bytes; i += CACHE_LINE)
         __builtin_prefetch(from + i);
     return from + bytes;
+}
+
+/* The few-rows kernels read several lines side by side. AMD's cores are up to a third faster if software asks for them
+   one after another. Intel's follow the lines by themselves, and are as much slower for it. */
+static bool gains_from_prefetching(void) {
+#ifdef X86
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
 }
 
 typedef struct {
@@ -53,7 +62,7 @@ typedef struct {
     unit *sums;
     int64_t pitch;
     bool first;
-    const char *upcoming; /* as many bytes as it reads are prefetched from here */
+    const char *upcoming; /* as many bytes as it reads are prefetched from here; may be NULL */
 } tile;
 
 SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, bool prefetches, const tile *t) {
@@ -68,7 +77,8 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, bool prefet
 #pragma GCC unroll 2
     for (int64_t left = t->count; left > 0; left--, a += t->a_step, b += t->b_step) {
         const units rows[TILE_VECTORS] = {load_units(dtype, a, 0), load_units(dtype, a + LANES * lg_size_of(dtype), 0)};
-        upcoming = prefetch(upcoming, prefetches * TILE_ROWS * lg_size_of(dtype));
+        if (prefetches && upcoming)
+            upcoming = prefetch(upcoming, TILE_ROWS * lg_size_of(dtype));
         UNROLLED
         for (int i = 0; i < columns * TILE_VECTORS; i++)
             sums[i / TILE_VECTORS][i % TILE_VECTORS] =
@@ -139,7 +149,7 @@ SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b
         for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
             unit panel[SWEEP_DEPTH * TILE_ROWS];
             t.a = address_in(dtype, a, row, depth);
-            t.upcoming = address_in(dtype, a, next_row, next_line);
+            t.upcoming = gains_from_prefetching() ? address_in(dtype, a, next_row, next_line) : NULL;
             next_row += (int64_t)SWEEP_DEPTH * TILE_ROWS;
             next_line += next_row >= p->m;
             next_row *= next_row < p->m;
@@ -179,7 +189,8 @@ SPECIALIZED void add_dot_products(int columns, linalg_dtype dtype, const dots *t
     for (int64_t at = 0; at < t->count; at += LANES) {
         const int64_t offset = at * TERMS_PER_UNIT * lg_size_of(dtype);
         units b[DOT_COLUMNS];
-        prefetch(t->upcoming + offset * t->pace, 2 * vector_bytes);
+        if (t->pace > 0)
+            prefetch(t->upcoming + offset * t->pace, 2 * vector_bytes);
         if (t->pace > 2)
             prefetch(t->upcoming + offset * t->pace + 2 * vector_bytes, 2 * vector_bytes);
         UNROLLED
@@ -221,7 +232,7 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
     units partial[LG_FEW_ROWS][DOT_ROWS];
     int64_t rows[DOT_ROWS];
     const int64_t passes = lg_ceil_div(p->n, DOT_COLUMNS);
-    const bool rows_adjoin = a->line_stride > 0 && a->line_stride < 2 * p->k;
+    const bool prefetches = gains_from_prefetching() && a->line_stride > 0 && a->line_stride < 2 * p->k;
     dots t = {.upcoming = address_in(dtype, a, first + 2 * (int64_t)DOT_ROWS, 0), .b_pitch = b_pitch};
     for (int i = 0; i < DOT_ROWS; i++) {
         rows[i] = lg_min(first + i, p->m - 1);
@@ -240,7 +251,7 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
             t.rows[i] = address_in(dtype, a, rows[i], at * TERMS_PER_UNIT);
         for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
             columns = next_dot_columns(p->n - column);
-            t.pace = rows_adjoin ? (int)((DOT_ROWS + passes - 1 - pass % passes) / passes) : 0;
+            t.pace = prefetches ? (int)((DOT_ROWS + passes - 1 - pass % passes) / passes) : 0;
             t.b = b + column * b_pitch + at;
             t.sums = partial + column;
             WITH_COUNT(columns, DOT_COLUMNS, add_dot_products, dtype, &t)

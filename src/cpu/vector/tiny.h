@@ -71,12 +71,20 @@ DEFINE_TINY_KERNEL(64)
 
 static void (*const by_width[])(int columns, const tiny_batch *t) = {tiny_4, tiny_8, tiny_16, tiny_32, tiny_64};
 
+static void prefetch_matrices(const tiny_batch *t, int64_t m, int64_t n, int64_t first, int64_t count) {
+    prefetch((const char *)(t->a + first * t->a_matrix), count * lg_min(t->a_matrix, m * t->k) * UNIT_BYTES);
+    prefetch((const char *)(t->b + first * t->b_matrix), count * lg_min(t->b_matrix, n * t->k) * UNIT_BYTES);
+    prefetch((const char *)(t->d + first * t->d_matrix), count * lg_min(t->d_matrix, m * n) * UNIT_BYTES);
+}
+
 static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
     const int64_t total = t.matrices;
     const int64_t at_once = n <= TINY_COLUMNS && m <= 2 * (int64_t)LANES
                                 ? total
                                 : lg_max(BYTES_AT_ONCE / (lg_max(m, n) * t.k * UNIT_BYTES), 1);
-    for (int64_t matrix = 0; matrix < total; matrix += at_once)
+    for (int64_t matrix = 0; matrix < total; matrix += at_once) {
+        if (matrix + 3 * at_once <= total)
+            prefetch_matrices(&t, m, n, matrix + 2 * at_once, at_once);
         for (int64_t row = 0, rows = 0; row < m; row += rows) {
             rows = lg_min(m - row, 2 * (int64_t)LANES);
             const int64_t width = lg_min(LANES, (int64_t)1 << (63 - __builtin_clzll((unsigned long long)rows)));
@@ -94,6 +102,7 @@ static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
                 by_width[__builtin_ctzll((unsigned long long)width * UNIT_BYTES / 4)]((int)columns, &part);
             }
         }
+    }
 }
 
 /* Returns the operand as units, with contiguous columns if `by_columns`: where it lies, or in `buffer`. */

@@ -9,6 +9,7 @@ enum {
     TILE_ROWS = TILE_VECTORS * LANES,
     TILE_COLUMNS = REGISTERS == 32 ? 12 : 6,
     DOT_ROWS = 4,
+    DOT_GROUPS = 4,
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
     DOT_DEPTH = 1024, /* units, so that the rows stay in the first-level cache while the columns pass */
     SWEEP_DEPTH = 8,  /* lines read side by side */
@@ -223,44 +224,61 @@ static int next_dot_columns(int64_t left) {
     return left == DOT_COLUMNS + 1 ? (DOT_COLUMNS + 1) / 2 : next_columns(left, DOT_COLUMNS);
 }
 
-/* A is contiguous along k: a few rows from `first`, of which those past the end repeat the last, against all of B. */
+/* The sums of a few rows from `first`, of which those past the end repeat the last. */
+typedef struct {
+    units sums[LG_FEW_ROWS][DOT_ROWS];
+    int64_t rows[DOT_ROWS];
+    int zero_points[DOT_ROWS];
+} dot_group;
+
+/* Begins with what is left of k after `whole` units. */
+SPECIALIZED void begin_group(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch,
+                             int64_t whole, dot_group *group) {
+    const lg_problem *p = a->problem;
+    const bool ragged = whole * TERMS_PER_UNIT < p->k;
+    for (int i = 0; i < DOT_ROWS; i++) {
+        group->rows[i] = lg_min(first + i, p->m - 1);
+        group->zero_points[i] = zero_point_of(a, group->rows[i]);
+        const units tail =
+            ragged ? vector_at(dtype, a, group->rows[i], whole * TERMS_PER_UNIT, group->zero_points[i]) : (units){0};
+        for (int64_t j = 0; j < p->n; j++)
+            group->sums[j][i] =
+                ragged ? add_products((units){0}, tail, *(const units *)(b + j * b_pitch + whole)) : tail;
+    }
+}
+
+/* A is contiguous along k. The groups of rows from `first` share each stretch of B while it is in the nearest cache. */
 SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch, unit *sums,
                           int64_t pitch) {
     const lg_problem *p = a->problem;
     const int64_t whole = p->k / TERMS_PER_VECTOR * LANES;
-    const int64_t step = p->n > DOT_COLUMNS ? DOT_DEPTH : whole;
-    units partial[LG_FEW_ROWS][DOT_ROWS];
-    int64_t rows[DOT_ROWS];
+    const int64_t step = p->n > 1 ? DOT_DEPTH : whole;
+    const int64_t count = lg_min(DOT_GROUPS, lg_ceil_div(p->m - first, DOT_ROWS));
     const int64_t passes = lg_ceil_div(p->n, DOT_COLUMNS);
     const bool prefetches = gains_from_prefetching() && a->line_stride > 0 && a->line_stride < 2 * p->k;
-    dots t = {.upcoming = address_in(dtype, a, first + 2 * (int64_t)DOT_ROWS, 0), .b_pitch = b_pitch};
-    for (int i = 0; i < DOT_ROWS; i++) {
-        rows[i] = lg_min(first + i, p->m - 1);
-        t.zero_points[i] = zero_point_of(a, rows[i]);
-        const units tail = whole * TERMS_PER_UNIT < p->k
-                               ? vector_at(dtype, a, rows[i], whole * TERMS_PER_UNIT, t.zero_points[i])
-                               : (units){0};
-        for (int64_t j = 0; j < p->n; j++)
-            partial[j][i] = whole * TERMS_PER_UNIT < p->k
-                                ? add_products((units){0}, tail, *(const units *)(b + j * b_pitch + whole))
-                                : tail;
-    }
-    for (int64_t at = 0; at < whole; at += step) {
-        t.count = lg_min(step, whole - at);
-        for (int i = 0; i < DOT_ROWS; i++)
-            t.rows[i] = address_in(dtype, a, rows[i], at * TERMS_PER_UNIT);
-        for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
-            columns = next_dot_columns(p->n - column);
-            t.pace = prefetches ? (int)((DOT_ROWS + passes - 1 - pass % passes) / passes) : 0;
-            t.b = b + column * b_pitch + at;
-            t.sums = partial + column;
-            WITH_COUNT(columns, DOT_COLUMNS, add_dot_products, dtype, &t)
-            t.upcoming += t.pace * t.count * TERMS_PER_UNIT * lg_size_of(dtype);
+    dot_group groups[DOT_GROUPS];
+    dots t = {.upcoming = address_in(dtype, a, first + (int64_t)DOT_GROUPS * DOT_ROWS, 0), .b_pitch = b_pitch};
+    for (int64_t g = 0; g < count; g++)
+        begin_group(dtype, a, first + g * DOT_ROWS, b, b_pitch, whole, &groups[g]);
+    for (int64_t at = 0; at < whole; at += step)
+        for (dot_group *group = groups; group < groups + count; group++) {
+            t.count = lg_min(step, whole - at);
+            for (int i = 0; i < DOT_ROWS; i++) {
+                t.rows[i] = address_in(dtype, a, group->rows[i], at * TERMS_PER_UNIT);
+                t.zero_points[i] = group->zero_points[i];
+            }
+            for (int column = 0, columns = 0, pass = 0; column < p->n; column += columns, pass++) {
+                columns = next_dot_columns(p->n - column);
+                t.pace = prefetches ? (int)((DOT_ROWS + passes - 1 - pass % passes) / passes) : 0;
+                t.b = b + column * b_pitch + at;
+                t.sums = group->sums + column;
+                WITH_COUNT(columns, DOT_COLUMNS, add_dot_products, dtype, &t)
+                t.upcoming += t.pace * t.count * TERMS_PER_UNIT * lg_size_of(dtype);
+            }
         }
-    }
     for (int64_t j = 0; j < p->n; j++)
-        for (int i = 0; i < DOT_ROWS; i++)
-            sums[j * pitch + first + i] = sum_of_lanes(partial[j][i]);
+        for (int64_t i = 0; i < count * DOT_ROWS; i++)
+            sums[j * pitch + first + i] = sum_of_lanes(groups[i / DOT_ROWS].sums[j][i % DOT_ROWS]);
 }
 
 void KERNEL(few_rows, KIND)(const lg_problem *piece, char *scratch) {
@@ -274,7 +292,7 @@ void KERNEL(few_rows, KIND)(const lg_problem *piece, char *scratch) {
     for (int64_t column = 0; column < piece->n; column++)
         read_line(&b, column, 0, count, columns + column * b_pitch);
     if (a.depth_stride == 1)
-        for (int64_t row = 0; row < piece->m; row += DOT_ROWS)
+        for (int64_t row = 0; row < piece->m; row += (int64_t)DOT_GROUPS * DOT_ROWS)
             WITH_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);
     else if (TERMS_PER_UNIT == 1)
         WITH_DTYPE(a.dtype, sweep_columns, &a, columns, b_pitch, sums, pitch);

@@ -42,7 +42,7 @@ static bool arrange(const lg_problem *p, const lg_target *target, lg_elimination
     const int64_t wanted =
         lg_max(p->m, p->variant > 0 ? 0 : lg_min(sides, count < target->gpu.multiprocessors ? 64 : 128));
     work->team = (int)lg_max(p->variant - 1, 0);
-    while (work->team < LG_COUNT(teams) && teams[work->team].size * teams[work->team].rows < wanted)
+    while (work->team < LG_COUNT(teams) && (int64_t)teams[work->team].size * teams[work->team].rows < wanted)
         work->team++;
     if (work->team == LG_COUNT(teams) || (p->variant > 0 && work->team >= p->variant) ||
         p->m * p->n > target->gpu.shared_bytes)

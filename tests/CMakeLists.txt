@@ -8,7 +8,7 @@ endif()
 set(cpu_suites half overlap errors normalize plan workload old_cublas hooks)
 set(device_suites precision quantized host large failures conventions repeats faults)
 set(dtype_suites gemm heritage epilogue tiles solvers)
-set(gpu_suites streams accuracy)
+set(gpu_suites streams accuracy vendor_faults)
 
 set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} main support random_line)
 list(TRANSFORM sources APPEND .c)

@@ -29,6 +29,7 @@
     SUITE_NAME(host) \
     SUITE_NAME(repeats) \
     SUITE_NAME(faults) \
+    SUITE_NAME(vendor_faults) \
     SUITE_NAME(streams) \
     SUITE_NAME(large)
 // clang-format on

@@ -114,8 +114,27 @@ static void the_addend_joins_before_rounding(void **state) {
     }
 }
 
-SUITE(precision, PER_DEVICE, cmocka_unit_test(float_is_not_rounded_to_tf32),
-      cmocka_unit_test(tf32_on_request_does_not_outlast_the_call),
+/* As in the gradient of a language model's head. One running sum in float would lose the whole tail, which is 2^-9. */
+static void a_large_term_does_not_swallow_a_long_tail(void **state) {
+    static const char *const routes[] = {"blocked", "few-rows"};
+    fixture *f = ready_for(state, LINALG_F32);
+    if (f->device.type != LINALG_CPU)
+        skip();
+    for (int i = 0; i < 4; i++) {
+        trial t = open_trial(f, "m=1 n=33 k=65537 layout=n%c", i % 2 ? 't' : 'n');
+        trial_set_all(&t, LG_A, 0x1p-25);
+        trial_set_all(&t, LG_B, 1);
+        trial_set(&t, LG_A, 0, 0, 0, 1);
+        verdict result;
+        assert_ok(trial_upload(&t));
+        assert_ok(trial_check(&t, f->ctx, routes[i / 2], INT32_MAX, false, &result));
+        assert_true(result.error < 0x1p-16);
+        trial_close(&t);
+    }
+}
+
+SUITE(precision, PER_DEVICE, cmocka_unit_test(a_large_term_does_not_swallow_a_long_tail),
+      cmocka_unit_test(float_is_not_rounded_to_tf32), cmocka_unit_test(tf32_on_request_does_not_outlast_the_call),
       cmocka_unit_test(tensor_core_math_elsewhere_in_the_process_does_not_reach_us),
       cmocka_unit_test(half_partial_sums_do_not_overflow), cmocka_unit_test(the_last_terms_of_a_long_sum_count),
       cmocka_unit_test(subnormal_terms_count), cmocka_unit_test(bfloat16_is_rounded_once),

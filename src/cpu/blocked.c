@@ -1,4 +1,4 @@
-/* Our own packed product, for any dtype, strides and epilogue. It adds each output's terms in the order of k. */
+/* Our own packed product, for any dtype, strides and epilogue. An output's bits depend on nothing but its terms. */
 #include "cpu/cost.h"
 #include "cpu/threads.h"
 

@@ -45,7 +45,7 @@ static const char *arrange(const lg_problem *problem, const lg_target *target, a
                                       lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
     a->size = (lg_piece_size){lg_round_up(lg_ceil_div(p->m, parts), LG_BLOCK_ROWS), p->n, p->k, 1};
     const double bytes = (double)lg_size_of(lg_compute_dtype(p->input)) * (double)p->n *
-                         (double)(lg_round_up(p->k, WIDEST_VECTOR) + a->size.m + 2 * (int64_t)WIDEST_VECTOR);
+                         (double)(lg_round_up(p->k, WIDEST_VECTOR) + 2 * (a->size.m + 2 * (int64_t)WIDEST_VECTOR));
     a->scratch_each = lg_scratch_size((int64_t)fmin(bytes, 1e15));
     a->threads = (int)lg_min(a->threads, p->scratch_cap / a->scratch_each);
     return a->threads > 0 ? NULL : "the widened rows exceed the scratch cap";

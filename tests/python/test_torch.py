@@ -182,7 +182,7 @@ def test_distilgpt2(device):
         return result.logits, *torch.autograd.grad(result.loss, list(model.parameters()))
 
     for found, expected in zip(*on_and_off(logits_and_gradients), strict=True):
-        assert (found - expected).norm() <= 1e-3 * expected.norm()
+        assert (found - expected).norm() <= 1e-4 * expected.norm()
     assert served() == {"mm", "addmm", "bmm"}
 
 

@@ -1,4 +1,6 @@
-/* The blocked and few-rows kernels, for the kind of sum that the including file has defined. */
+/* The blocked and few-rows kernels, for the kind of sum that the including file has defined.
+   Each stretch of k is summed from zero and then added to the rest, so that a large term cannot swallow a long tail of
+   small ones. */
 #ifndef LG_VECTOR_PRODUCTS_H
 #define LG_VECTOR_PRODUCTS_H
 
@@ -13,6 +15,7 @@ enum {
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
     DOT_DEPTH = 1024, /* units, so that the rows stay in the first-level cache while the columns pass */
     SWEEP_DEPTH = 8,  /* lines read side by side */
+    SWEEP_STRETCH = 512,
     CACHE_LINE = 64
 };
 
@@ -70,8 +73,7 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, bool prefet
     units sums[TILE_COLUMNS][TILE_VECTORS];
     UNROLLED
     for (int i = 0; i < columns * TILE_VECTORS; i++)
-        sums[i / TILE_VECTORS][i % TILE_VECTORS] =
-            t->first ? (units){0} : ((const units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS];
+        sums[i / TILE_VECTORS][i % TILE_VECTORS] = (units){0};
     const char *a = t->a;
     const unit *b = t->b;
     const char *upcoming = t->upcoming;
@@ -87,8 +89,10 @@ SPECIALIZED void add_outer_products(int columns, linalg_dtype dtype, bool prefet
                              b[i / TILE_VECTORS * t->b_pitch] - (units){0});
     }
     UNROLLED
-    for (int i = 0; i < columns * TILE_VECTORS; i++)
-        ((units *)(t->sums + i / TILE_VECTORS * t->pitch))[i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
+    for (int i = 0; i < columns * TILE_VECTORS; i++) {
+        units *total = (units *)(t->sums + i / TILE_VECTORS * t->pitch) + i % TILE_VECTORS;
+        *total = sums[i / TILE_VECTORS][i % TILE_VECTORS] + (t->first ? (units){0} : *total);
+    }
 }
 
 SPECIALIZED void add_to_all_columns(linalg_dtype dtype, bool prefetches, tile t, int64_t n) {
@@ -138,13 +142,13 @@ void KERNEL(blocked, KIND)(const lg_problem *piece, char *scratch) {
 }
 
 /* A is contiguous down its columns: a few of them at a time pass along all the sums. */
-SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, const unit *b, int64_t b_pitch, unit *sums,
-                               int64_t pitch) {
+SPECIALIZED void sweep_columns(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch,
+                               unit *sums, int64_t pitch) {
     const lg_problem *p = a->problem;
-    for (int64_t depth = 0; depth < p->k; depth += SWEEP_DEPTH) {
-        tile t = {NULL,      a->depth_stride * lg_size_of(dtype), b + depth, 1,
-                  b_pitch,   lg_min(SWEEP_DEPTH, p->k - depth),   sums,      pitch,
-                  depth == 0};
+    for (int64_t depth = first; depth < lg_min(first + SWEEP_STRETCH, p->k); depth += SWEEP_DEPTH) {
+        tile t = {NULL,          a->depth_stride * lg_size_of(dtype), b + depth, 1,
+                  b_pitch,       lg_min(SWEEP_DEPTH, p->k - depth),   sums,      pitch,
+                  depth == first};
         int64_t next_line = depth + SWEEP_DEPTH;
         int64_t next_row = 0;
         for (int64_t row = 0; row < p->m; row += TILE_ROWS, t.sums += TILE_ROWS) {
@@ -185,7 +189,7 @@ SPECIALIZED void add_dot_products(int columns, linalg_dtype dtype, const dots *t
     for (int j = 0; j < columns; j++)
         UNROLLED
     for (int i = 0; i < DOT_ROWS; i++)
-        sums[j][i] = t->sums[j][i];
+        sums[j][i] = (units){0};
     const int64_t vector_bytes = TERMS_PER_VECTOR * lg_size_of(dtype);
     for (int64_t at = 0; at < t->count; at += LANES) {
         const int64_t offset = at * TERMS_PER_UNIT * lg_size_of(dtype);
@@ -209,7 +213,7 @@ SPECIALIZED void add_dot_products(int columns, linalg_dtype dtype, const dots *t
     for (int j = 0; j < columns; j++)
         UNROLLED
     for (int i = 0; i < DOT_ROWS; i++)
-        t->sums[j][i] = sums[j][i];
+        t->sums[j][i] += sums[j][i];
 }
 
 SPECIALIZED unit sum_of_lanes(units vector) {
@@ -252,7 +256,6 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
                           int64_t pitch) {
     const lg_problem *p = a->problem;
     const int64_t whole = p->k / TERMS_PER_VECTOR * LANES;
-    const int64_t step = p->n > 1 ? DOT_DEPTH : whole;
     const int64_t count = lg_min(DOT_GROUPS, lg_ceil_div(p->m - first, DOT_ROWS));
     const int64_t passes = lg_ceil_div(p->n, DOT_COLUMNS);
     const bool prefetches = gains_from_prefetching() && a->line_stride > 0 && a->line_stride < 2 * p->k;
@@ -260,9 +263,9 @@ SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, con
     dots t = {.upcoming = address_in(dtype, a, first + (int64_t)DOT_GROUPS * DOT_ROWS, 0), .b_pitch = b_pitch};
     for (int64_t g = 0; g < count; g++)
         begin_group(dtype, a, first + g * DOT_ROWS, b, b_pitch, whole, &groups[g]);
-    for (int64_t at = 0; at < whole; at += step)
+    for (int64_t at = 0; at < whole; at += DOT_DEPTH)
         for (dot_group *group = groups; group < groups + count; group++) {
-            t.count = lg_min(step, whole - at);
+            t.count = lg_min(DOT_DEPTH, whole - at);
             for (int i = 0; i < DOT_ROWS; i++) {
                 t.rows[i] = address_in(dtype, a, group->rows[i], at * TERMS_PER_UNIT);
                 t.zero_points[i] = group->zero_points[i];
@@ -294,8 +297,13 @@ void KERNEL(few_rows, KIND)(const lg_problem *piece, char *scratch) {
     if (a.depth_stride == 1)
         for (int64_t row = 0; row < piece->m; row += (int64_t)DOT_GROUPS * DOT_ROWS)
             WITH_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);
-    else if (TERMS_PER_UNIT == 1)
-        WITH_DTYPE(a.dtype, sweep_columns, &a, columns, b_pitch, sums, pitch);
+    for (int64_t first = 0; a.depth_stride != 1 && TERMS_PER_UNIT == 1 && first < piece->k; first += SWEEP_STRETCH) {
+        unit *stretch = first > 0 ? sums + piece->n * pitch : sums;
+        WITH_DTYPE(a.dtype, sweep_columns, &a, first, columns, b_pitch, stretch, pitch);
+        for (int64_t column = 0; first > 0 && column < piece->n; column++)
+            for (int64_t row = 0; row < piece->m; row += LANES)
+                *(units *)(sums + column * pitch + row) += *(const units *)(stretch + column * pitch + row);
+    }
     lg_finish_sums(piece, sums, pitch);
 }
 

@@ -127,8 +127,9 @@ private:
 
     template <class Word>
     static LG_DEVICE void store_word(char *to, const char *from, int byte, bool wanted) {
+        __builtin_assume(__isGlobal(to));
         if (wanted)
-            __stwb(reinterpret_cast<Word *>(to + byte), *reinterpret_cast<const Word *>(from + byte));
+            *reinterpret_cast<Word *>(to + byte) = *reinterpret_cast<const Word *>(from + byte);
     }
 
     // A lane's lines are 16 apart, and so are cut alike.

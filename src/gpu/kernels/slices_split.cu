@@ -263,8 +263,10 @@ __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PA
          blockIdx.x == 0 && work.counters && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
         work.counters[i] = 0;
     const int group = over(blockIdx.x, work.split_cluster);
-    if (group >= groups_of(work, LG_A) + groups_of(work, LG_B))
-        return inbox::await_all_open(); // it was launched only to clear the counters
+    if (group >= groups_of(work, LG_A) + groups_of(work, LG_B)) { // it was launched only to clear the counters
+        inbox::await_all_open();
+        return;
+    }
     const bool in_a = group < groups_of(work, LG_A);
     split_group(work, in_a ? work.a : work.b, in_a ? group : group - groups_of(work, LG_A), ranges);
 #endif

@@ -265,6 +265,7 @@ private:
 #pragma unroll
             for (int i = 0; i < count; i += 2) {
                 const auto pair = rounded(values[i], values[i + 1]);
+                // NOLINTNEXTLINE(bugprone-undefined-memory-manipulation): CUDA's pairs are plain bits
                 memcpy(&pairs[i / 2], &pair, sizeof pair);
             }
         };

@@ -45,9 +45,10 @@ LG_DEVICE void fetch_operand(const lg_wgmma &work, int side, int first, int dept
     const int share = over(Width, blocks);
     const int start = (blockIdx.x & (blocks - 1)) * share;
     matrix = (side == LG_A ? work.problem.a : work.problem.b).batch_strides[0] != 0 ? matrix : 0;
-    if (!work.transposed[side])
-        return tensor_copy(to + start * LG_WGMMA_STEP_BYTES, &work.maps[side], depth, first + start, matrix, filled,
-                           blocks);
+    if (!work.transposed[side]) {
+        tensor_copy(to + start * LG_WGMMA_STEP_BYTES, &work.maps[side], depth, first + start, matrix, filled, blocks);
+        return;
+    }
 #pragma unroll 1
     for (int box = start; box < start + share; box += box_width)
         tensor_copy(to + box * LG_WGMMA_STEP_BYTES, &work.maps[side], first + box, depth, matrix, filled, blocks);

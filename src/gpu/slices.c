@@ -165,7 +165,8 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
                      lg_slower(pieces * plan_product(&s, s.piece, &schedule), storing);
     /* No input may take twice as long as SGEMM would, so half of the worst case counts as well. */
     const double worst = seconds + pieces * repair_seconds(&s);
-    seconds = p->k < LG_SLICES_SHORTEST_K ? worst : lg_slower(lg_with_margin(target, seconds), worst / 2);
+    seconds =
+        p->k < LG_SLICES_SHORTEST_K ? worst + 20 * storing : lg_slower(lg_with_margin(target, seconds), worst / 2);
     return (lg_estimate){.seconds = seconds, .scratch = (int64_t)scratch_bytes(&s, s.piece)};
 }
 

@@ -6,7 +6,8 @@
 #include "gpu/solvers/drive.h"
 #include "gpu/vendor/solver_calls.h"
 
-enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
+/* The batched syevd takes about as long for a few matrices as a loop does for FEWEST_BATCHED. */
+enum { FEWEST_BATCHED = 7, MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
 #define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
 
 typedef struct {
@@ -19,8 +20,8 @@ typedef struct {
 static const lg_engine engine = {.needs_dither = true, .reports = true};
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
-    return s->kind == LG_SYEVD && s->count > 1 && s->count <= MOST_BATCHED && target->abilities & LG_SYEV_BATCHED &&
-           s->x.batch_strides[0] == s->n * s->x.column_stride;
+    return s->kind == LG_SYEVD && s->count >= FEWEST_BATCHED && s->count <= MOST_BATCHED &&
+           target->abilities & LG_SYEV_BATCHED && s->x.batch_strides[0] == s->n * s->x.column_stride;
 }
 
 /* The others wait for the device as they go. */
@@ -33,7 +34,7 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     static const struct {
         double start, column, flops;
     } costs[] = {
-        [LG_SYRK] = {4e-6, 0.04e-6, 1.1},    [LG_TRMM] = {4e-6, 0.1e-6, 1.8},   [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
+        [LG_SYRK] = {4e-6, 0.04e-6, 1.1},    [LG_TRMM] = {4e-6, 0.2e-6, 1.8},   [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
         [LG_POTRF] = {25e-6, 0.31e-6, 0.45}, [LG_GETRF] = {15e-6, 1.9e-6, 1.5}, [LG_GETRS] = {15e-6, 0.7e-6, 2.3},
         [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},     [LG_SYEVD] = {60e-6, 8e-6, 60},
         [LG_GESVD] = {150e-6, 60e-6, 700}};
@@ -42,9 +43,11 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
     const double share = s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1;
-    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count, 1.4e4 / n)
-                           : runs_concurrently(s->kind)        ? fmin(count, 0.7 * LG_SIDE_STREAMS)
-                                                               : 1;
+    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / FEWEST_BATCHED, 1.4e4 / n)
+                           : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.7) * LG_SIDE_STREAMS)
+                                                        : 1;
+    /* syrk does not cut k. */
+    v->base.seconds += s->kind == LG_SYRK ? count * 0.04e-6 * other : 0;
     v->base.seconds +=
         count * share *
         ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +

@@ -8,6 +8,8 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 
+HIGHEST_RATIO = 100  # a few loops over the vendor's calls would squeeze the rest of the plot
+
 
 def size_of(problem: str) -> float:
     """The side of a square problem with as many elements in a matrix."""
@@ -20,7 +22,9 @@ def family_of(problem: str) -> str:
     operator, dtype = problem.split()[:2]
     if operator == "gemm":
         return "gemm, " + {"f32": "float", "f64": "double", "f16": "half", "bf16": "half"}.get(dtype, "8-bit")
-    return "QR, eigenvalues, SVD" if operator in ("qr", "gelqf", "syevd", "gesvd") else "triangular, Cholesky, LU"
+    if operator in ("syrk", "trmm"):
+        return "syrk, trmm"
+    return "QR, eigenvalues, SVD" if operator in ("qr", "gelqf", "syevd", "gesvd") else "trsm, Cholesky, LU"
 
 
 def draw(report: dict[str, Any]) -> Any:
@@ -28,7 +32,7 @@ def draw(report: dict[str, Any]) -> Any:
     figure, (speed, spread, error) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
     for family in sorted({family_of(line["problem"]) for line in lines}):
         chosen = [line for line in lines if family_of(line["problem"]) == family]
-        ratios = [line["ratio"] for line in chosen]
+        ratios = [min(line["ratio"], HIGHEST_RATIO) for line in chosen]
         speed.scatter([size_of(line["problem"]) for line in chosen], ratios, s=7, alpha=0.7)
         spread.ecdf(ratios, label=family)
     floats = [line for line in lines if line["problem"].startswith("gemm f32")]
@@ -37,7 +41,7 @@ def draw(report: dict[str, Any]) -> Any:
         error.scatter([size_of(line["problem"]) for line in floats], errors, s=7, alpha=0.7, label=side)
     speed.axhline(1, color="black", linewidth=0.6)
     spread.axvline(1, color="black", linewidth=0.6)
-    speed.set(xscale="log", yscale="log", xlabel="mean side", ylabel="vendor's time over ours")
+    speed.set(xscale="log", yscale="log", xlabel="mean side", ylabel=f"vendor's time over ours, up to {HIGHEST_RATIO}")
     spread.set(xscale="log", xlabel="vendor's time over ours", ylabel="share of problems at or under")
     error.set(xscale="log", xlabel="mean side", ylabel="largest error of float gemm, in roundoffs")
     spread.legend()

@@ -1,4 +1,5 @@
 /* Our own packed product, for any dtype, strides and epilogue. An output's bits depend on nothing but its terms. */
+#include "core/normalize.h"
 #include "cpu/cost.h"
 #include "cpu/threads.h"
 
@@ -39,7 +40,17 @@ static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a
     return true;
 }
 
-static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+/* A few rows would leave most of each vector empty. Either way round gives the same bits. */
+static lg_problem turned_to_fill_vectors(const lg_problem *problem) {
+    lg_problem p = *problem;
+    if (p.m <= lg_min(8 + p.k / 8, 24) && p.n > 2 * p.m)
+        lg_gemm_transpose(&p);
+    return p;
+}
+
+static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
+    const lg_problem turned = turned_to_fill_vectors(problem);
+    const lg_problem *p = &turned;
     arrangement a;
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
@@ -48,7 +59,9 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     return (lg_estimate){.seconds = a.seconds, .scratch = a.threads * (int64_t)scratch_each(p, a.size)};
 }
 
-static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
+    const lg_problem turned = turned_to_fill_vectors(problem);
+    const lg_problem *p = &turned;
     arrangement a;
     arrange(p, &ctx->target, &a);
     return lg_run_in_parallel(ctx, p, a.size, a.threads, (int64_t)scratch_each(p, a.size), ctx->target.cpu->blocked);

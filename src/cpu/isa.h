@@ -2,10 +2,11 @@
 #ifndef LG_ISA_H
 #define LG_ISA_H
 
-#include "core/problem.h"
+#include "solvers/passes.h"
 
 /* Each kernel computes a piece with the whole of k, on the calling thread, in `scratch`. */
 typedef void lg_cpu_kernel(const lg_problem *piece, char *scratch);
+typedef void lg_cpu_pass(const lg_transfer *transfer);
 
 typedef struct lg_cpu_kernels {
     const char *name;
@@ -15,6 +16,9 @@ typedef struct lg_cpu_kernels {
     void (*widen)(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
     /* The least magnitude other than zero, or Inf. */
     float (*least_bf16)(const uint16_t *values, int64_t count);
+    /* As in lg_actions. */
+    linalg_status (*transfer)(void *unused, const lg_transfer *transfer);
+    linalg_status (*inspect)(void *unused, const lg_transfer *source);
 } lg_cpu_kernels;
 
 /* A CPU target's abilities. Without VNNI, oneDNN's products of bytes saturate. */

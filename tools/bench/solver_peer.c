@@ -1,6 +1,6 @@
 #include "bench/solver_peer.h"
 
-#include "cpu/solvers/passes.h"
+#include "cpu/isa.h"
 #include "gpu/device.h"
 #include "gpu/kernels/solver_passes.h"
 #include "harness/memory.h"
@@ -34,7 +34,8 @@ static linalg_status copy_in(const solver_peer *s, lg_transfer t) {
     t.count = s->step.count;
     if (t.rows == 0 || t.columns == 0)
         return LINALG_OK;
-    return s->vendor->device.type == LINALG_CPU ? lg_cpu_transfer(NULL, &t) : LG_LAUNCH(lg_launch_transfer, &t, NULL);
+    return s->vendor->device.type == LINALG_CPU ? s->vendor->target.cpu->transfer(NULL, &t)
+                                                : LG_LAUNCH(lg_launch_transfer, &t, NULL);
 }
 
 static linalg_status prepare(void *state) {

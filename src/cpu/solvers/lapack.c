@@ -9,13 +9,13 @@
 #include <stdatomic.h>
 
 static const lg_engine engine = {.row_major_potrf = true, .has_potri = true, .has_getri = true, .reports = true};
-static const lg_actions actions = {lg_lapack_step, lg_cpu_transfer, lg_cpu_inspect, lg_cpu_judge, lg_cpu_sign};
 
 typedef struct {
     int64_t matrices; /* at a time */
     int threads;
     int64_t our_bytes;
     lg_lapack_state lapack;
+    lg_actions actions;
     double seconds;
     atomic_bool failed;
 } arrangement;
@@ -34,8 +34,10 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
 
 static void arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
     const bool shares_factor = lg_is(p, LG_OP(SOLVE)) && p->a.batch_strides[0] == 0;
-    *a = (arrangement){.matrices = shares_factor ? lg_matrices_within(p, engine, p->scratch_cap) : 1,
-                       .lapack = {&lg_linked_lapack}};
+    *a = (arrangement){
+        .matrices = shares_factor ? lg_matrices_within(p, engine, p->scratch_cap) : 1,
+        .lapack = {&lg_linked_lapack},
+        .actions = {lg_lapack_step, target->cpu->transfer, target->cpu->inspect, lg_cpu_judge, lg_cpu_sign}};
     const lg_problem first = lg_first_matrices(p, a->matrices);
     a->our_bytes = lg_rehearse(&first, engine, lg_lapack_measure, &a->lapack).bytes;
     const double alone = seconds_alone(p, target);
@@ -60,7 +62,7 @@ static void solve_piece(void *state, const lg_problem *piece, char *scratch) {
     arrangement *a = state;
     lg_lapack_state lapack = a->lapack;
     lapack.workspace = scratch + a->our_bytes;
-    if (lg_drive(piece, engine, &actions, &lapack, scratch) != LINALG_OK)
+    if (lg_drive(piece, engine, &a->actions, &lapack, scratch) != LINALG_OK)
         a->failed = true;
 }
 

@@ -18,3 +18,4 @@ SPECIALIZED units load_units(linalg_dtype dtype, const char *address, int zero_p
 
 #include "cpu/vector/products.h"
 #include "cpu/vector/tiny.h"
+#include "cpu/vector/transfers.h"

@@ -27,14 +27,10 @@ SPECIALIZED void narrow(const lg_problem *p, linalg_dtype dtype, const float *re
                         char *restrict to, int64_t stride) {
     const float inverse_scale = lg_is_byte(dtype) ? 1 / p->epilogue.output.scale : 0;
     const int32_t zero_point = p->epilogue.output.zero_point;
-    int i = 0;
-    for (; dtype == LINALG_F16 && stride == 1 && i + LANES <= count; i += LANES)
-        *(halves *)(to + 2 * (int64_t)i) = round_to_f16(*(const floats *)(values + i));
-    for (; i < count; i++)
-        if (lg_is_byte(dtype))
-            to[i * stride] = (char)lg_requantize(values[i], inverse_scale, zero_point, dtype);
-        else
-            lg_store(dtype, to, i * stride, values[i]);
+    for (int i = 0; lg_is_byte(dtype) && i < count; i++)
+        to[i * stride] = (char)lg_requantize(values[i], inverse_scale, zero_point, dtype);
+    for (int i = 0; !lg_is_byte(dtype) && i < count; i += LANES)
+        store_floats(dtype, *(const floats *)(values + i), to + i * stride * lg_size_of(dtype), stride, count - i);
 }
 
 SPECIALIZED void store_run(const lg_problem *p, const float *values, int count, char *to, int64_t stride) {
@@ -102,17 +98,65 @@ static void finish_floats(const lg_problem *p, lg_place at, int count, const voi
 /* Doubles and int32, which are stored as they were summed. */
 static void finish_exactly(const lg_problem *p, lg_place at, int count, const void *sums, char *to) {
     const int64_t size = lg_size_of(p->output);
-    if (!lg_has(p, LG_BIAS) && p->epilogue.activation == LINALG_NO_ACTIVATION && p->alpha == 1 && p->beta == 0 &&
-        p->d.row_stride == 1) {
-        memcpy(to, sums, (size_t)(count * size));
-        return;
-    }
     for (int i = 0; i < count; i++, at.row++)
         lg_finish(p, lg_load(p->output, sums, i), at, to + i * p->d.row_stride * size);
 }
 
+/* alpha * sums + beta * c, rounded as with a bias of zero. */
+SPECIALIZED void finish_column(linalg_dtype dtype, const lg_problem *p, const void *sums, const char *c, int64_t c_step,
+                               char *d, int64_t d_step) {
+    const int64_t m = p->m;
+    const double alpha = p->alpha;
+    const double beta = p->beta;
+    if (dtype == LINALG_F64) {
+#pragma omp simd
+        for (int64_t i = 0; i < m; i++) {
+            const double product = alpha * ((const double *)sums)[i] + 0;
+            ((double *)d)[i * d_step] = c ? fma(beta, ((const double *)c)[i * c_step], product) : product;
+        }
+    } else if (dtype == LINALG_I32) {
+#pragma omp simd
+        for (int64_t i = 0; i < m; i++)
+            ((uint32_t *)d)[i * d_step] = ((const uint32_t *)sums)[i] + (c ? ((const uint32_t *)c)[i * c_step] : 0);
+    } else {
+        for (int64_t i = 0; i < m; i += LANES) {
+            floats values = (float)alpha * *(const floats *)((const float *)sums + i) + 0;
+            float addends[LANES] = {0};
+            if (c) {
+                widen(dtype, c + i * c_step * lg_size_of(dtype), c_step, lg_min(LANES, m - i), addends);
+                values = add_products_of_floats(values, (float)beta - (floats){0}, *(const floats *)addends);
+            }
+            store_floats(dtype, values, d + i * d_step * lg_size_of(dtype), d_step, m - i);
+        }
+    }
+}
+
+SPECIALIZED void finish_plainly(linalg_dtype dtype, const lg_problem *p, const char *sums, int64_t pitch) {
+    const int64_t size = lg_size_of(dtype);
+    for (int64_t column = 0; column < p->n; column++, sums += pitch * lg_max(size, 4)) {
+        const char *c = p->beta != 0 ? p->c.data + column * p->c.column_stride * size : NULL;
+        char *d = p->d.data + column * p->d.column_stride * size;
+        if (p->d.row_stride == 1 && !c)
+            finish_column(dtype, p, sums, NULL, 0, d, 1);
+        else if (p->d.row_stride == 1 && p->c.row_stride == 1)
+            finish_column(dtype, p, sums, c, 1, d, 1);
+        else
+            finish_column(dtype, p, sums, c, p->c.row_stride, d, p->d.row_stride);
+    }
+}
+
 void lg_finish_sums(const lg_problem *piece, void *sums, int64_t pitch) {
     const lg_problem *p = piece;
+    if (!lg_has_epilogue(p)) {
+        switch (p->output) {
+        case LINALG_F16: finish_plainly(LINALG_F16, p, sums, pitch); break;
+        case LINALG_BF16: finish_plainly(LINALG_BF16, p, sums, pitch); break;
+        case LINALG_F32: finish_plainly(LINALG_F32, p, sums, pitch); break;
+        case LINALG_F64: finish_plainly(LINALG_F64, p, sums, pitch); break;
+        default: finish_plainly(LINALG_I32, p, sums, pitch);
+        }
+        return;
+    }
     const int64_t sum_size = lg_size_of(lg_compute_dtype(p->input));
     for (int64_t column = 0; column < p->n; column++)
         for (int64_t row = 0; row < p->m; row += LG_FINISH_ROWS)

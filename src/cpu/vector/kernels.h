@@ -15,7 +15,7 @@
 /* Gathers `count` reals into a dense array of the compute dtype. */
 void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
 
-/* The epilogue of the piece's first matrix, from column-major sums. */
+/* The epilogue of the piece's first matrix, from column-major sums, which may be read a vector past their end. */
 void lg_finish_sums(const lg_problem *piece, void *sums, int64_t pitch);
 
 /* The kernels for each kind of sum. */
@@ -24,5 +24,6 @@ lg_cpu_kernel KERNEL(blocked, floats), KERNEL(blocked, doubles), KERNEL(blocked,
 lg_cpu_kernel KERNEL(few_rows, floats), KERNEL(few_rows, doubles), KERNEL(few_rows, ints);
 lg_cpu_kernel KERNEL(lanes, floats), KERNEL(lanes, doubles);
 lg_cpu_kernel KERNEL(tiny, floats), KERNEL(tiny, doubles);
+lg_cpu_pass KERNEL(transfer, floats), KERNEL(transfer, doubles), KERNEL(inspect, floats), KERNEL(inspect, doubles);
 
 #endif

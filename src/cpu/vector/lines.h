@@ -13,6 +13,7 @@ typedef struct {
     linalg_dtype dtype;
     const char *data;
     int64_t line_stride, depth_stride; /* in elements */
+    int64_t extent; /* the elements from `data` on that may be read, whether or not they belong to it */
 } lines;
 
 /* Or the compiler loads the vector again for each use, and runs out of load slots. */
@@ -24,8 +25,22 @@ SPECIALIZED units in_register(units vector) {
 }
 
 static lines lines_of(const lg_problem *p, int side) {
-    return side == LG_A ? (lines){p, side, p->input, p->a.data, p->a.row_stride, p->a.column_stride}
-                        : (lines){p, side, p->b_input, p->b.data, p->b.column_stride, p->b.row_stride};
+    lines x = side == LG_A ? (lines){p, side, p->input, p->a.data, p->a.row_stride, p->a.column_stride}
+                           : (lines){p, side, p->b_input, p->b.data, p->b.column_stride, p->b.row_stride};
+    x.extent =
+        lg_max(((side == LG_A ? p->m : p->n) - 1) * x.line_stride, 0) + lg_max((p->k - 1) * x.depth_stride, 0) + 1;
+    return x;
+}
+
+SPECIALIZED bool may_read(const lines *x, int64_t line, int64_t depth, int64_t elements) {
+    return line * x->line_stride + depth * x->depth_stride + elements <= x->extent;
+}
+
+/* The rest become zero. */
+SPECIALIZED units first_terms(units vector, int64_t terms) {
+    static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    const char *zeros = (const char *)(ones_then_zeros + 8);
+    return (units)((ints)vector & *(const ints *)(zeros - terms * UNIT_BYTES / TERMS_PER_UNIT));
 }
 
 SPECIALIZED const char *address_in(linalg_dtype dtype, const lines *x, int64_t line, int64_t depth) {
@@ -53,6 +68,9 @@ SPECIALIZED unit unit_at(linalg_dtype dtype, const lines *x, int64_t line, int64
 SPECIALIZED units vector_at(linalg_dtype dtype, const lines *x, int64_t line, int64_t depth, int zero_point) {
     if (x->depth_stride == 1 && depth + TERMS_PER_VECTOR <= x->problem->k)
         return load_units(dtype, address_in(dtype, x, line, depth), zero_point);
+    if (x->depth_stride == 1 && may_read(x, line, depth, TERMS_PER_VECTOR))
+        return first_terms(load_units(dtype, address_in(dtype, x, line, depth), zero_point),
+                           lg_max(x->problem->k - depth, 0));
     units gathered = {0};
     for (int lane = 0; lane < LANES; lane++)
         gathered[lane] = unit_at(dtype, x, line, depth + (int64_t)lane * TERMS_PER_UNIT, zero_point);
@@ -66,34 +84,59 @@ SPECIALIZED void copy_line(linalg_dtype dtype, const lines *x, int64_t line, int
         *(units *)(to + i) = vector_at(dtype, x, line, depth + i * TERMS_PER_UNIT, zero_point);
 }
 
-/* `LANES` lines from `first`, of which those from `end` on are zero, as `count` vectors across them, `pitch` apart. */
+/* One unit of each of `LANES` lines that lie side by side. */
+SPECIALIZED units units_across(linalg_dtype dtype, const lines *x, int64_t first, int64_t depth,
+                               const int *zero_points) {
+    if (TERMS_PER_UNIT == 1)
+        return load_units(dtype, address_in(dtype, x, first, depth), 0);
+    const words low = (words)(load_bytes(dtype, address_in(dtype, x, first, depth)) - *(const ints *)zero_points);
+    const words high =
+        depth + 1 < x->problem->k
+            ? (words)(load_bytes(dtype, address_in(dtype, x, first, depth + 1)) - *(const ints *)zero_points)
+            : (words){0};
+    return (units)((low & 0xffff) | high << 16);
+}
+
+/* Of lines that are contiguous along k. Those from `end` on repeat the last. */
+SPECIALIZED void turn_square(linalg_dtype dtype, const lines *x, int64_t first, int64_t end, int64_t depth,
+                             const int *zero_points, units square[LANES]) {
+    const char *line = address_in(dtype, x, first, depth);
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        square[lane] = load_units(dtype, line, zero_points[lane]);
+        line += first + lane + 1 < end ? x->line_stride * lg_size_of(dtype) : 0;
+    }
+    transpose(square);
+}
+
+/* `LANES` lines from `first`, as `count` vectors across them, `pitch` apart. Those from `end` on hold anything. */
 SPECIALIZED void copy_across(linalg_dtype dtype, const lines *x, int64_t first, int64_t end, int64_t depth,
                              int64_t count, unit *to, int64_t pitch) {
-    if (TERMS_PER_UNIT == 1 && x->line_stride == 1 && first + LANES <= end) {
-        for (int64_t i = 0; i < count; i++)
-            *(units *)(to + i * pitch) = load_units(dtype, address_in(dtype, x, first, depth + i), 0);
-        return;
-    }
-    int zero_points[LANES];
-    for (int lane = 0; lane < LANES; lane++)
-        zero_points[lane] = first + lane < end ? zero_point_of(x, first + lane) : 0;
+    const int64_t k = x->problem->k;
+    const int64_t last = lg_min(first + LANES, end) - 1;
+    int zero_points[LANES] = {0};
+    for (int lane = 0; TERMS_PER_UNIT > 1 && first + lane <= last; lane++)
+        zero_points[lane] = zero_point_of(x, first + lane);
     int64_t i = 0;
-    for (; x->depth_stride == 1 && first + LANES <= end && i + LANES <= count &&
-           depth + (i + LANES) * TERMS_PER_UNIT <= x->problem->k;
+    for (; x->line_stride == 1 && x->depth_stride >= 0 && i < count &&
+           may_read(x, first, lg_min(depth + (i + 1) * TERMS_PER_UNIT, k) - 1, LANES);
+         i++)
+        *(units *)(to + i * pitch) = units_across(dtype, x, first, depth + i * TERMS_PER_UNIT, zero_points);
+    for (; x->depth_stride == 1 && x->line_stride >= 0 && first + 2 <= last && i < count &&
+           may_read(x, last, depth + i * TERMS_PER_UNIT, TERMS_PER_VECTOR);
          i += LANES) {
         units square[LANES];
+        turn_square(dtype, x, first, end, depth + i * TERMS_PER_UNIT, zero_points, square);
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
-            square[lane] =
-                load_units(dtype, address_in(dtype, x, first + lane, depth + i * TERMS_PER_UNIT), zero_points[lane]);
-        transpose(square);
-        UNROLLED
-        for (int lane = 0; lane < LANES; lane++)
-            *(units *)(to + (i + lane) * pitch) = square[lane];
+            if (i + lane < count)
+                *(units *)(to + (i + lane) * pitch) = square[lane];
+        if (i + LANES >= count && depth + count * TERMS_PER_UNIT > k) /* half of the last pair is past the end */
+            *(words *)(to + (count - 1) * pitch) &= 0xffff;
     }
     for (; i < count; i++) {
         *(units *)(to + i * pitch) = (units){0};
-        for (int lane = 0; lane < lg_min(LANES, end - first); lane++)
+        for (int lane = 0; first + lane <= last; lane++)
             to[i * pitch + lane] = unit_at(dtype, x, first + lane, depth + i * TERMS_PER_UNIT, zero_points[lane]);
     }
 }

@@ -110,7 +110,7 @@ static void pack_columns(const lines *b, int64_t depth, int64_t count, unit *pac
     int64_t column = 0;
     if (TERMS_PER_UNIT == 1 && b->line_stride == 1) { /* read along the columns, and turn each square over */
         const lg_problem across = {.k = b->problem->n};
-        const lines turned = {&across, LG_A, b->dtype, b->data, b->depth_stride, 1};
+        const lines turned = {&across, LG_A, b->dtype, b->data, b->depth_stride, 1, b->extent};
         column = b->problem->n;
         for (int64_t i = 0; i < count; i += LANES)
             read_across(&turned, depth + i, depth + count, 0, column, packed + i, PACKED_PITCH);

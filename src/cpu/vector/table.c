@@ -20,6 +20,18 @@ static void lanes(const lg_problem *p, char *scratch) {
     (p->input == LINALG_F64 ? KERNEL(lanes, doubles) : KERNEL(lanes, floats))(p, scratch);
 }
 
+static linalg_status transfer(void *unused, const lg_transfer *t) {
+    (void)unused;
+    (t->to_dtype == LINALG_F64 ? KERNEL(transfer, doubles) : KERNEL(transfer, floats))(t);
+    return LINALG_OK;
+}
+
+static linalg_status inspect(void *unused, const lg_transfer *source) {
+    (void)unused;
+    (source->from_dtype == LINALG_F64 ? KERNEL(inspect, doubles) : KERNEL(inspect, floats))(source);
+    return LINALG_OK;
+}
+
 /* Less one, a zero becomes the greatest. */
 static float least_bf16(const uint16_t *values, int64_t count) {
     enum { INFINITE = 0x7f80 };
@@ -34,5 +46,5 @@ static float least_bf16(const uint16_t *values, int64_t count) {
 #define SPELL_NOW(name) #name
 #define SPELL(name) SPELL_NOW(name)
 
-const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked,  few_rows,
-                                                 tiny,          lanes,        lg_widen, least_bf16};
+const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked,    few_rows, tiny,
+                                                 lanes,         lg_widen,     least_bf16, transfer, inspect};

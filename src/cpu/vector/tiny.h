@@ -166,7 +166,7 @@ static linalg_status finish_matrices(void *state, const lg_problem *p) {
 
 static linalg_status multiply_through_buffers(void *state, const lg_problem *p) {
     (void)state;
-    unit buffers[3][LG_TINY_BUFFER];
+    unit buffers[3][LG_TINY_BUFFER + LANES];
     const lg_matrix a = as_units(&p->a, p->input, p->m, p->k, p->batch.shape[0], true, buffers[0]);
     const lg_matrix b = as_units(&p->b, p->input, p->k, p->n, p->batch.shape[0], false, buffers[1]);
     if (stores_directly(p)) {

@@ -75,6 +75,28 @@ SPECIALIZED halves round_to_f16(floats values) {
 #endif
 }
 
+/* The first `count` lanes, `stride` elements apart. */
+SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64_t stride, int64_t count) {
+    enum { ALL = VECTOR_BYTES / sizeof(float) };
+    halves narrow = dtype == LINALG_F16 ? round_to_f16(values) : (halves){0};
+    if (dtype == LINALG_BF16) {
+        const words bits = (words)values;
+        const words is_nan = (words)((bits & INT32_MAX) > 0x7f800000);
+        narrow = __builtin_convertvector(
+            ((is_nan & (bits | 0x400000)) | (~is_nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16, halves);
+    }
+    if (stride == 1 && count >= ALL && dtype == LINALG_F32)
+        *(floats *)to = values;
+    else if (stride == 1 && count >= ALL)
+        *(halves *)to = narrow;
+    else
+        for (int64_t i = 0; i < count && i < ALL; i++)
+            if (dtype == LINALG_F32)
+                ((float *)to)[i * stride] = values[i];
+            else
+                ((uint16_t *)to)[i * stride] = narrow[i];
+}
+
 /* Bytes less their zero point need 9 bits. Two of them, neighbours along k, make one 32-bit unit. */
 SPECIALIZED ints load_pairs(linalg_dtype dtype, const char *address, int zero_point) {
 #ifdef X86
@@ -85,6 +107,19 @@ SPECIALIZED ints load_pairs(linalg_dtype dtype, const char *address, int zero_po
                                               : __builtin_convertvector(*(const unsigned_bytes *)address, shorts);
 #endif
     return (ints)(widened - (int16_t)zero_point);
+}
+
+SPECIALIZED ints load_bytes(linalg_dtype dtype, const char *address) {
+#ifdef X86
+    __m128i bytes = {0};
+    memcpy(&bytes, address, VECTOR_BYTES / 4);
+    return (ints)(dtype == LINALG_I8 ? X86(cvtepi8_epi32)(bytes) : X86(cvtepu8_epi32)(bytes));
+#else
+    typedef VECTOR_OF(int8_t, VECTOR_BYTES / 4) signed_quarter;
+    typedef VECTOR_OF(uint8_t, VECTOR_BYTES / 4) unsigned_quarter;
+    return dtype == LINALG_I8 ? __builtin_convertvector(*(const signed_quarter *)address, ints)
+                              : __builtin_convertvector(*(const unsigned_quarter *)address, ints);
+#endif
 }
 
 /* Unlike the instructions for bytes before VNNI, this never saturates. */

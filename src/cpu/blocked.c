@@ -21,7 +21,9 @@ static double scratch_each(const void *problem, lg_piece_size size) {
 
 static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
     const double padding = (double)lg_round_up(p->m, target->cpu->vector_bytes / 2) / (double)p->m;
-    const double alone = 1.12 * padding * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_packing_seconds(p) +
+    const double finishing = 0.03e-9 * padding * (double)(p->m * p->n * lg_size_of(lg_compute_dtype(p->input))) *
+                             (double)lg_batch_count(&p->batch);
+    const double alone = finishing + 1.12 * padding * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_packing_seconds(p) +
                          lg_cpu_memory_seconds(p) + 150e-9 * (double)lg_batch_count(&p->batch);
     a->threads = lg_threads_for(alone, target);
     a->seconds = alone / a->threads;

@@ -35,19 +35,27 @@ static window window_of(const lg_matrix *x, linalg_dtype dtype, int64_t rows, in
     return w;
 }
 
-/* The last square overlaps the one before. */
-SPECIALIZED void move_squares(bool in, unit *first, int64_t matrix_step, int length, const int32_t *places,
-                              units *sheet) {
+/* The last square overlaps the one before. On the way in, the lanes past `matrices` repeat the first. */
+SPECIALIZED void move_squares(bool in, linalg_dtype dtype, char *first, const window *w, int matrices,
+                              const int32_t *places, units *sheet) {
+    const int64_t apart = w->matrix_step * lg_size_of(dtype);
+    const int length = w->length;
     for (int start = 0; start < length; start += LANES) {
         const int at = (int)lg_min(start, length - LANES);
+        char *corner = first + at * lg_size_of(dtype);
         units square[LANES];
         UNROLLED
-        for (int i = 0; i < LANES; i++)
-            square[i] = in ? *(const units *)(first + i * matrix_step + at) : sheet[places[at + i]];
+        for (int i = 0; i < LANES; i++) {
+            __builtin_prefetch(corner + (LANES + i) * apart); /* the next vector's */
+            square[i] = in ? load_reals(dtype, corner + (i < matrices ? i : 0) * apart) : sheet[places[at + i]];
+        }
         transpose(square);
         UNROLLED
         for (int i = 0; i < LANES; i++)
-            *(in ? &sheet[places[at + i]] : (units *)(first + i * matrix_step + at)) = square[i];
+            if (in)
+                sheet[places[at + i]] = square[i];
+            else if (i < matrices)
+                store_reals(dtype, square[i], corner + i * apart);
     }
 }
 
@@ -66,7 +74,6 @@ SPECIALIZED void move_elements(bool in, unit *first, const window *w, const int3
     }
 }
 
-/* On the way in, the lanes past `matrices` repeat the first. */
 static void move_slowly(bool in, char *first, const window *w, int matrices, const int32_t *places, units *sheet) {
     for (int i = 0; i < w->length; i++)
         for (int lane = 0; lane < (in ? LANES : matrices); lane++) {
@@ -82,10 +89,13 @@ SPECIALIZED void move(bool in, const window *w, int64_t matrix, int matrices, un
     for (int run = 0; run < w->runs && w->length > 0; run++) {
         char *first = w->data + (matrix * w->matrix_step + run * w->run_step) * lg_size_of(w->dtype);
         const int32_t *places = w->places + (int64_t)run * w->length;
-        if (w->dtype != UNIT_DTYPE || matrices < LANES)
-            move_slowly(in, first, w, matrices, places, sheet);
+        const bool whole = w->dtype == UNIT_DTYPE && matrices == LANES;
+        if (w->step == 1 && w->length >= LANES && whole)
+            move_squares(in, UNIT_DTYPE, first, w, LANES, places, sheet);
         else if (w->step == 1 && w->length >= LANES)
-            move_squares(in, (unit *)first, w->matrix_step, w->length, places, sheet);
+            move_squares(in, UNIT_BYTES == 4 ? w->dtype : UNIT_DTYPE, first, w, matrices, places, sheet);
+        else if (!whole)
+            move_slowly(in, first, w, matrices, places, sheet);
         else
             move_elements(in, (unit *)first, w, places, sheet);
     }

@@ -1,4 +1,4 @@
-/* Moves units between the lanes of vectors. */
+/* Moves units in and out of vectors, and between their lanes. */
 #ifndef LG_VECTOR_SHUFFLES_H
 #define LG_VECTOR_SHUFFLES_H
 
@@ -25,6 +25,18 @@ enum { LANES = VECTOR_BYTES / sizeof(unit) };
 #else
 #define SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (__typeof__((x) < (y))){__VA_ARGS__})
 #endif
+
+/* Between memory of any real dtype and units of its compute dtype. */
+SPECIALIZED units load_reals(linalg_dtype dtype, const char *from) {
+    return UNIT_BYTES == 4 ? (units)load_floats(dtype, from) : *(const units *)from;
+}
+
+SPECIALIZED void store_reals(linalg_dtype dtype, units values, char *to) {
+    if (UNIT_BYTES == 4)
+        store_floats(dtype, (floats)values, to, 1, LANES);
+    else
+        *(units *)to = values;
+}
 
 /* Each round interleaves vectors that are half the square apart. */
 SPECIALIZED void transpose(units square[LANES]) {

@@ -26,21 +26,12 @@ static span within(lg_band band, int64_t row, span columns) {
     return (span){first, lg_max(lg_min(row + band.highest + 1, columns.end), first)};
 }
 
-SPECIALIZED void store_units(linalg_dtype dtype, units values, char *to) {
-#if UNIT_BYTES == 4
-    store_floats(dtype, values, to, 1, LANES);
-#else
-    (void)dtype;
-    *(units *)to = values;
-#endif
-}
-
 /* The factor is a power of two that a unit can hold. */
 SPECIALIZED void copy_run(linalg_dtype to_dtype, linalg_dtype from_dtype, char *to, int64_t to_step, const char *from,
                           int64_t from_step, span run, unit factor) {
     int64_t i = run.first;
     for (; to_step == 1 && from_step == 1 && i + LANES <= run.end; i += LANES)
-        store_units(to_dtype, load_units(from_dtype, from + i * lg_size_of(from_dtype), 0) * factor,
+        store_reals(to_dtype, load_reals(from_dtype, from + i * lg_size_of(from_dtype)) * factor,
                     to + i * lg_size_of(to_dtype));
     for (; i < run.end; i++)
         lg_store(to_dtype, to, i * to_step, (unit)lg_load(from_dtype, from, i * from_step) * factor);
@@ -87,11 +78,11 @@ SPECIALIZED void transfer_square(linalg_dtype to_dtype, linalg_dtype from_dtype,
     units square[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        square[i] = load_units(from_dtype, from + i * from_step, 0);
+        square[i] = load_reals(from_dtype, from + i * from_step);
     transpose(square);
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        store_units(to_dtype, square[i] * factor, to + i * to_step);
+        store_reals(to_dtype, square[i] * factor, to + i * to_step);
 }
 
 /* A copy that turns the matrix goes by bands of rows, with whole squares wherever all of one is to be moved. */

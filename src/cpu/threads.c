@@ -6,8 +6,8 @@
 #include <omp.h>
 #include <pthread.h>
 
-/* Waking a thread costs several microseconds. */
-#define LEAST_SECONDS_EACH 30e-6
+/* Waking a thread that has gone to sleep can take this long. */
+#define LEAST_SECONDS_EACH 60e-6
 
 /* GNU OpenMP's threads do not survive a fork, and the child would wait for them for ever. It starts new ones if the
    old ones were let go. The host may use OpenMP, and fork, before it makes a context. */
@@ -39,7 +39,15 @@ linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg
     }
     const int64_t pieces = (int64_t)lg_piece_count(problem, size);
     threads = (int)lg_min(threads, pieces);
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1 && !omp_in_parallel())
+    /* Even in a region of one thread, BLAS's own regions would be nested, and start new threads each time. */
+    if (threads == 1 || omp_in_parallel()) {
+        for (int64_t index = 0; index < pieces; index++) {
+            const lg_problem piece = lg_piece_number(problem, size, index);
+            compute(state, &piece, scratch);
+        }
+        return LINALG_OK;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int64_t index = 0; index < pieces; index++) {
         const lg_problem piece = lg_piece_number(problem, size, index);
         compute(state, &piece, scratch ? scratch + omp_get_thread_num() * scratch_each : NULL);

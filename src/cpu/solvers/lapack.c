@@ -69,7 +69,10 @@ static void solve_piece(void *state, const lg_problem *piece, char *scratch) {
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     arrangement a;
     arrange(p, &ctx->target, &a);
-    const int cap = a.threads > 1 ? 1 : ctx->max_threads;
+    /* OpenBLAS wakes its threads for some solves however small they are. */
+    const bool small =
+        lg_threads_for(a.seconds / (double)lg_batch_count(&p->batch), &ctx->target) < lg_min(2, ctx->target.threads);
+    const int cap = a.threads > 1 || small ? 1 : ctx->max_threads;
     lg_cap_blas_threads(cap);
     const linalg_status status =
         lg_share_pieces(ctx, p, lg_matrices_at_a_time(p, a.matrices), a.threads,

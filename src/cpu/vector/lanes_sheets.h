@@ -93,7 +93,7 @@ SPECIALIZED void move(bool in, const window *w, int64_t matrix, int matrices, un
         if (w->step == 1 && w->length >= LANES && whole)
             move_squares(in, UNIT_DTYPE, first, w, LANES, places, sheet);
         else if (w->step == 1 && w->length >= LANES)
-            move_squares(in, UNIT_BYTES == 4 ? w->dtype : UNIT_DTYPE, first, w, matrices, places, sheet);
+            move_squares(in, w->dtype, first, w, matrices, places, sheet);
         else if (!whole)
             move_slowly(in, first, w, matrices, places, sheet);
         else

@@ -28,11 +28,11 @@ enum { LANES = VECTOR_BYTES / sizeof(unit) };
 
 /* Between memory of any real dtype and units of its compute dtype. */
 SPECIALIZED units load_reals(linalg_dtype dtype, const char *from) {
-    return UNIT_BYTES == 4 ? (units)load_floats(dtype, from) : *(const units *)from;
+    return sizeof(unit) < sizeof(double) ? (units)load_floats(dtype, from) : *(const units *)from;
 }
 
 SPECIALIZED void store_reals(linalg_dtype dtype, units values, char *to) {
-    if (UNIT_BYTES == 4)
+    if (sizeof(unit) < sizeof(double))
         store_floats(dtype, (floats)values, to, 1, LANES);
     else
         *(units *)to = values;

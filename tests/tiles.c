@@ -41,7 +41,7 @@ static void long_and_many_tiles(void **state) {
     }
 }
 
-/* Long enough for a pipeline to borrow the epilogue's memory, with several tiles for each block. */
+/* Several tiles for each block, each with many turns of the pipeline. */
 static void deep_tiles_one_after_another(void **state) {
     fixture *f = ready(state);
     if (f->device.type == LINALG_CPU || !lg_is_half(f->dtype))

@@ -70,8 +70,8 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     arrangement a;
     arrange(p, &ctx->target, &a);
     /* OpenBLAS wakes its threads for some solves however small they are. */
-    const bool small =
-        lg_threads_for(a.seconds / (double)lg_batch_count(&p->batch), &ctx->target) < lg_min(2, ctx->target.threads);
+    const double each = a.seconds / (double)lg_batch_count(&p->batch);
+    const bool small = ctx->target.threads > 1 && lg_threads_for(each, &ctx->target) == 1;
     const int cap = a.threads > 1 || small ? 1 : ctx->max_threads;
     lg_cap_blas_threads(cap);
     const linalg_status status =

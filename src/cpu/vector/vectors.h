@@ -80,10 +80,11 @@ SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64
     enum { ALL = VECTOR_BYTES / sizeof(float) };
     halves narrow = dtype == LINALG_F16 ? round_to_f16(values) : (halves){0};
     if (dtype == LINALG_BF16) {
-        const words bits = (words)values;
-        const words is_nan = (words)((bits & INT32_MAX) > 0x7f800000);
-        narrow = __builtin_convertvector(
-            ((is_nan & (bits | 0x400000)) | (~is_nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16, halves);
+        uint16_t rounded[ALL];
+#pragma omp simd
+        for (int i = 0; i < ALL; i++)
+            rounded[i] = lg_float_to_bf16(values[i]);
+        memcpy(&narrow, rounded, sizeof narrow);
     }
     if (stride == 1 && count >= ALL && dtype == LINALG_F32)
         *(floats *)to = values;

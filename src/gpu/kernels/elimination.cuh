@@ -113,6 +113,7 @@ struct eliminator : team<T, Size> {
     }
 
     // Returns the first pivot that is not positive, counted from 1, or 0.
+    // NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled over registers
     LG_DEVICE int cholesky(bool &infinite) const {
         auto *shared_corner = reinterpret_cast<quad<T> *>(notes);
         int first_bad = 0;
@@ -194,6 +195,7 @@ struct eliminator : team<T, Size> {
     }
 
     // Rows stay where they are, and only their places change. Returns the first zero pivot, counted from 1, or 0.
+    // NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled over registers
     LG_DEVICE int lu() const {
         const int steps = min(m, n);
         int position[Rows];

@@ -168,6 +168,7 @@ struct factorer : team<T, 2 * Groups * warp_size> {
 
     // Turn k subtracts column k - 1, and finishes column k. In each round, own[0] is column first + warp.
     template <bool Pivots>
+    // NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled over registers
     LG_DEVICE void eliminate() const {
         columns own;
 #pragma unroll

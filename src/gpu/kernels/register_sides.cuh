@@ -29,6 +29,7 @@ struct substituter {
 
     // Row i is the matrix's row order[i] if they are `swapped`. Elements above the band's `highest` are left out.
     template <bool Loads>
+    // NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled over registers
     LG_DEVICE void move(const lg_matrix &y, int64_t matrix, bool swapped, int highest = INT32_MAX) {
         T *const corner = reinterpret_cast<T *>(y.data) + matrix * y.batch_strides[0] + first_column * y.column_stride;
         const auto is_aligned = [&](int64_t stride) {

@@ -1,4 +1,5 @@
-/* linalg-tests [--quick] [--cuda VERSION] [PATTERN...] runs the groups whose names match, such as "gemm.gpu.*". */
+/* linalg-tests [--quick] [--tight] [--cuda VERSION] [PATTERN...] runs the groups whose names match, such as
+ * "gemm.gpu.*". */
 #include "support.h"
 
 #include <fnmatch.h>
@@ -86,11 +87,13 @@ int main(int argc, char **argv) {
     for (argv++, argc--; argc > 0 && argv[0][0] == '-'; argv++, argc--) {
         if (strcmp(*argv, "--quick") == 0)
             current.quick = true;
+        else if (strcmp(*argv, "--tight") == 0)
+            trial_guards_outputs = false;
         else if (strcmp(*argv, "--cuda") == 0 && argc > 1 &&
                  lg_parse_cuda_version(argv[1], &current.options.max_cuda_version) == LINALG_OK)
             argv++, argc--;
         else
-            return fprintf(stderr, "Usage: linalg-tests [--quick] [--cuda VERSION] [PATTERN...]\n") > 0;
+            return fprintf(stderr, "Usage: linalg-tests [--quick] [--tight] [--cuda VERSION] [PATTERN...]\n") > 0;
     }
     cmocka_set_test_filter(getenv("LINALG_TEST_FILTER"));
     run.patterns = argv;

@@ -21,6 +21,18 @@ lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_
 /* The same among some routes, for a route that prepares the operands and leaves the product to them. */
 lg_plan lg_plan_among(const lg_problem *problem, const lg_target *target, bool (*wanted)(const lg_route *route));
 
+/* Such a route keeps that plan in its own variant. */
+enum { LG_MOST_ROUTES = 64 };
+
+static inline int lg_plan_as_variant(const lg_plan *plan) {
+    return plan->estimate.variant * LG_MOST_ROUTES + plan->row;
+}
+
+static inline lg_plan lg_plan_in_variant(const lg_route_table *table, int variant) {
+    return (lg_plan){
+        table->rows[variant % LG_MOST_ROUTES], variant % LG_MOST_ROUTES, {.variant = variant / LG_MOST_ROUTES}};
+}
+
 linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan);
 
 /* The route called `forced`, or the cheapest when that is NULL. */

@@ -8,6 +8,9 @@
 
 enum { LG_SCRATCH_ALIGNMENT = 256 };
 
+/* Stands for scratch memory while a route is estimated: aligned, and never dereferenced. */
+#define LG_NOWHERE ((char *)((intptr_t)1 << 62)) // NOLINT(performance-no-int-to-ptr)
+
 typedef struct {
     char *memory;
     int64_t bytes;

@@ -56,8 +56,9 @@ static bool may_lose_small_terms(const lg_problem *p, const lg_target *target) {
 
 static linalg_status multiply_piece(void *state, const lg_problem *p) {
     linalg_context *ctx = state;
-    if (p->input != LINALG_BF16 || !may_lose_small_terms(p, &ctx->target))
-        return lg_onednn_multiply(lg_process_onednn(), p);
+    LG_TRY(lg_onednn_multiply(lg_process_onednn(), p));
+    if (p->input != LINALG_BF16 || !may_lose_small_terms(p, &ctx->target)) /* now that the inputs are in the cache */
+        return LINALG_OK;
     lg_problem piece = *p;
     return lg_run_route(ctx, &(lg_plan){&lg_cpu_blocked}, &piece);
 }

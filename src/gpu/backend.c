@@ -9,6 +9,7 @@
     ROUTE(lg_gpu_strided_batched) \
     ROUTE(lg_gpu_cublaslt) \
     ROUTE(lg_gpu_restage) \
+    ROUTE(lg_gpu_direct) \
     ROUTE(lg_gpu_tiny) \
     ROUTE(lg_gpu_skinny) \
     ROUTE(lg_gpu_slices) \
@@ -27,6 +28,9 @@
     ROUTE(lg_gpu_tile_128x32) \
     ROUTE(lg_gpu_tile_32x128) \
     ROUTE(lg_gpu_general) \
+    ROUTE(lg_gpu_direct_triangular) \
+    ROUTE(lg_gpu_dense) \
+    ROUTE(lg_gpu_least) \
     ROUTE(lg_gpu_elimination) \
     ROUTE(lg_gpu_registers) \
     ROUTE(lg_gpu_orthogonal) \

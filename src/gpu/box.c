@@ -20,6 +20,8 @@ static int sorted_axes(const int64_t strides[3], const int extent[3], int order[
    lines on the same banks. */
 static int pitch_for(int bytes, int64_t stride, const lg_box *box, bool spread) {
     const bool by_chunks = box->method != LG_BY_ELEMENTS;
+    if (box->method == LG_BY_CHUNKS) /* a run is fetched in whole words, which must not reach the next run */
+        bytes += (int)lg_max(4 - box->pitch[0], 0);
     const int pitch = by_chunks ? bytes + (int)((stride - bytes) & (LG_CHUNK - 1)) : bytes;
     return !spread || pitch % BANK_CYCLE != 0 ? pitch : pitch + (by_chunks ? LG_CHUNK : (int)lg_max(box->pitch[0], 4));
 }
@@ -77,6 +79,10 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
         merged = 1;
         box.stride[0] = strides[order[0]];
     }
+    for (int i = 0; i < merged; i++)
+        box.axes[0] |= (uint8_t)(1U << order[i]);
+    if (by_chunks && runs_start_on_chunks(request, strides, box.axes[0]))
+        box.method = dense ? LG_DENSE : LG_ALIGNED;
     bytes = size;
     int lines = 1;
     int run_bytes = size;
@@ -94,8 +100,6 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
         lines = level == 1 ? extent[axis] : lines;
     }
 
-    if (by_chunks && runs_start_on_chunks(request, strides, box.axes[0]))
-        box.method = dense ? LG_DENSE : LG_ALIGNED;
     const int slack = box.method == LG_BY_CHUNKS ? LG_CHUNK - size : 0;
     box.units = lg_divisor_of(by_chunks ? lg_ceil_div(run_bytes + slack, LG_CHUNK) : run_bytes / size);
     box.lines = lg_divisor_of(lines);

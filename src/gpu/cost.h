@@ -12,6 +12,10 @@ static inline double lg_slower(double x, double y) {
     return x > y ? x : y;
 }
 
+static inline double lg_sooner(double x, double y) {
+    return x < y ? x : y;
+}
+
 static inline double lg_memory_seconds(const lg_target *target, double bytes) {
     return bytes / (0.87 * target->gpu.bandwidth);
 }

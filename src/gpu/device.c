@@ -28,6 +28,7 @@ typedef struct {
 } gpu_state;
 
 static _Thread_local gpu_state *entered;
+static _Thread_local bool launches_overlap;
 
 #define CUDA_TRY(call) LG_TRY(lg_cuda_status(call, #call))
 
@@ -145,6 +146,7 @@ void lg_gpu_close(linalg_context *ctx) {
 
 linalg_status lg_gpu_enter(linalg_context *ctx) {
     gpu_state *state = entered = ctx->backend_state;
+    launches_overlap = ctx->target.gpu.kernel_architecture >= 90;
     CUDA_TRY(cudaGetDevice(&state->hosts_device));
     if (state->hosts_device != ctx->device.index)
         CUDA_TRY(cudaSetDevice(ctx->device.index));
@@ -189,6 +191,10 @@ linalg_status lg_gpu_join(linalg_context *ctx, int count) {
         CUDA_TRY(cudaStreamWaitEvent(ctx->stream, state->meeting, 0));
     }
     return LINALG_OK;
+}
+
+int lg_launches_overlap(void) {
+    return launches_overlap;
 }
 
 int lg_allow_all_shared_memory(const void *kernel) {

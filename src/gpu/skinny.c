@@ -25,7 +25,7 @@ typedef struct {
 } arrangement;
 
 static int64_t sum_bytes(const lg_problem *p) {
-    return lg_is_half(p->input) ? sizeof(float) : sizeof(double);
+    return lg_size_of(p->input) < 4 ? sizeof(float) : sizeof(double);
 }
 
 static int64_t scratch_bytes(const lg_problem *p, int groups) {
@@ -44,7 +44,7 @@ static double seconds_of(const lg_problem *p, const lg_target *target, const arr
     const double columns = (double)lg_min(a->columns, p->n);
     const double awkward = (in_whole_chunks(p, &p->a) ? 0 : rows) + (in_whole_chunks(p, &p->b) ? 0 : columns);
     const double loads = a->row_warps * a->column_warps * (tiles[a->tile].rows + tiles[a->tile].columns);
-    const double step_cycles = (lg_is_half(p->input) ? 0 : a->rows * a->columns / 355.0) +
+    const double step_cycles = (size < 4 ? 0 : a->rows * a->columns / 355.0) +
                                loads * (p->input == LINALG_F64 ? 0.061 : 0.032) + (rows + columns) * size / 89 +
                                0.39 * awkward;
     const double block_cycles = step_cycles * (double)a->depth_per_block +
@@ -62,7 +62,7 @@ static double seconds_of(const lg_problem *p, const lg_target *target, const arr
 
 static void consider_cuts(const lg_problem *p, const lg_target *target, arrangement a, arrangement *best) {
     const int parts = LG_SKINNY_WARPS / (a.row_warps * a.column_warps);
-    const int64_t granule = (int64_t)parts * (lg_is_half(p->input) ? 16 : 8);
+    const int64_t granule = (int64_t)parts * lg_max(32 / lg_size_of(p->input), 8);
     /* Of a stage's step along k, with A weighted so that it stays within two thirds. */
     const int64_t rows = lg_min(a.rows, p->m);
     const int64_t staged = lg_max(rows + lg_min(a.columns, p->n), rows * 3 / 2) * lg_size_of(p->input);
@@ -118,6 +118,8 @@ static lg_problem with_long_side_first(const lg_problem *problem) {
 static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     if (problem->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
+    if (lg_refusal_of_streamed_bytes(problem, target))
+        return lg_refuse(lg_refusal_of_streamed_bytes(problem, target));
     const lg_problem p = with_long_side_first(problem);
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)
@@ -152,7 +154,7 @@ static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
 
 const lg_route lg_gpu_skinny = {.name = "skinny",
                                 .summary = "our kernel for a short side or a small output; cuts k to fill the GPU",
-                                .dtypes = LG_REALS,
+                                .dtypes = LG_REALS | LG_BYTES,
                                 .fuses = true,
                                 .needs = LG_HOPPER_KERNELS,
                                 .estimate = estimate,

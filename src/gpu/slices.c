@@ -6,7 +6,7 @@
 #include "gpu/pack.h"
 
 enum {
-    TILE_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE,
+    PART_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE + 256 * LG_CHUNK, /* with each thread's note */
     PARTS_PER_MULTIPROCESSOR = 3,
     REPAIR_BLOCKS_PER_MULTIPROCESSOR = 3,
     /* Cutting k costs a pass over D; cutting m or n costs splitting an operand again. Here the two balance. */
@@ -65,7 +65,7 @@ static double carve_all(const slicing *s, lg_piece_size size, lg_slices *work) {
     carver c = {.base = s->scratch};
     carve_operand(&c, s->packed[LG_A] ? 0 : size.m, matrices_of(&s->problem->a, size), size.k, &work->a);
     carve_operand(&c, s->packed[LG_B] ? 0 : size.n, matrices_of(&s->problem->b, size), size.k, &work->b);
-    work->parts = carve(&c, (double)s->most_parts * TILE_BYTES);
+    work->parts = carve(&c, (double)s->most_parts * PART_BYTES);
     work->counters = carve(&c, (double)(1 + s->most_parts) * sizeof *work->counters);
     work->repairs = carve(&c, 4 * tiles * sizeof *work->repairs);
     return c.bytes;
@@ -97,7 +97,7 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
 static bool arrange(const lg_problem *p, const lg_target *target, slicing *s) {
     const int64_t cap = lg_min(p->scratch_cap, MOST_SCRATCH);
     *s = (slicing){.problem = p, .target = target, .piece = lg_whole_piece(p)};
-    s->most_parts = lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * target->gpu.multiprocessors, cap / 8 / TILE_BYTES);
+    s->most_parts = lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * target->gpu.multiprocessors, cap / 8 / PART_BYTES);
     if (p->batch_invariant)
         s->most_parts = 0;
     for (int side = LG_A; side <= LG_B; side++)

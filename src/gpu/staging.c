@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { PANELS = 3, CACHE_LINE = 128, LONG_LINE = 1024, PANEL_GRANULE = 256, ROW_BITS = 6 };
+enum { PANELS = 3, CACHE_LINE = 128, LONG_LINE = 1024, PANEL_GRANULE = 256 };
 static const lg_operand staged_operands[PANELS] = {LG_A, LG_B, LG_D};
 
 /* Where the contents of a buffer came from. */
@@ -128,7 +128,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
     return (lg_estimate){.seconds = lg_with_margin(target, copying) +
                                     (inner.route->vendor ? lg_with_margin(target, multiplying) : multiplying),
                          .scratch = (int64_t)scratch_bytes(&s, s.panel),
-                         .variant = (inner.estimate.variant << ROW_BITS | inner.row) << LG_STAGING_FREE_BITS};
+                         .variant = lg_plan_as_variant(&inner) << LG_STAGING_FREE_BITS};
 }
 
 /* Neighbouring panels often share an input. */
@@ -164,12 +164,10 @@ static linalg_status multiply_panel(void *state, const lg_problem *piece) {
 }
 
 linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_problem *problem) {
-    const int inner = problem->variant >> LG_STAGING_FREE_BITS;
-    const int row = inner % (1 << ROW_BITS);
     stager s = {.how = how,
                 .problem = problem,
                 .ctx = ctx,
-                .inner = {ctx->backend->routes->rows[row], row, {.variant = inner >> ROW_BITS}}};
+                .inner = lg_plan_in_variant(ctx->backend->routes, problem->variant >> LG_STAGING_FREE_BITS)};
     fit_panels(&s);
     LG_TRY(lg_scratch_reserve(ctx, (int64_t)scratch_bytes(&s, s.panel)));
     for (int i = 0; i < PANELS; i++)

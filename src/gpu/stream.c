@@ -1,5 +1,13 @@
 #include "gpu/kernels/stream.h"
 
+const char *lg_refusal_of_streamed_bytes(const lg_problem *problem, const lg_target *target) {
+    if (!lg_is_byte(problem->input))
+        return NULL;
+    if (!lg_has_warp_products(&target->gpu, problem->input))
+        return "bytes need compute capability 8.0";
+    return lg_has_zero_points(problem, LG_A) || lg_has_zero_points(problem, LG_B) ? "it has no zero points" : NULL;
+}
+
 lg_stream lg_plan_stream(const lg_problem *problem, int rows, int columns, int depth) {
     const lg_problem *p = problem;
     lg_stream stream = {.rows = rows, .columns = columns, .depth = depth};

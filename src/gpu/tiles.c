@@ -18,10 +18,12 @@ static lg_estimate estimate(int tile, const lg_problem *p, const lg_target *targ
         lg_ceil_div(p->m, tiles[tile].rows) * lg_ceil_div(p->n, tiles[tile].columns) * lg_batch_count(&p->batch);
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
+    if (lg_refusal_of_streamed_bytes(p, target))
+        return lg_refuse(lg_refusal_of_streamed_bytes(p, target));
     if (blocks > INT_MAX || p->k > INT_MAX / 2)
         return lg_refuse("it is too large for 32-bit indices");
     /* Cycles for each step along k: arithmetic, then moving the operands to it. */
-    const bool tensor_cores = lg_is_half(p->input) && lg_has_warp_products(&target->gpu, p->input);
+    const bool tensor_cores = lg_size_of(p->input) < 4 && lg_has_warp_products(&target->gpu, p->input);
     const double step = rows * columns / (tensor_cores ? 1000 : 110) + (rows + columns) / (tensor_cores ? 9 : 5) + 8;
     const double cycles = step * (double)p->k + rows * columns * (lg_has_epilogue(p) ? 2 : 0.4) + 2000;
     const double each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors) + 1;
@@ -55,7 +57,7 @@ static bool invariant(const lg_problem *problem, const lg_target *target) {
     }                                                                                                                  \
     const lg_route lg_gpu_tile_##size = {.name = "tile-" #size,                                                        \
                                          .summary = "our portable kernel, with this tile",                             \
-                                         .dtypes = LG_DTYPE(LINALG_F32) | LG_HALVES,                                   \
+                                         .dtypes = LG_DTYPE(LINALG_F32) | LG_HALVES | LG_BYTES,                        \
                                          .fuses = true,                                                                \
                                          .invariant = invariant,                                                       \
                                          .estimate = estimate_##size,                                                  \

@@ -169,13 +169,20 @@ static void drive_syrk(driver *d) {
     give_out_symmetric(d, c, x);
 }
 
+/* B, apart from x and lying as it does. cuBLAS's trmm is many times slower in place. */
+static lg_matrix source_like(driver *d, block x) {
+    const ways way = lg_as_blas_matrix(&x.matrix, x.rows, x.columns).transposed ? BY_ROWS : BY_COLUMNS;
+    return readable(d, callers(d, LG_B, x.rows, x.columns), way, LG_WHOLE, true).matrix;
+}
+
 static void drive_triangular(driver *d, block a) {
     const lg_problem *p = d->p;
     a = readable(d, a, EITHER_WAY, p->triangle.upper ? LG_UPPER : LG_LOWER, false);
-    const bool reads_b = p->op == LINALG_TRMM && d->engine.trmm_takes_source && p->input == d->dtype;
+    const bool reads_b =
+        p->op == LINALG_TRMM && d->engine.trmm_takes_source && (p->input == d->dtype || !d->engine.any_strides);
     const block x = reads_b ? workable(d, output_of_sides(d), EITHER_WAY) : right_hand_sides(d, EITHER_WAY);
     lg_step step = step_with(d, p->op == LINALG_TRMM ? LG_TRMM : LG_TRSM, a.matrix, x, p->triangle);
-    step.u = reads_b ? p->b : x.matrix;
+    step.u = !reads_b ? x.matrix : d->engine.any_strides ? p->b : source_like(d, x);
     step.alpha = p->alpha;
     take_step(d, step);
     copy(d, output_of_sides(d), x, LG_WHOLE);
@@ -353,8 +360,7 @@ lg_rehearsal lg_rehearse(const lg_problem *problem, lg_engine engine, linalg_sta
                          void *state) {
     static const lg_actions notes = {note_step, note_transfer, note_transfer, note_judgement, note_signing};
     rehearser r = {{0}, step, state};
-    char *nowhere = (char *)((intptr_t)1 << 62); // NOLINT(performance-no-int-to-ptr): aligned, and never dereferenced
-    driver d = {problem, engine, &notes, &r, nowhere};
+    driver d = {problem, engine, &notes, &r, LG_NOWHERE};
     drive(&d);
     r.found.bytes = d.used;
     return r.found;

@@ -77,10 +77,10 @@ static linalg_status gemm(solver_call *call) {
     const solver_peer *s = call->peer;
     const lg_step *t = &s->step;
     const lg_problem batch = {.input = t->dtype, .batch = {1, {t->count}}};
-    const lg_matrix sides = {s->given_sides, 1, t->n, {t->n * t->k}};
-    const lg_problem p = lg_product_of(
-        &batch, s->given_sides ? (lg_product){t->n, t->k, t->n, t->a, sides, t->x, t->alpha, 0}
-                               : (lg_product){t->n, t->n, t->k, t->a, lg_transposed(t->a), t->x, t->alpha, t->beta});
+    const lg_problem p =
+        lg_product_of(&batch, s->problem.op == LINALG_TRMM
+                                  ? (lg_product){t->n, t->k, t->n, t->a, t->u, t->x, t->alpha, 0}
+                                  : (lg_product){t->n, t->n, t->k, t->a, lg_transposed(t->a), t->x, t->alpha, t->beta});
     return lg_call_strided_batched(&s->vendor->cublas, &p);
 }
 

@@ -38,6 +38,11 @@ static linalg_status copy_in(const solver_peer *s, lg_transfer t) {
                                                 : LG_LAUNCH(lg_launch_transfer, &t, NULL);
 }
 
+/* cuBLAS's trmm reads them from a second copy. */
+static bool keeps_sides(const solver_peer *s) {
+    return s->problem.op == LINALG_TRMM && s->vendor->device.type == LINALG_CUDA;
+}
+
 static linalg_status prepare(void *state) {
     const solver_peer *s = ((const solver_call *)state)->peer;
     const lg_problem *p = &s->problem;
@@ -61,8 +66,8 @@ static linalg_status prepare(void *state) {
                          .band = lg_has(p, LG_B) ? LG_WHOLE : LG_NOTHING,
                          .rest = LG_IDENTITY};
     LG_TRY(copy_in(s, sides));
-    sides.to.data = s->given_sides;
-    return s->given_sides ? copy_in(s, sides) : LINALG_OK;
+    sides.to = step->u;
+    return keeps_sides(s) ? copy_in(s, sides) : LINALG_OK;
 }
 
 static linalg_status run(void *state) {
@@ -120,10 +125,8 @@ static linalg_status take_step(solver_call *call, const lg_step *step) {
     const solver_peer *s = call->peer;
     for (int64_t i = 0; i < (call->cusolver.batched ? 1 : call->matrices); i++) {
         const lg_step one = call->cusolver.batched ? *step : lg_step_at(step, i);
-        LG_TRY(step->kind >= LG_POTRF
-                   ? lg_call_cusolver(&call->cusolver, &one)
-                   : lg_call_triangular(&s->vendor->cublas, &one,
-                                        s->given_sides ? s->given_sides + (one.x.data - step->x.data) : NULL));
+        LG_TRY(step->kind >= LG_POTRF ? lg_call_cusolver(&call->cusolver, &one)
+                                      : lg_call_triangular(&s->vendor->cublas, &one));
     }
     return LINALG_OK;
 }
@@ -194,7 +197,6 @@ linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *p
     s->vendor = vendor;
     s->problem = *p;
     s->buffer_count = s->call_count = 0;
-    s->given_sides = NULL;
     s->step = (lg_step){.dtype = lg_compute_dtype(p->input),
                         .m = p->m,
                         .n = p->n,
@@ -211,17 +213,14 @@ linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *p
     lg_matrix values;
     LG_TRY(allocate_matrices(s, p->m, p->op == LINALG_SYRK ? p->k : p->n, &s->step.a));
     LG_TRY(allocate_matrices(s, p->n, p->op == LINALG_SYRK ? p->n : s->step.k, &s->step.x));
-    LG_TRY(allocate_matrices(s, p->m, !singular ? 0 : p->m <= 32 ? p->m : p->n, &s->step.u));
+    const int64_t left_vectors = !singular ? 0 : p->m <= 32 ? p->m : p->n;
+    LG_TRY(allocate_matrices(s, p->m, keeps_sides(s) ? p->k : left_vectors, &s->step.u));
     LG_TRY(allocate_matrices(s, p->n, singular ? p->n : 0, &s->step.v));
     LG_TRY(allocate_matrices(s, lg_rank(p), 1, &values));
     s->step.values = values.data;
     LG_TRY(allocate_matrices(s, lg_rank(p) + 1, 1, &values));
     s->step.reported = (int32_t *)values.data;
     s->step.pivots = s->step.reported + s->step.count;
-    if (p->op == LINALG_TRMM && vendor->device.type == LINALG_CUDA) {
-        LG_TRY(allocate_matrices(s, p->n, p->k, &values));
-        s->given_sides = values.data;
-    }
     return vendor->device.type == LINALG_CPU ? add_cpu_calls(s) : add_gpu_calls(s);
 }
 

@@ -29,7 +29,6 @@ struct solver_peer {
     peer *vendor;
     lg_problem problem; /* canonical */
     lg_step step;       /* A is in `a`; B, or the identity, is in `x` */
-    char *given_sides;  /* a second copy of B, for trmm to read */
     void *pointers[3];  /* on the device, to each of the matrices of a and x, and to their values */
     char *buffers[MOST_PEER_BUFFERS];
     int buffer_count, call_count;

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool trial_guards_outputs = true;
+
 bool trial_writes(const trial *t, lg_operand which) {
     const lg_problem *p = &t->line.problem;
     return lg_has(p, which) && (p->op == LINALG_GEMM ? which == LG_D : lg_slot_of(p, which)->written);
@@ -76,7 +78,7 @@ static linalg_status open_buffer(trial *t, lg_operand which, int64_t period) {
     linalg_tensor *tensor = &t->tensor[which];
     const int64_t size = lg_size_of(tensor->dtype);
     const int64_t boundary = LG_OFFSET_BOUNDARY / size;
-    const int64_t guard = trial_writes(t, which) || t->line.in_place ? boundary : 0;
+    const int64_t guard = trial_guards_outputs && (trial_writes(t, which) || t->line.in_place) ? boundary : 0;
     int64_t below = 0;
     int64_t above = 0;
     for (int axis = 0; axis < tensor->ndim; axis++) {

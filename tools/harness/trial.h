@@ -27,6 +27,10 @@ typedef struct {
     generator random;
 } trial;
 
+/* An input ends where its allocation does. So does an output if this is cleared, for a sanitizer to watch in place of
+ * the guards. */
+extern bool trial_guards_outputs;
+
 /* Elements are uniform in (-1, 1), or over all the bytes. What must not be read is NaN, in operands of up to `period`
    elements. Close the trial even on failure. */
 linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_context *ctx, uint64_t seed, int64_t period);

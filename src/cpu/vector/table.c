@@ -32,14 +32,17 @@ static linalg_status inspect(void *unused, const lg_transfer *source) {
     return LINALG_OK;
 }
 
-/* Less one, a zero becomes the greatest. */
+/* Less one, a zero becomes the greatest. Several streams keep more of memory's lines on their way at once. */
 static float least_bf16(const uint16_t *values, int64_t count) {
-    enum { INFINITE = 0x7f80 };
+    enum { INFINITE = 0x7f80, STREAMS = 8 };
+    const int64_t each = count / STREAMS;
     uint16_t least = 2 * INFINITE - 1;
-    for (int64_t i = 0; i < count; i++) {
-        const uint16_t key = (uint16_t)(2 * values[i] - 1);
-        least = key < least ? key : least;
-    }
+#define KEEP_LEAST(index) least = (uint16_t)(2 * values[index] - 1) < least ? (uint16_t)(2 * values[index] - 1) : least
+    for (int64_t i = 0; i < each; i++)
+        for (int stream = 0; stream < STREAMS; stream++)
+            KEEP_LEAST(stream * each + i);
+    for (int64_t i = STREAMS * each; i < count; i++)
+        KEEP_LEAST(i);
     return lg_bf16_to_float((uint16_t)((least + 1) / 2));
 }
 

@@ -29,6 +29,17 @@ LG_DEVICE void copy_soon(char *to, const char *from) {
         copy_now<Bytes>(to, from);
 }
 
+// The same for an aligned word, of which only the first `bytes` may be read.
+LG_DEVICE void copy_word_soon(char *to, const char *from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes)
+                 : "memory");
+#else
+    for (int i = 0; i < bytes; i++)
+        to[i] = from[i];
+#endif
+}
+
 LG_DEVICE void commit_copies() {
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.commit_group;" ::: "memory");
@@ -62,14 +73,12 @@ struct staged_box {
 
     template <int ElementBytes>
     LG_DEVICE void fetch() const {
-        for_each_unit<ElementBytes>(
-            [](char *global, char *shared, auto bytes) { copy_soon<decltype(bytes)::value>(shared, global); });
+        for_each_unit<ElementBytes, true>();
     }
 
     template <int ElementBytes>
     LG_DEVICE void write_back() const {
-        for_each_unit<ElementBytes>(
-            [](char *global, char *shared, auto bytes) { copy_now<decltype(bytes)::value>(global, shared); });
+        for_each_unit<ElementBytes, false>();
     }
 
     // Of elements in a run, lines in a slab, or slabs.
@@ -79,36 +88,51 @@ struct staged_box {
     }
 
 private:
-    template <int Bytes>
-    using size = std::integral_constant<int, Bytes>;
-
-    template <int ElementBytes, class Move>
-    LG_DEVICE void for_each_unit(Move move) const {
-        const int run_bytes = count(0) * ElementBytes;
-        if (box.method == LG_DENSE)
-            move_dense<ElementBytes>(run_bytes * count(1) * count(2), move);
-        else
-            move_anything<ElementBytes>(run_bytes, move);
+    template <int Bytes, bool Fetches>
+    static LG_DEVICE void move(char *global, char *shared) {
+        Fetches ? copy_soon<Bytes>(shared, global) : copy_now<Bytes>(global, shared);
     }
 
-    template <int ElementBytes, class Move>
-    LG_DEVICE void move_dense(int bytes, Move move) const {
+    // The bytes of a chunk from `first` to `last`. Narrow elements come in whole words, since nothing smaller can be
+    // fetched without waiting for it.
+    template <int ElementBytes, bool Fetches>
+    static LG_DEVICE void move_part(char *global, char *shared, int first, int last) {
+        constexpr bool by_words = Fetches && ElementBytes < 4;
+        constexpr int step = by_words ? 4 : ElementBytes;
+#pragma unroll
+        for (int byte = 0; byte < LG_CHUNK; byte += step)
+            if (byte + step > first && byte < last)
+                by_words ? copy_word_soon(shared + byte, global + byte, min(last - byte, 4))
+                         : move<ElementBytes, Fetches>(global + byte, shared + byte);
+    }
+
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void for_each_unit() const {
+        const int run_bytes = count(0) * ElementBytes;
+        if (box.method == LG_DENSE)
+            move_dense<ElementBytes, Fetches>(run_bytes * count(1) * count(2));
+        else
+            move_anything<ElementBytes, Fetches>(run_bytes);
+    }
+
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void move_dense(int bytes) const {
         const int padding = box.axes[1] ? box.pitch[1] - static_cast<int>(box.units.value) * LG_CHUNK : 0;
         const int chunks = bytes / LG_CHUNK;
 #pragma unroll 2
         for (int chunk = threadIdx.x; chunk < chunks; chunk += blockDim.x) {
             unsigned line = chunk;
             take_remainder(line, box.units);
-            move(global + chunk * LG_CHUNK, shared_memory + origin + chunk * LG_CHUNK + line * padding,
-                 size<LG_CHUNK>{});
+            move<LG_CHUNK, Fetches>(global + chunk * LG_CHUNK,
+                                    shared_memory + origin + chunk * LG_CHUNK + line * padding);
         }
         const int byte = chunks * LG_CHUNK + threadIdx.x * ElementBytes; // only an unpadded box ends within a chunk
         if (byte < bytes)
-            move(global + byte, shared_memory + origin + byte, size<ElementBytes>{});
+            move<ElementBytes, Fetches>(global + byte, shared_memory + origin + byte);
     }
 
-    template <int ElementBytes, class Move>
-    LG_DEVICE void move_anything(int run_bytes, Move move) const {
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void move_anything(int run_bytes) const {
         const int lines = count(1);
         const unsigned total = box.units.value * (box.axes[2] ? box.lines.value * count(2) : lines);
 #pragma unroll 1
@@ -122,18 +146,15 @@ private:
             const int place = origin + line * box.pitch[1] + static_cast<int>(slab) * box.pitch[2];
             if (box.method == LG_BY_ELEMENTS) {
                 if (unit * ElementBytes < run_bytes)
-                    move(run + unit * box.stride[0], shared_memory + place + unit * ElementBytes, size<ElementBytes>{});
+                    move<ElementBytes, Fetches>(run + unit * box.stride[0],
+                                                shared_memory + place + unit * ElementBytes);
                 continue;
             }
             const int start = unit * LG_CHUNK - (place & (LG_CHUNK - 1));
-            if (start >= 0 && start + LG_CHUNK <= run_bytes) {
-                move(run + start, shared_memory + place + start, size<LG_CHUNK>{});
-                continue;
-            }
-#pragma unroll
-            for (int byte = 0; byte < LG_CHUNK; byte += ElementBytes)
-                if (start + byte >= 0 && start + byte < run_bytes)
-                    move(run + start + byte, shared_memory + place + start + byte, size<ElementBytes>{});
+            if (start >= 0 && start + LG_CHUNK <= run_bytes)
+                move<LG_CHUNK, Fetches>(run + start, shared_memory + place + start);
+            else
+                move_part<ElementBytes, Fetches>(run + start, shared_memory + place + start, -start, run_bytes - start);
         }
     }
 };

@@ -11,6 +11,7 @@ __global__ void __launch_bounds__(threads) gather_columns(LG_PARAMETER lg_gather
     constexpr int size = sizeof(Element);
     constexpr int per_chunk = LG_CHUNK / size;
     constexpr int width = LG_GATHER_BYTES / size;
+    await_previous_kernel();
     unsigned matrix = blockIdx.x;
     const int64_t column = static_cast<int64_t>(take_remainder(matrix, work.column_blocks)) * width;
     const int64_t row = static_cast<int64_t>(take_remainder(matrix, work.row_blocks)) * LG_GATHER_ROWS;
@@ -43,6 +44,7 @@ __global__ void __launch_bounds__(threads) gather_columns(LG_PARAMETER lg_gather
 
 // A warp for each column. Flipping the top bits makes signed bytes unsigned.
 __global__ void __launch_bounds__(threads) sum_columns(LG_PARAMETER lg_column_sums work) {
+    await_previous_kernel();
     const int64_t index = (static_cast<int64_t>(blockIdx.x) * threads + threadIdx.x) / warp_size;
     if (index >= work.columns * work.count)
         return;

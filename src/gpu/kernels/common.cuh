@@ -32,7 +32,13 @@ template <class T>
 constexpr bool is_half = sizeof(T) == 2;
 
 template <class T>
-using compute_type = std::conditional_t<is_half<T>, float, std::conditional_t<sizeof(T) == 1, int, T>>;
+constexpr bool is_byte = sizeof(T) == 1;
+
+template <class T>
+using plain_output = std::conditional_t<is_byte<T>, int, T>;
+
+template <class T>
+using compute_type = std::conditional_t<is_half<T>, float, plain_output<T>>;
 
 // Calls `function` with a value of the element type that `dtype` names.
 template <class Function>
@@ -45,13 +51,27 @@ cudaError_t with_element_type(linalg_dtype dtype, Function function) {
     }
 }
 
+// The same, with one type for the bytes of either sign.
+template <class Function>
+cudaError_t with_element_or_byte_type(linalg_dtype dtype, Function function) {
+    return lg_is_byte(dtype) ? function(int8_t{}) : with_element_type(dtype, function);
+}
+
 struct launch_shape {
     int64_t blocks;
     int threads;
     int shared_bytes = 0;
     int cluster = 1;
-    bool early = false; // may start before the previous kernel ends, and calls await_previous_kernel()
 };
+
+// From Hopper on, a kernel is launched while the one before it still runs, which hides most of the launch. So each of
+// its threads must call this before it touches global memory.
+LG_DEVICE void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
 
 template <class Parameters>
 cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream, const Parameters &parameters) {
@@ -68,7 +88,7 @@ cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream,
         attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
         attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
     }
-    if (shape.early) {
+    if (lg_launches_overlap()) {
         attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }
@@ -125,7 +145,7 @@ __device__ __noinline__ void finish_output(const lg_problem &p, Sum sum, lg_plac
         lg_finish_float(&p, static_cast<float>(sum), at, to);
 }
 
-// Stores outputs around one corner. The commonest case, with no epilogue, no C and outputs of type T, is inline.
+// Stores outputs around one corner. The commonest case, with no epilogue, no C and plain outputs, is inline.
 template <class T>
 struct output_tile {
     const lg_problem &p;
@@ -135,14 +155,14 @@ struct output_tile {
     char *first;
 
     LG_DEVICE output_tile(const lg_problem &p, lg_place corner)
-        : p(p), corner(corner), plain(!std::is_integral_v<T> && !lg_has_epilogue(&p) && p.beta == 0 &&
-                                      p.output == p.input && p.input == p.b_input),
+        : p(p), corner(corner),
+          plain(!lg_has_epilogue(&p) && p.beta == 0 && (is_byte<T> || (p.output == p.input && p.input == p.b_input))),
           size(lg_size_of(p.output)), first(p.d.data + lg_offset_at(&p, &p.d, corner) * size) {}
 
     template <class Sum>
     LG_DEVICE void store_to(char *to, int row, int column, Sum sum) const {
         if (plain)
-            *reinterpret_cast<T *>(to) = static_cast<T>(static_cast<Sum>(p.alpha) * sum);
+            *reinterpret_cast<plain_output<T> *>(to) = static_cast<plain_output<T>>(static_cast<Sum>(p.alpha) * sum);
         else
             finish_output(p, sum, {corner.matrix, corner.row + row, corner.column + column}, to);
     }

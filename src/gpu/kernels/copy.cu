@@ -66,6 +66,7 @@ LG_DEVICE void store_part(char *to, uint4 chunk, int first, int last) {
 }
 
 __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work work) {
+    await_previous_kernel();
     const int line_bytes = static_cast<int>(work.copy.extent[0]) * work.copy.element_bytes;
     uint4 low[units_per_thread];
     uint4 high[units_per_thread];
@@ -85,8 +86,9 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
         if (start[step] >= line_bytes || line.filled == 0 || filled[step] <= 0)
             continue;
         if (from >= work.lowest && from + 2 * LG_CHUNK <= work.end) {
-            low[step] = __ldg(reinterpret_cast<const uint4 *>(from));
-            if (shift[step] != 0)
+            if (start[step] - shift[step] > -LG_CHUNK)
+                low[step] = __ldg(reinterpret_cast<const uint4 *>(from));
+            if (shift[step] + filled[step] > LG_CHUNK)
                 high[step] = __ldg(reinterpret_cast<const uint4 *>(from) + 1);
             continue;
         }
@@ -110,6 +112,7 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
 
 template <class Element>
 __global__ void __launch_bounds__(threads) copy_elements(LG_PARAMETER copy_work work) {
+    await_previous_kernel();
     Element value[units_per_thread];
     char *to[units_per_thread];
 #pragma unroll

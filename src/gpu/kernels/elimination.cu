@@ -8,6 +8,7 @@ namespace {
 template <class T, int Size, int Rows>
 __global__ void __launch_bounds__(Size > 128 ? Size : 128, Size > warp_size || sizeof(T) == 8 ? 0 : 6)
     eliminate(LG_PARAMETER lg_elimination work) {
+    await_previous_kernel();
     const lg_problem &p = work.problem;
     unsigned group = blockIdx.x;
     const int64_t first_side = take_remainder(group, work.parts) * work.sides_each;

@@ -13,7 +13,6 @@ struct eliminator : team<T, Size> {
     using base::a, base::pitch, base::m, base::n, base::order, base::pivots, base::notes, base::rank;
     using base::width, base::warps, base::sync, base::magnitude_of, base::warp_largest;
     using typename base::bits;
-    static constexpr bool moves_rows = false;
 
     // A warp's best pivot.
     struct note {

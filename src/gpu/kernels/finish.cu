@@ -14,6 +14,7 @@ struct finish_work {
 
 template <class Sum>
 __global__ void __launch_bounds__(threads) finish_sums(LG_PARAMETER finish_work work) {
+    await_previous_kernel();
     const lg_problem &p = work.problem;
     const int64_t outputs = p.m * p.n * p.batch.shape[0];
     const int64_t first = static_cast<int64_t>(blockIdx.x) * threads * per_thread + threadIdx.x;

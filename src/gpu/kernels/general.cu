@@ -95,6 +95,7 @@ LG_DEVICE void multiply_tile(const lg_problem &p, int64_t matrix, int64_t first_
 
 template <class T>
 __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_problem p) {
+    await_previous_kernel();
     const int64_t row_tiles = lg_ceil_div(p.m, tile);
     const int64_t column_tiles = lg_ceil_div(p.n, tile);
     const int64_t tiles = lg_general_tiles(&p);
@@ -108,9 +109,8 @@ __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_probl
 
 int lg_launch_general(const lg_problem *problem, void *stream) {
     const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
-    if (lg_is_byte(problem->input))
-        return lg::launch(lg::general_product<int8_t>, {blocks, lg::threads}, stream, *problem);
-    return lg::with_element_type(problem->input == problem->b_input ? problem->input : LINALG_F32, [&](auto element) {
+    const bool mixed = lg_size_of(problem->input) != lg_size_of(problem->b_input);
+    return lg::with_element_or_byte_type(mixed ? LINALG_F32 : problem->input, [&](auto element) {
         return lg::launch(lg::general_product<decltype(element)>, {blocks, lg::threads}, stream, *problem);
     });
 }

@@ -10,14 +10,6 @@ namespace lg {
 
 constexpr int warpgroup_size = 128;
 
-LG_DEVICE void await_previous_kernel() {
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
-LG_DEVICE void let_next_kernel_start() {
-    asm volatile("griddepcontrol.launch_dependents;");
-}
-
 LG_DEVICE void cluster_wait() {
     asm volatile("barrier.cluster.wait;" ::: "memory");
 }

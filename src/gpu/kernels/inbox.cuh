@@ -35,6 +35,8 @@ struct inbox {
             asm volatile(LG_SEND ".f32 [%0], %2, [%1];" ::"r"(to), "r"(signal), "f"(value) : "memory");
         else if constexpr (std::is_same_v<T, double>)
             asm volatile(LG_SEND ".f64 [%0], %2, [%1];" ::"r"(to), "r"(signal), "d"(value) : "memory");
+        else if constexpr (std::is_same_v<T, int>)
+            asm volatile(LG_SEND ".s32 [%0], %2, [%1];" ::"r"(to), "r"(signal), "r"(value) : "memory");
         else
             asm volatile(LG_SEND ".v4.b32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(to), "r"(signal), "r"(value.x),
                          "r"(value.y), "r"(value.z), "r"(value.w)

@@ -20,6 +20,9 @@ enum { LG_DEFAULT_SHARED_BYTES = 48 * 1024, LG_HOPPER_SHARED_BYTES = 227 * 1024 
 /* Lets a kernel have more than the default, once for each context. Returns a cudaError_t. */
 LG_LAUNCHER lg_allow_all_shared_memory(const void *kernel);
 
+/* Whether this context's kernels were compiled with a working await_previous_kernel(). */
+LG_LAUNCHER lg_launches_overlap(void);
+
 /* Divides numbers below 2^31 with one multiplication. */
 typedef struct {
     uint32_t value, multiplier, shift;
@@ -36,8 +39,8 @@ static inline lg_divisor lg_divisor_of(int64_t value) {
 
 /* Whether warp_product works for this dtype. It takes float and double to the double-precision tensor cores. */
 static inline bool lg_has_warp_products(const lg_gpu_model *gpu, linalg_dtype dtype) {
-    return lg_is_half(dtype) ? gpu->kernel_architecture >= 80
-                             : gpu->architecture == 90 && gpu->kernel_architecture == 90;
+    return lg_size_of(dtype) < 4 ? gpu->kernel_architecture >= 80
+                                 : gpu->architecture == 90 && gpu->kernel_architecture == 90;
 }
 
 #endif

@@ -102,6 +102,7 @@ struct algorithms {
 template <class T, bool InShared>
 __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_orthogonal work) {
     using steps = algorithms<T, InShared>;
+    await_previous_kernel();
     const lg_problem &p = work.problem;
     const int size = work.team_size;
     const int index = over(threadIdx.x, size);

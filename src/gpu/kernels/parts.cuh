@@ -8,16 +8,20 @@
 #ifdef LG_HOPPER
 namespace lg {
 
-// One warpgroup's share of a cut tile.
-template <class Sum, int Count>
+// One warpgroup's share of a cut tile. Each thread may leave a note beside its sums.
+template <class Sum, int Count, bool HasNotes = false>
 struct tile_parts {
-    static constexpr int part_size = Count / 4 * warpgroup_size;
+    static constexpr int part_size = (Count / 4 + HasNotes) * warpgroup_size;
     uint4 *parts;
     unsigned *counter; // zero at the launch
 
     LG_DEVICE tile_parts(void *memory, unsigned *counters, int cuts, int index)
         : parts(static_cast<uint4 *>(memory) + index * cuts * part_size + threadIdx.x % warpgroup_size),
           counter(counters + index) {}
+
+    LG_DEVICE uint4 *note(int cut) const {
+        return parts + cut * part_size + Count / 4 * warpgroup_size;
+    }
 
     // Returns whether this part was the last.
     LG_DEVICE bool leave(const Sum (&sums)[Count], int cut, int cuts, int consumer) const {

@@ -2,7 +2,7 @@
 // next pivot's column finishes that first, and writes it to shared memory, where it stays as part of the result.
 #pragma once
 
-#include "gpu/kernels/box.cuh"
+#include "gpu/kernels/halves.cuh"
 #include "gpu/kernels/registers.h"
 #include "gpu/kernels/team.cuh"
 
@@ -21,13 +21,12 @@ struct block_memory {
 };
 
 template <class T, int Groups>
-struct factorer : team<T, 2 * Groups * warp_size> {
-    using base = team<T, 2 * Groups * warp_size>;
+struct factorer : team<T, 2 * Groups * warp_size, true> {
+    using base = team<T, 2 * Groups * warp_size, true>;
     using base::m, base::n, base::rank, base::warps, base::sync, base::warp_largest;
     using typename base::bits;
     using memory = block_memory<T, Groups>;
     using columns = T[LG_WARP_COLUMNS][Groups];
-    static constexpr bool moves_rows = true;
 
     memory &s;
     int lane, warp;
@@ -39,7 +38,7 @@ struct factorer : team<T, 2 * Groups * warp_size> {
 
     // Eight lanes follow memory, and four go across it, which spreads a warp over the banks either way. `visit` gets
     // each element in shared memory, its place in `x`, and whether that exists and is in the band.
-    template <class Visit>
+    template <class Stored, class Visit>
     LG_DEVICE void for_each_element(const lg_matrix &x, int64_t matrix, lg_band band, Visit visit) const {
         const bool by_rows = lg_abs(x.column_stride) < lg_abs(x.row_stride);
         const int64_t step = 8 * (by_rows ? x.column_stride : x.row_stride);
@@ -51,8 +50,8 @@ struct factorer : team<T, 2 * Groups * warp_size> {
             const int lowest = line + max(by_rows ? band.lowest : -band.highest, -memory::side);
             const int highest = line + min(by_rows ? band.highest : -band.lowest, +memory::side);
             T *shared = &s.a[column][row];
-            T *global =
-                reinterpret_cast<T *>(x.data) + matrix * x.batch_strides[0] + lg_element_offset(&x, row, column);
+            Stored *global =
+                reinterpret_cast<Stored *>(x.data) + matrix * x.batch_strides[0] + lg_element_offset(&x, row, column);
 #pragma unroll 4
             for (int i = lane % 8; i < memory::side; i += 8, global += step, shared += by_rows ? 8 * memory::pitch : 8)
                 visit(shared, global, i < length, i >= lowest && i <= highest);
@@ -60,24 +59,34 @@ struct factorer : team<T, 2 * Groups * warp_size> {
     }
 
     // Complete after await_copies() and a barrier.
-    LG_DEVICE void load(const lg_matrix &from, int64_t matrix, lg_band band) const {
-        for_each_element(from, matrix, band, [](T *shared, T *global, bool exists, bool in_band) {
-            if (exists && in_band)
-                copy_soon<sizeof(T)>(reinterpret_cast<char *>(shared), reinterpret_cast<char *>(global));
-            else
+    template <class Stored>
+    LG_DEVICE void load(linalg_dtype dtype, const lg_matrix &from, int64_t matrix, lg_band band) const {
+        for_each_element<Stored>(from, matrix, band, [](T *shared, Stored *global, bool exists, bool in_band) {
+            if (!exists || !in_band)
                 *shared = 0;
+            else if (is_half<Stored>)
+                copy_half_soon(shared, global);
+            else
+                copy_soon<sizeof(T)>(reinterpret_cast<char *>(shared), reinterpret_cast<char *>(global));
         });
         commit_copies();
+        if constexpr (is_half<Stored>) {
+            await_copies();
+            for_each_element<Stored>(from, matrix, band, [=](T *shared, Stored *global, bool, bool) {
+                widen_copied_half(dtype, shared, global);
+            });
+        }
         if (rank < memory::side) {
             s.order[rank] = rank;
             s.places[rank] = rank < m ? rank : -1;
         }
     }
 
-    LG_DEVICE void store(const lg_matrix &to, int64_t matrix, lg_band band, T factor) const {
-        for_each_element(to, matrix, band, [=](const T *shared, T *global, bool exists, bool in_band) {
+    template <class Stored>
+    LG_DEVICE void store(linalg_dtype dtype, const lg_matrix &to, int64_t matrix, lg_band band, T factor) const {
+        for_each_element<Stored>(to, matrix, band, [=](const T *shared, Stored *global, bool exists, bool in_band) {
             if (exists)
-                *global = (in_band ? *shared : 0) * factor;
+                write_element(dtype, global, (in_band ? *shared : 0) * factor);
         });
     }
 

@@ -28,38 +28,52 @@ struct substituter {
     }
 
     // Row i is the matrix's row order[i] if they are `swapped`. Elements above the band's `highest` are left out.
+    template <bool Loads, class Stored>
+    LG_DEVICE void move(linalg_dtype dtype, const lg_matrix &y, int64_t matrix, bool swapped, int highest = INT32_MAX) {
+        Stored *const corner =
+            reinterpret_cast<Stored *>(y.data) + matrix * y.batch_strides[0] + first_column * y.column_stride;
+        if constexpr (!is_half<Stored>)
+            if (columns == 4 && highest == INT32_MAX && move_quads<Loads>(corner, y, swapped))
+                return;
+        const int shift = static_cast<int>(lg_min(highest - first_column + 1, memory::side));
+#pragma unroll
+        for (int i = 0; i < 4 * Groups; i++) {
+            const int count = row_of(i) < n ? min(columns, highest == INT32_MAX ? 4 : row_of(i) + shift) : 0;
+            Stored *global = corner + row_in_memory(i, swapped) * y.row_stride;
+#pragma unroll
+            for (int c = 0; c < 4; c++, global += y.column_stride)
+                if (T &mine = x[i / 4][i % 4][c]; Loads)
+                    mine = c < count ? read_element<T>(dtype, global) : mine;
+                else if (c < count)
+                    write_element(dtype, global, mine);
+        }
+    }
+
+    // Returns whether the layout allows it.
     template <bool Loads>
-    // NOLINTNEXTLINE(readability-function-cognitive-complexity): its loops are unrolled over registers
-    LG_DEVICE void move(const lg_matrix &y, int64_t matrix, bool swapped, int highest = INT32_MAX) {
-        T *const corner = reinterpret_cast<T *>(y.data) + matrix * y.batch_strides[0] + first_column * y.column_stride;
+    LG_DEVICE bool move_quads(T *corner, const lg_matrix &y, bool swapped) {
         const auto is_aligned = [&](int64_t stride) {
-            return columns == 4 && highest == INT32_MAX &&
-                   (reinterpret_cast<uintptr_t>(corner) | stride * sizeof(T)) % LG_CHUNK == 0;
+            return (reinterpret_cast<uintptr_t>(corner) | stride * sizeof(T)) % LG_CHUNK == 0;
         };
-        const auto line = [&](int row) { return corner + (swapped ? s.order[row] : row) * y.row_stride; };
         if (y.column_stride == 1 && is_aligned(y.row_stride)) {
 #pragma unroll
             for (int i = 0; i < 4 * Groups; i++)
                 if (T(&v)[4] = x[i / 4][i % 4]; row_of(i) < n)
-                    move_quad<Loads>(line(row_of(i)), v[0], v[1], v[2], v[3]);
-        } else if (y.row_stride == 1 && !swapped && n % 4 == 0 && is_aligned(y.column_stride)) {
-#pragma unroll
-            for (int i = 0; i < 4 * Groups; i++)
-                if (T(&v)[4][4] = x[i / 4]; row_of(i) < n)
-                    move_quad<Loads>(corner + row_of(i / 4 * 4) + i % 4 * y.column_stride, v[0][i % 4], v[1][i % 4],
-                                     v[2][i % 4], v[3][i % 4]);
-        } else {
-            const int shift = static_cast<int>(lg_min(highest - first_column + 1, memory::side));
-#pragma unroll
-            for (int i = 0; i < 4 * Groups; i++) {
-                const int count = row_of(i) < n ? min(columns, highest == INT32_MAX ? 4 : row_of(i) + shift) : 0;
-                T *global = line(row_of(i));
-#pragma unroll
-                for (int c = 0; c < 4; c++, global += y.column_stride)
-                    if (c < count)
-                        Loads ? x[i / 4][i % 4][c] = *global : *global = x[i / 4][i % 4][c];
-            }
+                    move_quad<Loads>(corner + row_in_memory(i, swapped) * y.row_stride, v[0], v[1], v[2], v[3]);
+            return true;
         }
+        if (y.row_stride != 1 || swapped || n % 4 != 0 || !is_aligned(y.column_stride))
+            return false;
+#pragma unroll
+        for (int i = 0; i < 4 * Groups; i++)
+            if (T(&v)[4][4] = x[i / 4]; row_of(i) < n)
+                move_quad<Loads>(corner + row_of(i / 4 * 4) + i % 4 * y.column_stride, v[0][i % 4], v[1][i % 4],
+                                 v[2][i % 4], v[3][i % 4]);
+        return true;
+    }
+
+    LG_DEVICE int row_in_memory(int i, bool swapped) const {
+        return swapped ? s.order[row_of(i)] : row_of(i);
     }
 
     LG_DEVICE int row_of(int i) const {

@@ -14,12 +14,12 @@ LG_DEVICE void prepare_substitution(const factorer<T, Groups> &t, const lg_probl
         t.order[t.place_after(t.n, t.rank)] = t.rank;
 }
 
-template <class T, int Groups>
+template <class Stored, class T, int Groups>
 LG_DEVICE void solve(substituter<T, Groups> &sides, const lg_problem &p, int64_t matrix) {
     const bool pivoted = !lg_is(&p, LG_TRIANGULAR | LG_FROM_CHOLESKY);
     sides.start(lg_is(&p, LG_INVERSES));
     if (lg_has(&p, LG_B))
-        sides.template move<true>(p.b, matrix, pivoted && !p.triangle.transpose);
+        sides.template move<true, Stored>(p.input, p.b, matrix, pivoted && !p.triangle.transpose);
 #pragma unroll 1
     for (int turn = 0; turn < sweep_count(p); turn++) {
         const sweep how = sweep_of(p, turn);
@@ -35,7 +35,7 @@ LG_DEVICE void solve(substituter<T, Groups> &sides, const lg_problem &p, int64_t
         lg_matrix to = p.d;
         to.row_stride = turn ? p.d.column_stride : p.d.row_stride;
         to.column_stride = turn ? p.d.row_stride : p.d.column_stride;
-        sides.template move<false>(to, matrix, p.triangle.transpose, symmetric ? -turn : INT32_MAX);
+        sides.template move<false, Stored>(p.input, to, matrix, p.triangle.transpose, symmetric ? -turn : INT32_MAX);
     }
 }
 
@@ -43,9 +43,10 @@ LG_DEVICE void solve(substituter<T, Groups> &sides, const lg_problem &p, int64_t
 template <class T, int Groups>
 constexpr int resident_blocks = 1024 / Groups / (48 + 4 * Groups * sizeof(T));
 
-template <class T, int Groups>
+template <class Stored, int Groups, class T = compute_type<Stored>>
 __global__ void __launch_bounds__(2 * Groups * warp_size, (resident_blocks<T, Groups>))
     eliminate_in_registers(LG_PARAMETER lg_registers work) {
+    await_previous_kernel();
     const lg_problem &p = work.problem;
     unsigned matrix = blockIdx.x;
     const int64_t first_side = take_remainder(matrix, work.parts) * work.sides_each;
@@ -54,7 +55,7 @@ __global__ void __launch_bounds__(2 * Groups * warp_size, (resident_blocks<T, Gr
     lg_matrix a = p.a;
     a.row_stride = p.triangle.transpose ? p.a.column_stride : p.a.row_stride;
     a.column_stride = p.triangle.transpose ? p.a.row_stride : p.a.column_stride;
-    t.load(a, matrix, lg_band_read(&p));
+    t.template load<Stored>(p.input, a, matrix, lg_band_read(&p));
     await_copies();
     __syncthreads();
     const T factor = factor_and_report(t, p, work.first_pivot, matrix, true);
@@ -64,11 +65,11 @@ __global__ void __launch_bounds__(2 * Groups * warp_size, (resident_blocks<T, Gr
         prepare_substitution(t, p);
     __syncthreads();
     if (lg_is(&p, LG_OP(POTRF) | LG_OP(GETRF)))
-        t.store(p.d, matrix, lg_band_read(&p), t.s.factor);
+        t.template store<Stored>(p.input, p.d, matrix, lg_band_read(&p), t.s.factor);
 #pragma unroll 1
     for (int64_t side = first_side + t.warp * LG_WARP_COLUMNS; side < last_side; side += t.s.side) {
         substituter<T, Groups> sides(t.s, t.n, side, last_side);
-        solve(sides, p, matrix);
+        solve<Stored>(sides, p, matrix);
     }
 }
 
@@ -79,7 +80,7 @@ cudaError_t launch_as(const lg_registers &work, void *stream) {
         eliminate_in_registers<T, 4>};
     return launch(kernels[work.groups - 1],
                   {work.problem.batch.shape[0] * work.parts.value, 2 * work.groups * warp_size,
-                   lg_registers_shared_bytes(work.groups, sizeof(T))},
+                   lg_registers_shared_bytes(work.groups, sizeof(compute_type<T>))},
                   stream, work);
 }
 
@@ -87,6 +88,8 @@ cudaError_t launch_as(const lg_registers &work, void *stream) {
 } // namespace lg
 
 int lg_launch_registers(const lg_registers *work, void *stream) {
+    if (lg_is_half(work->problem.input))
+        return lg::launch_as<uint16_t>(*work, stream);
     return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream)
                                              : lg::launch_as<float>(*work, stream);
 }

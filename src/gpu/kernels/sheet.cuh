@@ -1,7 +1,7 @@
 // Moves the sheets of all a block's teams at once, so that even the smallest matrices go at memory speed.
 #pragma once
 
-#include "gpu/kernels/box.cuh"
+#include "gpu/kernels/halves.cuh"
 #include "gpu/kernels/sheet.h"
 
 namespace lg {
@@ -21,32 +21,15 @@ struct sheets {
     int64_t first_matrix;
     int matrices;
 
-    // Complete after await_copies() and a barrier.
+    // Complete after await_copies() and a barrier. Halves are widened by a second pass.
     LG_DEVICE void load(const lg_sheet &s, int64_t first_line, int lines) const {
-        for_each_unit(s, first_line, [&](int line, int element, char *from, int64_t apart, int matrix) {
-            const int last = element + (s.by_chunks ? chunk_of<T>::length - 1 : 0);
-            const bool read =
-                line < lines && element < s.length && last - line >= s.band.lowest && element - line <= s.band.highest;
-            T *to = memory + matrix * team_reals + s.first + line * s.pitch + element;
-            const auto repeat = [&](auto move) {
-#pragma unroll 2
-                for (; matrix < matrices; matrix += s.groups, from += apart, to += s.groups * team_reals)
-                    move();
-            };
-            if (!read)
-                repeat([&] {
-                    for (int i = 0; i <= last - element; i++)
-                        to[i] = line == element + i && line >= lines;
-                });
-            else if (!InShared || is_widened())
-                repeat(
-                    [&] { *to = static_cast<T>(is_widened() ? widened(from) : *reinterpret_cast<const T *>(from)); });
-            else if (s.by_chunks)
-                repeat([&] { copy_soon<LG_CHUNK>(reinterpret_cast<char *>(to), from); });
-            else
-                repeat([&] { copy_soon<sizeof(T)>(reinterpret_cast<char *>(to), from); });
-        });
-        commit_copies();
+#pragma unroll 1
+        for (int pass = 0; pass <= (InShared && is_widened()); pass++) {
+            if (pass > 0)
+                await_copies();
+            load_in_pass(pass, s, first_line, lines);
+            commit_copies();
+        }
     }
 
     LG_DEVICE void store(const lg_sheet &s, int64_t first_line, int lines) const {
@@ -78,18 +61,43 @@ private:
         return std::is_same_v<T, float> && dtype != LINALG_F32;
     }
 
-    LG_DEVICE T widened(const char *from) const {
-        const uint16_t bits = __ldg(reinterpret_cast<const uint16_t *>(from));
-        return dtype == LINALG_F16 ? __half2float(__ushort_as_half(bits)) : lg_bf16_to_float(bits);
+    LG_DEVICE void load_in_pass(int pass, const lg_sheet &s, int64_t first_line, int lines) const {
+        for_each_unit(s, first_line, [&](int line, int element, char *from, int64_t apart, int matrix) {
+            const int last = element + (s.by_chunks ? chunk_of<T>::length - 1 : 0);
+            const bool read =
+                line < lines && element < s.length && last - line >= s.band.lowest && element - line <= s.band.highest;
+            T *to = memory + matrix * team_reals + s.first + line * s.pitch + element;
+            const auto repeat = [&](auto move) {
+#pragma unroll 2
+                for (; matrix < matrices; matrix += s.groups, from += apart, to += s.groups * team_reals)
+                    move();
+            };
+            if (!read)
+                repeat([&] {
+                    for (int i = 0; i <= last - element; i++)
+                        to[i] = line == element + i && line >= lines;
+                });
+            else if (!InShared)
+                repeat([&] {
+                    *to = is_widened() ? widened(dtype, *reinterpret_cast<const uint16_t *>(from))
+                                       : *reinterpret_cast<const T *>(from);
+                });
+            else if (is_widened() && pass == 0)
+                repeat([&] { copy_half_soon(to, from); });
+            else if (is_widened())
+                repeat([&] { widen_copied_half(dtype, to, from); });
+            else if (s.by_chunks)
+                repeat([&] { copy_soon<LG_CHUNK>(reinterpret_cast<char *>(to), from); });
+            else
+                repeat([&] { copy_soon<sizeof(T)>(reinterpret_cast<char *>(to), from); });
+        });
     }
 
     LG_DEVICE void put(char *to, T value) const {
         if (!is_widened())
             *reinterpret_cast<T *>(to) = value;
-        else if (dtype == LINALG_F16)
-            *reinterpret_cast<__half *>(to) = static_cast<__half>(static_cast<float>(value));
         else
-            *reinterpret_cast<__nv_bfloat16 *>(to) = static_cast<__nv_bfloat16>(static_cast<float>(value));
+            *reinterpret_cast<uint16_t *>(to) = narrowed(dtype, value);
     }
 
     // A thread finds its place in a matrix once, and moves that place of many. Going across the lines, it takes four

@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG
     const inbox shares{{shared_address(shared_memory + work.inbox_start)}};
     if (work.cluster > 1)
         shares.open(work.stream.rows * work.stream.columns * sizeof(Sum));
-    let_next_kernel_start();
+    await_previous_kernel();
     unsigned tile = blockIdx.x;
     const int cut = take_remainder(tile, work.cuts);
     tile_span span;
@@ -73,7 +73,8 @@ __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG
     const int part = over(warp, tile_warps);
     const int parts = over(LG_SKINNY_WARPS, tile_warps);
     warp_product<T, Rows, Columns> product{{warp & (work.row_warps - 1), work.row_warps},
-                                           {over(warp & (tile_warps - 1), work.row_warps), work.column_warps}};
+                                           {over(warp & (tile_warps - 1), work.row_warps), work.column_warps},
+                                           unsigned_inputs_of(work.problem)};
     stream_product<T>(work.problem, work.stream, span, part, parts, product);
 
     auto *sums = reinterpret_cast<Sum *>(shared_memory);
@@ -111,7 +112,7 @@ __global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAME
 int lg_launch_skinny(const lg_skinny *work, void *stream) {
     using namespace lg;
     const lg_problem &p = work->problem;
-    return with_element_type(p.input, [&](auto element) {
+    return with_element_or_byte_type(p.input, [&](auto element) {
         using T = decltype(element);
 #define KERNEL(rows, columns) skinny_product<T, rows, columns>,
         void (*const kernels[])(lg_skinny) = {LG_SKINNY_TILES(KERNEL)};
@@ -121,6 +122,6 @@ int lg_launch_skinny(const lg_skinny *work, void *stream) {
         if (error != cudaSuccess || work->groups == 1)
             return error;
         const int64_t outputs = p.m * p.n * lg_batch_count(&p.batch);
-        return launch(add_groups<T>, {lg_ceil_div(outputs, LG_SKINNY_WARPS), threads, 0, 1, true}, stream, *work);
+        return launch(add_groups<T>, {lg_ceil_div(outputs, LG_SKINNY_WARPS), threads}, stream, *work);
     });
 }

@@ -28,7 +28,9 @@ enum {
 
 typedef struct {
     float root_of_scale; /* the line is its slices times the square of this, which float alone could not hold */
-    float doubt; /* an output is trusted if its scaled |A||B| is shown to reach its row's plus its column's; or NaN */
+    /* Two bfloat16, rounded up. What a line lost is harmless to an output whose scaled |A||B| reaches the lesser of its
+       `doubt`, which may be NaN, and the other line's `reach`. */
+    uint16_t doubt, reach;
 } lg_line;
 
 enum {

@@ -19,6 +19,7 @@ LG_DEVICE int tile_index(const lg_sliced_operand &x, int matrix, int tile) {
 }
 
 struct slices_output {
+    using noted_parts = tile_parts<float, sums_each, true>;
     const lg_slices &work;
     const assignment &mine;
     const line_store &store;
@@ -39,7 +40,7 @@ struct slices_output {
                 other[i] = fmaxf(fabsf(sum[i]), 0.45F * fabsf(other[i]));
                 sum[i] = cancelled ? nanf("") : sum[i];
             }
-            if (mine.cut_tile >= 0 && !gather_parts())
+            if (mine.cut_tile >= 0 && !gather_parts(__any_sync(whole_warp, !plain)))
                 return;
             doubtful = unscale_with_checks();
             if (any_in_warpgroup(store.consumer, doubtful != 0))
@@ -91,7 +92,7 @@ private:
 
     // By Kahan's method, half of the sums at a time to spare registers.
     template <int First>
-    LG_DEVICE void add_parts(const tile_parts<float, sums_each> &parts) {
+    LG_DEVICE void add_parts(const noted_parts &parts) {
         float lost[sums_each / 2] = {};
 #pragma unroll
         for (int i = First; i < First + sums_each / 2; i++)
@@ -105,13 +106,30 @@ private:
         });
     }
 
-    LG_DEVICE bool gather_parts() {
-        const tile_parts<float, sums_each> parts(work.parts, work.counters + 1, work.schedule.cuts,
-                                                 mine.cut_tile * slices_consumers + store.consumer);
+    // The cross products are not kept, so each part notes the outputs that its own bound vouches for.
+    LG_DEVICE bool gather_parts(bool has_doubts) {
+        const noted_parts parts(work.parts, work.counters + 1, work.schedule.cuts,
+                                mine.cut_tile * slices_consumers + store.consumer);
+        uint32_t vouched[2] = {};
+        if (has_doubts) {
+            for_each_line_pair([&](int i, float2 row, float2 column) {
+                vouched[i / 32] |= other[i] >= least_trusted(row.y, column.y) ? 1U << i % 32 : 0;
+            });
+            *parts.note(mine.cut) = {vouched[0], vouched[1]};
+        }
         if (!parts.leave(sum, mine.cut, work.schedule.cuts, store.consumer))
             return false;
         add_parts<0>(parts);
         add_parts<sums_each / 2>(parts);
+#pragma unroll 4
+        for (int cut = 0; has_doubts && cut < work.schedule.cuts; cut++) {
+            const uint4 note = load_from_l2(parts.note(cut));
+            vouched[0] |= note.x;
+            vouched[1] |= note.y;
+        }
+#pragma unroll
+        for (int i = 0; i < sums_each; i++)
+            other[i] = vouched[i / 32] >> i % 32 & 1 ? INFINITY : other[i];
         return true;
     }
 
@@ -126,13 +144,22 @@ private:
         return by_row & ((first_sums(columns) & 0x5555555555555555) | (first_sums(columns - 1) & 0xaaaaaaaaaaaaaaaa));
     }
 
+    // From the doubt and the reach of two lg_lines.
+    static LG_DEVICE float least_trusted(float row, float column) {
+        unsigned least;
+        asm("min.NaN.bf16x2 %0, %1, %2;"
+            : "=r"(least)
+            : "r"(__float_as_uint(row)), "r"(__byte_perm(__float_as_uint(column), 0, 0x1032)));
+        return __uint_as_float(least << 16) + __uint_as_float(least & 0xffff0000);
+    }
+
     // Returns a bit for each output that cannot be trusted.
     LG_DEVICE uint64_t unscale_with_checks() {
         uint32_t doubtful[2] = {};
         for_each_line_pair([&](int i, float2 row, float2 column) {
             const float root_of_scale = row.x * column.x;
             sum[i] = sum[i] * root_of_scale * root_of_scale;
-            const bool trusted = other[i] >= row.y + column.y && isfinite(sum[i]);
+            const bool trusted = other[i] >= least_trusted(row.y, column.y) && isfinite(sum[i]);
             if (!trusted)
                 doubtful[i / 32] |= 1U << i % 32;
         });

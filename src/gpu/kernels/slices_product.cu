@@ -152,7 +152,6 @@ __global__ void __launch_bounds__(threads, 1) multiply_slices([[maybe_unused]] L
     const auto store_of = [](int consumer) {
         return line_store{shared_memory + stores_start + consumer * store_bytes, consumer};
     };
-    let_next_kernel_start();
     await_previous_kernel();
     const int warp = warp_index();
     if (warp < 4) {
@@ -175,6 +174,6 @@ int lg_launch_slices_product(const lg_slices *work, void *stream) {
     using namespace lg;
     const lg_schedule &schedule = work->schedule;
     constexpr int shared_bytes = slots_start + consumers * sizeof(unsigned);
-    return launch(multiply_slices,
-                  {schedule.clusters * schedule.cluster, threads, shared_bytes, schedule.cluster, true}, stream, *work);
+    return launch(multiply_slices, {schedule.clusters * schedule.cluster, threads, shared_bytes, schedule.cluster},
+                  stream, *work);
 }

@@ -158,5 +158,5 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
 int lg_launch_slices_repair(const lg_slices *work, void *stream) {
     using namespace lg;
     const int shared_bytes = masks_start(*work) + sizeof(lg_repair::mask);
-    return launch(repair_outputs, {work->repair_blocks, threads, shared_bytes, 1, true}, stream, *work);
+    return launch(repair_outputs, {work->repair_blocks, threads, shared_bytes}, stream, *work);
 }

@@ -30,6 +30,7 @@ struct line_range {
     unsigned smallest = ~0U; // less one, so that zero is ignored
     unsigned tally = 0;      // of nonzeros, and above those of threads that saw a crowded chunk
     unsigned last_nonzero = 0;
+    float total = 0; // of the magnitudes, rounded up
 
     LG_DEVICE void add(float value, unsigned depth) {
         const unsigned magnitude = __float_as_uint(value) & 0x7fffffff;
@@ -37,17 +38,21 @@ struct line_range {
         smallest = min(smallest, magnitude - 1);
         tally += magnitude != 0;
         last_nonzero = magnitude != 0 ? depth : last_nonzero;
+        total = __fadd_ru(total, fabsf(value));
     }
 
     LG_DEVICE void add(uint4 other) {
+        const bool single = other.z == 1;
         largest = max(largest, other.x);
-        smallest = min(smallest, other.y);
+        smallest = min(smallest, single ? other.x - 1 : other.y);
         tally += other.z;
-        last_nonzero = max(last_nonzero, other.w);
+        last_nonzero = single ? other.y : last_nonzero;
+        total = __fadd_ru(total, __uint_as_float(other.w));
     }
 
+    // A single nonzero is its own smallest, and only then does its place matter.
     LG_DEVICE uint4 packed() const {
-        return {largest, smallest, tally, last_nonzero};
+        return {largest, tally == 1 ? last_nonzero : smallest, tally, __float_as_uint(total)};
     }
 
     LG_DEVICE unsigned nonzeros() const {
@@ -164,6 +169,16 @@ LG_DEVICE float doubt_of(const line_range &range, float root_of_gain, int k) {
     return loses ? 16 * static_cast<float>(range.nonzeros()) : 0;
 }
 
+// The other line's small elements cannot meet more than all of this line's magnitudes. Short lines gain nothing from
+// that: there SGEMM's error on data of wide range is so small that we need the repairs to match it.
+LG_DEVICE float reach_of(const line_range &range, float root_of_gain) {
+    return fmaxf(__fmul_ru(__fmul_ru(range.total, root_of_gain), root_of_gain * 0x1p-11F), 0x1p15F);
+}
+
+LG_DEVICE uint16_t rounded_up(float value) {
+    return __bfloat16_as_ushort(__float2bfloat16_ru(value));
+}
+
 LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_gain, char *high_chunk) {
     __align__(LG_CHUNK) __half2 high[chunk_length / 2];
     __align__(LG_CHUNK) __half2 low[chunk_length / 2];
@@ -191,7 +206,8 @@ LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes,
     const bool sparse = __syncthreads_or(range.nonzeros() > 1 && range.nonzeros() < few_terms);
     if (!writes)
         return;
-    x.line[index] = {power_of_two(half_exponent), doubt};
+    x.line[index] = {power_of_two(half_exponent), rounded_up(doubt),
+                     rounded_up(reach_of(range, power_of_two(-half_exponent)))};
     x.only_term[index] = range.largest >= infinity_bits ? LG_NOT_FINITE
                          : range.nonzeros() == 1        ? static_cast<int>(range.last_nonzero)
                                                         : LG_MANY_TERMS;
@@ -258,7 +274,7 @@ __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PA
     __shared__ uint64_t inbox_barrier;
     const inbox ranges{{shared_address(&inbox_barrier)}};
     ranges.open(work.split_cluster * LG_SLICES_GROUP * sizeof(uint4));
-    let_next_kernel_start();
+    await_previous_kernel();
     for (int i = threadIdx.x;
          blockIdx.x == 0 && work.counters && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
         work.counters[i] = 0;

@@ -63,6 +63,7 @@ template <class T>
 __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_transfer work) {
     using real = decltype(get<T>(LINALG_F32, nullptr, 0));
     __shared__ real values[side][side + 1];
+    await_previous_kernel();
     const lg_transfer &t = work.t;
     const tile mine(work);
     const lg_treatment how = lg_treatment_of(&t, mine.matrix);
@@ -93,6 +94,7 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
 // Magnitudes are compared by their bits, so that NaN is the largest.
 template <class T>
 __global__ void __launch_bounds__(threads) inspect_tiles(LG_PARAMETER tiled_transfer work) {
+    await_previous_kernel();
     const lg_transfer &t = work.t;
     const tile mine(work);
     unsigned long long largest = 0;
@@ -120,6 +122,7 @@ cudaError_t launch_tiles(void (*const (&kernels)[3])(tiled_transfer), const lg_t
 
 __global__ void __launch_bounds__(threads) judge(LG_PARAMETER lg_judgement work) {
     __shared__ lg_findings found[threads];
+    await_previous_kernel();
     const int mine = threadIdx.x;
     for (int64_t matrix = blockIdx.x; matrix < work.problem.batch.shape[0]; matrix += gridDim.x) {
         lg_findings sum = lg_no_findings();
@@ -141,6 +144,7 @@ __global__ void __launch_bounds__(threads) judge(LG_PARAMETER lg_judgement work)
 // A warp for each column.
 template <class T>
 __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing work) {
+    await_previous_kernel();
     const int lane = threadIdx.x % warp_size;
     for (int64_t index = blockIdx.x * warps + threadIdx.x / warp_size; index < work.count * work.columns;
          index += gridDim.x * warps) {
@@ -190,6 +194,7 @@ LG_DEVICE int place_of_least(const T *values, int first, int count) {
 // By selection, which moves the fewest columns. Nearly always they are in order already.
 template <class T>
 __global__ void __launch_bounds__(threads) order_columns(LG_PARAMETER lg_ordering work) {
+    await_previous_kernel();
     for (int64_t matrix = blockIdx.x; matrix < work.count; matrix += gridDim.x) {
         T *values = reinterpret_cast<T *>(work.values) + matrix * work.columns;
         T *vectors = reinterpret_cast<T *>(work.vectors.data) + matrix * work.vectors.batch_strides[0];
@@ -222,6 +227,7 @@ constexpr int carried = 16;
 template <class T>
 __global__ void __launch_bounds__(LG_MOST_SWAPPED_ROWS) swap_rows(LG_PARAMETER lg_swaps work) {
     __shared__ int pivots[LG_MOST_SWAPPED_ROWS];
+    await_previous_kernel();
     const int64_t matrix = blockIdx.x % work.count;
     const int row = threadIdx.x;
     if (row < work.swaps)

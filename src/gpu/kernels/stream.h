@@ -12,6 +12,9 @@ typedef struct {
     lg_box a, b;
 } lg_stream;
 
+/* Why warp_product cannot take the problem's bytes, or NULL. */
+const char *lg_refusal_of_streamed_bytes(const lg_problem *problem, const lg_target *target);
+
 lg_stream lg_plan_stream(const lg_problem *problem, int rows, int columns, int depth);
 
 #endif

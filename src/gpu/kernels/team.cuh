@@ -48,7 +48,19 @@ LG_DEVICE sweep sweep_of(const lg_problem &p, int turn) {
     return {turn == 1, !lg_is(&p, LG_FROM_CHOLESKY) && turn == p.triangle.transpose, false};
 }
 
-template <class T, int Size>
+// `lines` holds the line of `a` that has each pivot, or is NULL if they are in order.
+template <class T>
+__device__ __noinline__ void put_determinant(const lg_problem &p, int64_t matrix, const T *a, int pitch,
+                                             const int *lines, const int *pivots, T scale, bool failed) {
+    lg_determinant determinant{1, 0};
+    for (int k = 0; k < p.n; k++) {
+        const T pivot = a[(lines ? lines[k] : k) * pitch + k];
+        lg_multiply_determinant(&determinant, pivots[k] == k ? pivot : -pivot);
+    }
+    lg_put_determinant(&p, matrix, determinant, scale, failed);
+}
+
+template <class T, int Size, bool MovesRows = false>
 struct team {
     using real = T;
     using bits = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
@@ -142,6 +154,15 @@ struct team {
         return impossible;
     }
 
+    LG_DEVICE void write_pivots(const lg_problem &p, int64_t matrix, int first_pivot, bool unsound) const {
+        for (int k = rank; k < min(m, n); k += Size)
+            *lg_integer_at(&p, LG_PIVOTS, matrix, k) = (unsound ? k : pivots[k]) + first_pivot;
+    }
+
+    LG_DEVICE void write_determinant(const lg_problem &p, int64_t matrix, T scale, bool failed) const {
+        put_determinant(p, matrix, a, pitch, MovesRows ? nullptr : order, pivots, scale, failed);
+    }
+
     // Where a row is after the first `swaps` swaps.
     LG_DEVICE int place_after(int swaps, int place) const {
 #pragma unroll 4
@@ -151,22 +172,10 @@ struct team {
     }
 };
 
-// `lines` holds the line of `a` that has each pivot, or is NULL if they are in order.
-template <class T>
-__device__ __noinline__ void put_determinant(const lg_problem &p, int64_t matrix, const T *a, int pitch,
-                                             const int *lines, const int *pivots, T scale, bool failed) {
-    lg_determinant determinant{1, 0};
-    for (int k = 0; k < p.n; k++) {
-        const T pivot = a[(lines ? lines[k] : k) * pitch + k];
-        lg_multiply_determinant(&determinant, pivots[k] == k ? pivot : -pivot);
-    }
-    lg_put_determinant(&p, matrix, determinant, scale, failed);
-}
-
 // Returns, to rank 0, what the results must be multiplied by. A team whose matrix does not exist goes through the
 // motions. `first_pivot` is as in lg_elimination.
 template <class Team, class T = typename Team::real>
-LG_DEVICE T factor_and_report(const Team &t, const lg_problem &p, int first_pivot, int64_t matrix, bool exists) {
+LG_DEVICE T factor_and_report(Team &t, const lg_problem &p, int first_pivot, int64_t matrix, bool exists) {
     const bool partial = first_pivot > 0;
     bool unsound = false;
     T scale = 1;
@@ -187,13 +196,13 @@ LG_DEVICE T factor_and_report(const Team &t, const lg_problem &p, int first_pivo
     const int first_bad = p.op == LINALG_POTRF                       ? t.cholesky(unsound)
                           : lg_is(&p, LG_FROM_CHOLESKY | LG_FROM_LU) ? t.first_zero_on_diagonal()
                                                                      : t.lu();
-    for (int k = t.rank; p.op == LINALG_GETRF && exists && k < min(t.m, t.n); k += Team::size)
-        *lg_integer_at(&p, LG_PIVOTS, matrix, k) = (unsound ? k : t.pivots[k]) + max(first_pivot, 1);
+    if (p.op == LINALG_GETRF && exists)
+        t.write_pivots(p, matrix, max(first_pivot, 1), unsound);
     if (partial || t.rank > 0 || !exists)
         return 1;
     const bool failed = lg_report(&p, matrix, first_bad, unsound);
     if (lg_is(&p, LG_DETERMINANTS))
-        put_determinant(p, matrix, t.a, t.pitch, Team::moves_rows ? nullptr : t.order, t.pivots, scale, failed);
+        t.write_determinant(p, matrix, scale, failed);
     return failed ? NAN : scale;
 }
 

@@ -93,27 +93,36 @@ struct thread_product {
     }
 };
 
-// A 16 x 8 product on the tensor cores. A lane holds two parts of each of its lines: `Part` is two neighbouring halves,
-// or one double. Float is widened to double, which makes its products exact.
+// A 16 x 8 product on the tensor cores. A lane holds two parts of each of its lines: a `part` is a word of neighbouring
+// halves or bytes, or one double. Float is widened to double, which makes its products exact.
 template <class T>
 struct tensor_step {
-    using sum_type = std::conditional_t<is_half<T>, float, double>;
-    using part = std::conditional_t<is_half<T>, uint32_t, double>;
-    static constexpr int per_part = is_half<T> ? 2 : 1;
+    static constexpr bool is_narrow = sizeof(T) < 4;
+    using sum_type = std::conditional_t<is_narrow, compute_type<T>, double>;
+    using part = std::conditional_t<is_narrow, uint32_t, double>;
+    static constexpr int per_part = is_narrow ? 4 / sizeof(T) : 1;
     static constexpr int depth = 8 * per_part;
 
-    // `left` elements remain along k; the rest count as zero. `paired` halves are one aligned word.
-    template <bool Paired>
+    // `left` elements remain along k; the rest count as zero. A `Packed` part is one aligned word.
+    template <bool Packed>
     static LG_DEVICE part load_part(const char *address, int depth_pitch, int left) {
-        if constexpr (!is_half<T>)
+        using bits = std::conditional_t<is_byte<T>, uint8_t, uint16_t>;
+        const auto element = [&](int i) -> uint32_t {
+            return left > i ? *reinterpret_cast<const bits *>(address + i * depth_pitch) : 0;
+        };
+        if constexpr (!is_narrow)
             return left > 0 ? load<T>(address) : 0;
-        else if constexpr (Paired)
+        else if constexpr (Packed)
             return *reinterpret_cast<const uint32_t *>(address);
+        else if constexpr (is_half<T>)
+            return __byte_perm(element(0), element(1), 0x5410);
         else
-            return __byte_perm(left > 0 ? *reinterpret_cast<const uint16_t *>(address) : 0,
-                               left > 1 ? *reinterpret_cast<const uint16_t *>(address + depth_pitch) : 0, 0x5410);
+            return __byte_perm(__byte_perm(element(0), element(1), 0x40), __byte_perm(element(2), element(3), 0x40),
+                               0x5410);
     }
 
+    // `Unsigned` has a bit for each of A and B whose bytes are.
+    template <int Unsigned>
     static LG_DEVICE void multiply_add(sum_type (&sum)[4], const part (&top)[2], const part (&bottom)[2],
                                        const part (&b)[2]) {
 #define LG_MMA(shape_and_types, sum_kind, part_kind)                                                                   \
@@ -126,14 +135,26 @@ struct tensor_step {
             LG_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f", "r");
         if constexpr (std::is_same_v<T, __nv_bfloat16>)
             LG_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", "r");
+        if constexpr (is_byte<T> && Unsigned == 0)
+            LG_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r", "r");
+        if constexpr (is_byte<T> && Unsigned == 1)
+            LG_MMA("m16n8k32.row.col.s32.u8.s8.s32", "+r", "r");
+        if constexpr (is_byte<T> && Unsigned == 2)
+            LG_MMA("m16n8k32.row.col.s32.s8.u8.s32", "+r", "r");
+        if constexpr (is_byte<T> && Unsigned == 3)
+            LG_MMA("m16n8k32.row.col.s32.u8.u8.s32", "+r", "r");
 #endif
 #if __CUDA_ARCH__ == 900
-        if constexpr (!is_half<T>)
+        if constexpr (!is_narrow)
             LG_MMA("m16n8k8.row.col.f64.f64.f64.f64", "+d", "d");
 #endif
 #undef LG_MMA
     }
 };
+
+LG_DEVICE int unsigned_inputs_of(const lg_problem &p) {
+    return (p.input == LINALG_U8 ? 1 : 0) | (p.b_input == LINALG_U8 ? 2 : 0);
+}
 
 // A warp's tile, on the tensor cores. lg_has_warp_products() says where it may run.
 template <class T, int Rows, int Columns>
@@ -143,20 +164,21 @@ struct warp_product {
     using part = typename step::part;
     static constexpr int threads = warp_size;
     tile_position row, column;
+    int unsigned_inputs = 0; // from unsigned_inputs_of()
     sum_type sum[Rows / 16][Columns / 8][4] = {};
 
     line_places<Rows / 8> a = {};
     line_places<Columns / 8> b = {};
-    bool a_paired = false, b_paired = false;
+    bool a_packed = false, b_packed = false;
 
     LG_DEVICE void aim(const shared_operand &left, const shared_operand &right, int first_depth) {
-        const auto paired = [](const shared_operand &x) {
-            return x.depth_pitch == 2 && (x.origin | x.side_pitch) % 4 == 0;
+        const auto packed = [](const shared_operand &x) {
+            return x.depth_pitch == sizeof(T) && (x.origin | x.side_pitch) % 4 == 0;
         };
         a.aim(left, row.index * Rows + lane_side(), 8, first_depth + lane_depth() * step::per_part);
         b.aim(right, column.index * Columns + lane_side(), 8, first_depth + lane_depth() * step::per_part);
-        a_paired = paired(left);
-        b_paired = paired(right);
+        a_packed = packed(left);
+        b_packed = packed(right);
     }
 
     // `length` terms, from `shift` bytes past where it was aimed.
@@ -197,17 +219,17 @@ private:
         return static_cast<int>(threadIdx.x) % 4;
     }
 
-    template <bool Whole, bool Paired, int Lines>
+    template <bool Whole, bool Packed, int Lines>
     static LG_DEVICE void load_lines(const line_places<Lines> &x, int shift, int first, int length,
                                      part (&parts)[Lines][2]) {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             const int depth = first + half * step::depth / 2;
-            const int left = Whole ? 2 : length - depth - lane_depth() * step::per_part;
+            const int left = Whole ? step::per_part : length - depth - lane_depth() * step::per_part;
 #pragma unroll
             for (int line = 0; line < Lines; line++)
                 parts[line][half] =
-                    step::template load_part<Paired>(x.address(line, shift, depth), x.depth_pitch, left);
+                    step::template load_part<Packed>(x.address(line, shift, depth), x.depth_pitch, left);
         }
     }
 
@@ -215,19 +237,31 @@ private:
     LG_DEVICE void accumulate_step(int shift, int first, int length) {
         part a_parts[Rows / 8][2];
         part b_parts[Columns / 8][2];
-        const auto load_operand = [&](const auto &x, bool paired, auto &parts) {
-            if (is_half<T> && Whole && paired)
+        const auto load_operand = [&](const auto &x, bool packed, auto &parts) {
+            if (step::is_narrow && Whole && packed)
                 load_lines<Whole, true>(x, shift, first, length, parts);
             else
                 load_lines<Whole, false>(x, shift, first, length, parts);
         };
-        load_operand(a, a_paired, a_parts);
-        load_operand(b, b_paired, b_parts);
+        load_operand(a, a_packed, a_parts);
+        load_operand(b, b_packed, b_parts);
+        if (!is_byte<T> || unsigned_inputs == 0)
+            multiply_add<0>(a_parts, b_parts);
+        else if (unsigned_inputs == 1)
+            multiply_add<1>(a_parts, b_parts);
+        else if (unsigned_inputs == 2)
+            multiply_add<2>(a_parts, b_parts);
+        else
+            multiply_add<3>(a_parts, b_parts);
+    }
+
+    template <int Unsigned>
+    LG_DEVICE void multiply_add(const part (&a_parts)[Rows / 8][2], const part (&b_parts)[Columns / 8][2]) {
 #pragma unroll
         for (int i = 0; i < Rows / 16; i++)
 #pragma unroll
             for (int j = 0; j < Columns / 8; j++)
-                step::multiply_add(sum[i][j], a_parts[2 * i], a_parts[2 * i + 1], b_parts[j]);
+                step::template multiply_add<Unsigned>(sum[i][j], a_parts[2 * i], a_parts[2 * i + 1], b_parts[j]);
     }
 };
 

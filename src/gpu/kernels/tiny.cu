@@ -11,6 +11,7 @@ constexpr int threads = 128;
 template <class T, class Product, bool Fuses>
 __global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) == 8 ? 6 : 8)
     tiny_products(LG_PARAMETER lg_tiny work) {
+    await_previous_kernel();
     const lg_problem &p = work.problem;
     unsigned group = blockIdx.x;
     const int64_t row = static_cast<int64_t>(take_remainder(group, work.row_blocks)) * work.rows;

@@ -237,7 +237,6 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
     const auto store_of = [](int consumer) {
         return line_store{shared_memory + Shape::stores_start + consumer * Shape::store_bytes, consumer};
     };
-    let_next_kernel_start();
     await_previous_kernel();
     if (warp < 4) {
         if constexpr (Shape::consumers > 1)
@@ -265,10 +264,9 @@ cudaError_t launch_shape_of(const lg_wgmma &work, void *stream) {
                      : cudaSuccess;
     if (error != cudaSuccess)
         return error;
-    return launch(
-        multiply_tiles<Shape>,
-        {schedule.clusters * schedule.cluster, Shape::threads, Shape::shared_bytes, schedule.cluster, counters == 0},
-        stream, work);
+    return launch(multiply_tiles<Shape>,
+                  {schedule.clusters * schedule.cluster, Shape::threads, Shape::shared_bytes, schedule.cluster}, stream,
+                  work);
 }
 
 template <int Rows, int Columns, bool ForBytes, int Resident>

@@ -27,7 +27,7 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse("a matrix has more than 128 rows or columns");
     lg_registers work;
     arrange(p, target, &work);
-    const int bytes = lg_registers_shared_bytes(work.groups, (int)lg_size_of(p->input));
+    const int bytes = lg_registers_shared_bytes(work.groups, (int)lg_size_of(lg_compute_dtype(p->input)));
     if (bytes > target->gpu.shared_bytes)
         return lg_refuse("shared memory cannot hold a matrix");
     const double groups = work.groups;
@@ -42,7 +42,7 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double alone =
         1600 + 440 * groups + steps * (factoring * (440 + 77 * groups) + 2.2 * sweep * ceil(warps / (2 * groups)));
     const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
-    const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(p->input)));
+    const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(lg_compute_dtype(p->input))));
     const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
                                         (LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
@@ -86,6 +86,6 @@ static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
 const lg_route lg_gpu_registers = {.name = "registers",
                                    .summary = "our kernel for up to 128 rows in a block's registers, in one launch",
                                    .solvers = LG_ELIMINATIONS,
-                                   .dtypes = LG_DTYPE(LINALG_F32) | LG_DTYPE(LINALG_F64),
+                                   .dtypes = LG_REALS,
                                    .estimate = estimate,
                                    .run = run};

@@ -6,8 +6,7 @@
 #include "gpu/solvers/drive.h"
 #include "gpu/vendor/solver_calls.h"
 
-/* The batched syevd takes about as long for a few matrices as a loop does for BATCH_COSTS_AS_MANY. */
-enum { BATCH_COSTS_AS_MANY = 7, MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
+enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
 #define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
 
 typedef struct {
@@ -17,11 +16,16 @@ typedef struct {
     linalg_status measured;
 } vendor;
 
-static const lg_engine engine = {.needs_dither = true, .reports = true};
+static const lg_engine engine = {.trmm_takes_source = true, .needs_dither = true, .reports = true};
+
+/* The batched syevd takes about as long for a few matrices as a loop does for this many. */
+static double batch_costs_as_many(const lg_step *s) {
+    return fmin(fmax((double)s->n / 70, 1), 7);
+}
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
-    return s->kind == LG_SYEVD && s->count > 1 && s->count <= MOST_BATCHED && target->abilities & LG_SYEV_BATCHED &&
-           s->x.batch_strides[0] == s->n * s->x.column_stride;
+    return s->kind == LG_SYEVD && (double)s->count > batch_costs_as_many(s) && s->count <= MOST_BATCHED &&
+           target->abilities & LG_SYEV_BATCHED && s->x.batch_strides[0] == s->n * s->x.column_stride;
 }
 
 /* The others wait for the device as they go. */
@@ -43,7 +47,7 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
     const double share = s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1;
-    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / BATCH_COSTS_AS_MANY, 1.4e4 / n)
+    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / batch_costs_as_many(s), 1.4e4 / n)
                            : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.7) * LG_SIDE_STREAMS)
                                                         : 1;
     /* syrk does not cut k. */
@@ -101,7 +105,7 @@ static linalg_status take_step(void *state, const lg_step *s) {
     linalg_context *ctx = v->base.ctx;
     for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
         const lg_step one = lg_step_at(s, i);
-        LG_TRY(lg_call_triangular(lg_cublas_of(ctx), &one, one.x.data));
+        LG_TRY(lg_call_triangular(lg_cublas_of(ctx), &one));
     }
     if (s->kind < LG_POTRF)
         return LINALG_OK;

@@ -1,0 +1,48 @@
+/* The route through kernels/least.h. */
+#include "gpu/kernels/least.h"
+#include "core/error.h"
+#include "gpu/cost.h"
+#include "gpu/device.h"
+#include "solvers/outcome.h"
+
+enum { MOST_THREADS = 1 << 30 };
+
+static int64_t threads_each(const lg_problem *p) {
+    return lg_is(p, LG_INVERSES) && p->n == 3 ? 4 : lg_max(lg_sides_of(p), 1);
+}
+
+static lg_piece_size piece_of(const lg_problem *p) {
+    return lg_matrices_at_a_time(p, MOST_THREADS / threads_each(p));
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    if (p->m != p->n || p->n < 1 || p->n > LG_LEAST_SIDE || threads_each(p) > MOST_THREADS)
+        return lg_refuse("it is for square matrices of up to 4 rows");
+    const double n = (double)p->n;
+    const double wide = p->input == LINALG_F64 ? 2 : 1;
+    const double warps = (double)(lg_batch_count(&p->batch) * threads_each(p)) / 32;
+    const double factoring = lg_is(p, LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
+    /* A thread with a matrix to itself reads and writes apart from its neighbours. */
+    const double scattered = threads_each(p) == 1 ? n * n * n * n * (double)lg_size_of(p->input) : 0;
+    const double cycles = warps * (50 + wide * n * n * (2 + factoring * n) + 0.5 * scattered);
+    return (lg_estimate){.seconds =
+                             lg_piece_count(p, piece_of(p)) * (LG_LAUNCH_SECONDS + 0.2e-6 * n) +
+                             hypot(cycles / lg_cycles_per_second(target), lg_memory_seconds(target, lg_bytes(p)))};
+}
+
+static linalg_status eliminate_piece(void *state, const lg_problem *p) {
+    const linalg_context *ctx = state;
+    const lg_least work = {lg_divisor_of(threads_each(p)), (unsigned)(p->batch.shape[0] * threads_each(p)), *p};
+    return LG_LAUNCH(lg_launch_least, &work, ctx->stream);
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
+    return lg_for_each_piece(problem, piece_of(problem), eliminate_piece, ctx);
+}
+
+const lg_route lg_gpu_least = {.name = "least",
+                               .summary = "our kernel for up to 4 rows, with a matrix in each thread",
+                               .solvers = LG_ELIMINATIONS,
+                               .dtypes = LG_REALS,
+                               .estimate = estimate,
+                               .run = run};

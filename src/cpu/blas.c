@@ -19,6 +19,8 @@
 // NOLINTNEXTLINE(readability-redundant-declaration): weak, since another BLAS may be linked
 __attribute__((weak, visibility("default"))) char *openblas_get_corename(void);
 
+#define ONE_CALL ((lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1})
+
 void lg_cblas_gemm(const lg_problem *problem) {
     const lg_problem *p = problem;
     const lg_blas_form form = lg_as_blas(p);
@@ -47,13 +49,20 @@ static double narrowness(const lg_target *target) {
     return 1;
 }
 
-/* BLAS packs both inputs, and spreads one product over the threads but not a batch. */
-static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
-    const double products = (double)lg_batch_count(&problem->batch);
-    const double alone = 1.05 * narrowness(target) * lg_cpu_arithmetic_seconds(problem, target) +
-                         lg_cpu_packing_seconds(problem) + lg_cpu_memory_seconds(problem);
-    return (lg_estimate){.refusal = lg_blas_refusal(problem),
-                         .seconds = 100e-9 * products + alone / lg_threads_for(alone / products, target)};
+/* BLAS spreads one large product over the threads. We spread a batch of smaller ones, and say in the variant over how
+ * many. */
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    const int64_t products = lg_batch_count(&p->batch);
+    const double alone = 100e-9 * (double)products + 1.05 * narrowness(target) * lg_cpu_arithmetic_seconds(p, target) +
+                         lg_cpu_packing_seconds(p) + lg_cpu_memory_seconds(p);
+    const int within = lg_threads_for(alone / (double)products, target);
+    const int across =
+        lg_max(lg_max(p->m, p->n), p->k) > INT_MAX ? 1 : (int)lg_min(lg_threads_for(alone, target), products);
+    const double turns = (double)lg_ceil_div(products, across);
+    const bool shares_batch = across > 1 && turns < (double)products / within;
+    return (lg_estimate){.refusal = lg_blas_refusal(p),
+                         .seconds = shares_batch ? alone * turns / (double)products : alone / within,
+                         .variant = shares_batch ? across : 0};
 }
 
 static linalg_status multiply_piece(void *state, const lg_problem *piece) {
@@ -68,11 +77,22 @@ static linalg_status multiply_piece(void *state, const lg_problem *piece) {
     return LINALG_OK;
 }
 
-static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
-    lg_cap_blas_threads(ctx->max_threads);
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_share_pieces's
+static void multiply_share(void *ctx, const lg_problem *share, char *scratch) {
+    (void)scratch;
+    lg_for_each_piece(share, ONE_CALL, multiply_piece, ctx);
+}
+
+static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    const int threads = p->variant;
+    const int cap = threads > 1 ? 1 : ctx->max_threads;
+    lg_cap_blas_threads(cap);
     const linalg_status status =
-        lg_for_each_piece(problem, (lg_piece_size){INT_MAX, INT_MAX, INT_MAX, 1}, multiply_piece, ctx);
-    lg_restore_blas_threads(ctx->max_threads);
+        threads > 1
+            ? lg_share_pieces(ctx, p, lg_matrices_at_a_time(p, lg_ceil_div(p->batch.shape[0], 4 * (int64_t)threads)),
+                              threads, 0, multiply_share, ctx)
+            : lg_for_each_piece(p, ONE_CALL, multiply_piece, ctx);
+    lg_restore_blas_threads(cap);
     return status;
 }
 

@@ -114,10 +114,13 @@ SPECIALIZED void finish_column(linalg_dtype dtype, const lg_problem *p, const vo
             const double product = alpha * ((const double *)sums)[i] + 0;
             ((double *)d)[i * d_step] = c ? fma(beta, ((const double *)c)[i * c_step], product) : product;
         }
+    } else if (dtype == LINALG_I32 && !c) { /* the bits pass unchanged */
+        for (int64_t i = 0; i < m; i += LANES)
+            store_floats(LINALG_F32, *(const floats *)((const float *)sums + i), d + i * d_step * 4, d_step, m - i);
     } else if (dtype == LINALG_I32) {
 #pragma omp simd
         for (int64_t i = 0; i < m; i++)
-            ((uint32_t *)d)[i * d_step] = ((const uint32_t *)sums)[i] + (c ? ((const uint32_t *)c)[i * c_step] : 0);
+            ((uint32_t *)d)[i * d_step] = ((const uint32_t *)sums)[i] + ((const uint32_t *)c)[i * c_step];
     } else {
         for (int64_t i = 0; i < m; i += LANES) {
             floats values = (float)alpha * *(const floats *)((const float *)sums + i) + 0;

@@ -77,11 +77,15 @@ SPECIALIZED units vector_at(linalg_dtype dtype, const lines *x, int64_t line, in
     return gathered;
 }
 
-/* Rounded up to whole vectors. */
-SPECIALIZED void copy_line(linalg_dtype dtype, const lines *x, int64_t line, int64_t depth, int64_t count, unit *to) {
-    const int zero_point = zero_point_of(x, line);
-    for (int64_t i = 0; i < count; i += LANES)
-        *(units *)(to + i) = vector_at(dtype, x, line, depth + i * TERMS_PER_UNIT, zero_point);
+/* B's columns from `first` on, each rounded up to whole vectors. */
+SPECIALIZED void copy_lines(linalg_dtype dtype, const lines *given, int64_t first, int64_t depth, int64_t count,
+                            unit *to, int64_t pitch) {
+    const lines x = *given; /* so that the stores cannot alias it */
+    for (int64_t line = first, end = x.problem->n; line < end; line++) {
+        const int zero_point = zero_point_of(&x, line);
+        for (int64_t i = 0; i < count; i += LANES)
+            *(units *)(to + line * pitch + i) = vector_at(dtype, &x, line, depth + i * TERMS_PER_UNIT, zero_point);
+    }
 }
 
 /* One unit of each of `LANES` lines that lie side by side. */
@@ -141,8 +145,8 @@ SPECIALIZED void copy_across(linalg_dtype dtype, const lines *x, int64_t first, 
     }
 }
 
-static void read_line(const lines *x, int64_t line, int64_t depth, int64_t count, unit *to) {
-    WITH_DTYPE(x->dtype, copy_line, x, line, depth, count, to);
+static void read_lines(const lines *x, int64_t first, int64_t depth, int64_t count, unit *to, int64_t pitch) {
+    WITH_DTYPE(x->dtype, copy_lines, x, first, depth, count, to, pitch);
 }
 
 static void read_across(const lines *x, int64_t first, int64_t end, int64_t depth, int64_t count, unit *to,

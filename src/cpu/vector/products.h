@@ -115,8 +115,7 @@ static void pack_columns(const lines *b, int64_t depth, int64_t count, unit *pac
         for (int64_t i = 0; i < count; i += LANES)
             read_across(&turned, depth + i, depth + count, 0, column, packed + i, PACKED_PITCH);
     }
-    for (; column < b->problem->n; column++)
-        read_line(b, column, depth, count, packed + column * PACKED_PITCH);
+    read_lines(b, column, depth, count, packed, PACKED_PITCH);
 }
 
 void KERNEL(blocked, KIND)(const lg_problem *piece, char *scratch) {
@@ -292,8 +291,7 @@ void KERNEL(few_rows, KIND)(const lg_problem *piece, char *scratch) {
     const int64_t pitch = lg_round_up(piece->m, TILE_ROWS) + CACHE_LINE / (int64_t)sizeof(unit);
     unit *columns = (unit *)scratch;
     unit *sums = columns + piece->n * b_pitch;
-    for (int64_t column = 0; column < piece->n; column++)
-        read_line(&b, column, 0, count, columns + column * b_pitch);
+    read_lines(&b, 0, 0, count, columns, b_pitch);
     if (a.depth_stride == 1)
         for (int64_t row = 0; row < piece->m; row += (int64_t)DOT_GROUPS * DOT_ROWS)
             WITH_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);

@@ -85,17 +85,20 @@ SPECIALIZED void transfer_square(linalg_dtype to_dtype, linalg_dtype from_dtype,
         store_reals(to_dtype, square[i] * factor, to + i * to_step);
 }
 
-/* A copy that turns the matrix goes by bands of rows, with whole squares wherever all of one is to be moved. */
+/* A copy that turns the matrix goes by bands of rows, with whole squares wherever all of one is to be moved. The last
+   band and the last square step back over their neighbours, which is quicker than single elements. */
 SPECIALIZED void transfer_matrix(linalg_dtype to_dtype, linalg_dtype from_dtype, const lg_transfer *t, int64_t matrix) {
     const lg_treatment how = lg_treatment_of(t, matrix);
-    const bool turns = t->to.column_stride == 1 && t->from.row_stride == 1 && t->from.column_stride != 1;
-    for (int64_t row = 0; row < t->rows; row += LANES) {
-        const span rows = {row, lg_min(row + LANES, t->rows)};
+    const bool turns =
+        t->to.column_stride == 1 && t->from.row_stride == 1 && t->from.column_stride != 1 && t->rows >= LANES;
+    for (int64_t first = 0; first < t->rows; first += LANES) {
+        const int64_t row = turns ? lg_min(first, t->rows - LANES) : first;
+        const span rows = {first, lg_min(first + LANES, t->rows)};
         span squares = within(how.band, row, within(how.band, rows.end - 1, (span){0, t->columns}));
-        squares.end -=
-            turns && rows.end == row + LANES ? (squares.end - squares.first) % LANES : squares.end - squares.first;
+        squares.end = turns && squares.end - squares.first >= LANES ? squares.end : squares.first;
         for (int64_t column = squares.first; column < squares.end; column += LANES)
-            transfer_square(to_dtype, from_dtype, t, (unit)how.factor, matrix, row, column);
+            transfer_square(to_dtype, from_dtype, t, (unit)how.factor, matrix, row,
+                            lg_min(column, squares.end - LANES));
         const span rest[] = {{0, squares.end > squares.first ? squares.first : t->columns}, {squares.end, t->columns}};
         for (int i = 0; i <= (squares.end > squares.first); i++)
             transfer_block(to_dtype, from_dtype, t, &how, matrix, rows, rest[i]);

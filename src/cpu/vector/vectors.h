@@ -90,6 +90,12 @@ SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64
         *(floats *)to = values;
     else if (stride == 1 && count >= ALL)
         *(halves *)to = narrow;
+#ifdef __AVX512F__
+    else if (stride == 1 && dtype == LINALG_F32)
+        _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
+    else if (stride == 1)
+        _mm256_mask_storeu_epi16(to, (__mmask16)((1U << count) - 1), (__m256i)narrow);
+#endif
     else
         for (int64_t i = 0; i < count && i < ALL; i++)
             if (dtype == LINALG_F32)

@@ -100,6 +100,11 @@ static void slices_with_a_long_k(void **state) {
     check_families(state, "slices", "m=1024 n=1024 k=4096", INT32_MAX);
 }
 
+/* Where the doubt of a line is bounded by the other line's magnitudes, and the parts of a tile vouch for it. */
+static void slices_with_a_vocabulary_for_k(void **state) {
+    check_families(state, "slices", "m=130 n=128 k=50257", INT32_MAX);
+}
+
 static void slices_with_a_huge_k(void **state) {
     check_families(state, "slices", "m=16 n=16 k=1048576", 4);
 }
@@ -109,5 +114,5 @@ static void skinny_products(void **state) {
 }
 
 SUITE(accuracy, ON_GPU, cmocka_unit_test(slices_with_a_short_k), cmocka_unit_test(slices_with_an_ordinary_k),
-      cmocka_unit_test(slices_with_a_long_k), cmocka_unit_test(slices_with_a_huge_k),
-      cmocka_unit_test(skinny_products));
+      cmocka_unit_test(slices_with_a_long_k), cmocka_unit_test(slices_with_a_vocabulary_for_k),
+      cmocka_unit_test(slices_with_a_huge_k), cmocka_unit_test(skinny_products));

@@ -27,7 +27,7 @@ static void assert_on_every_kind(fixture *f, int64_t m, int64_t n) {
 
 static void lapacks_kinds_of_matrices(void **state) {
     fixture *f = ready(state);
-    static const int sizes[] = {1, 2, 3, 5, 16, 35};
+    static const int sizes[] = {1, 2, 3, 4, 5, 16, 35};
     if (lg_is_half(f->dtype))
         skip(); /* rounding would change the kind; they are computed as float is */
     FOR_EACH_SOLVER(f)

@@ -57,9 +57,9 @@ static void fail_each_entry(const fixture *f, const void *table, size_t bytes, c
 
 static void each_call_of_cublas(void **state) {
     static const char *const lines[] = {
-        "gemm f32 m=300 n=300 k=300 beta=1 precision=strict", "gemm f64 m=512 n=512 k=256 beta=1",
-        "gemm f32 m=200 n=200 k=200 batch=3 route=cublas-batched", "gemm f16 m=301 n=303 k=305 beta=-1 route=restage",
-        "trsm f64 n=150 nrhs=40 in_place=1 route=cublas-triangular"};
+        "gemm f32 m=300 n=300 k=300 beta=1 precision=strict",        "gemm f64 m=512 n=512 k=256 beta=1",
+        "gemm f32 m=200 n=200 k=200 batch=3 route=cublas-batched",   "gemm f16 m=301 n=303 k=305 beta=-1 route=restage",
+        "trsm f64 n=150 nrhs=40 in_place=1 route=cublas-triangular", "trmm f64 n=700 in_place=1 route=dense"};
     const fixture *f = ready(state);
     const lg_cublas_functions *table = &lg_cublas_of(f->ctx)->library->call;
     const int statuses[] = {LG_CUBLAS_STATUS_ALLOC_FAILED, LG_CUBLAS_STATUS_NOT_SUPPORTED, 13};

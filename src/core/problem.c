@@ -84,6 +84,16 @@ double lg_bytes(const lg_problem *p) {
            (p->beta != 0 ? lg_matrix_bytes(&p->batch, &p->c, p->m, p->n, p->output) : 0);
 }
 
+const char *lg_end_of(const lg_batch *batch, const lg_matrix *matrix, int64_t rows, int64_t columns,
+                      linalg_dtype dtype) {
+    if (!matrix->data || rows == 0 || columns == 0)
+        return matrix->data;
+    int64_t last = lg_max((rows - 1) * matrix->row_stride, 0) + lg_max((columns - 1) * matrix->column_stride, 0);
+    for (int axis = 0; axis < batch->axes; axis++)
+        last += lg_max((batch->shape[axis] - 1) * matrix->batch_strides[axis], 0);
+    return matrix->data + (last + 1) * lg_size_of(dtype);
+}
+
 int lg_line_alignment(const lg_batch *batch, const lg_matrix *matrix, linalg_dtype dtype) {
     uint64_t strides = (uint64_t)(matrix->row_stride == 1 ? matrix->column_stride : matrix->row_stride);
     for (int axis = 0; axis < batch->axes; axis++)

@@ -49,12 +49,20 @@ static double narrowness(const lg_target *target) {
     return 1;
 }
 
+/* It packs both inputs, and its kernels work on whole tiles. */
+static double seconds_alone(const lg_problem *p, const lg_target *target) {
+    const double products = (double)lg_batch_count(&p->batch);
+    const double steps = (double)lg_ceil_div(p->m, 16) * (double)lg_ceil_div(p->n, 4) * products;
+    return 1.3e-7 * products + steps * (9.8e-10 + 7.3e-11 * (double)p->k) * narrowness(target) +
+           1.1 * narrowness(target) * lg_cpu_arithmetic_seconds(p, target) +
+           (p->a.row_stride != 1 ? 0.21 : 0.13) * lg_cpu_packing_seconds(p) + 0.89 * lg_cpu_memory_seconds(p);
+}
+
 /* BLAS spreads one large product over the threads. We spread a batch of smaller ones, and say in the variant over how
  * many. */
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const int64_t products = lg_batch_count(&p->batch);
-    const double alone = 100e-9 * (double)products + 1.05 * narrowness(target) * lg_cpu_arithmetic_seconds(p, target) +
-                         lg_cpu_packing_seconds(p) + lg_cpu_memory_seconds(p);
+    const double alone = seconds_alone(p, target);
     const int within = lg_threads_for(alone / (double)products, target);
     const int across =
         lg_max(lg_max(p->m, p->n), p->k) > INT_MAX ? 1 : (int)lg_min(lg_threads_for(alone, target), products);

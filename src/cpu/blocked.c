@@ -19,12 +19,18 @@ static double scratch_each(const void *problem, lg_piece_size size) {
     return (double)lg_scratch_size(unit * ((int64_t)LG_BLOCK_DEPTH * LG_BLOCK_ROWS + columns));
 }
 
-static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
+static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const double padding = (double)lg_round_up(p->m, target->cpu->vector_bytes / 2) / (double)p->m;
-    const double finishing = 0.03e-9 * padding * (double)(p->m * p->n * lg_size_of(lg_compute_dtype(p->input))) *
-                             (double)lg_batch_count(&p->batch);
-    const double alone = finishing + 1.12 * padding * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_packing_seconds(p) +
-                         lg_cpu_memory_seconds(p) + 150e-9 * (double)lg_batch_count(&p->batch);
+    const double each_output =
+        (p->d.row_stride != 1 ? 1.1e-10 : 0) + 1.6e-11 * padding * (double)lg_size_of(lg_compute_dtype(p->input));
+    const double each_matrix =
+        1.7e-7 + 7.8e-10 * ((double)p->n + (double)p->m / 8) + each_output * (double)(p->m * p->n);
+    return each_matrix * (double)lg_batch_count(&p->batch) + 1.28 * padding * lg_cpu_arithmetic_seconds(p, target) +
+           0.19 * lg_cpu_packing_seconds(p) + lg_cpu_memory_seconds(p);
+}
+
+static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
+    const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
     a->seconds = alone / a->threads;
 

@@ -19,11 +19,15 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const int64_t lanes = target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input));
     const bool along_k = p->a.column_stride == 1;
     /* What does not fill a vector is gathered one element at a time, and so is a B that is not contiguous along k. */
-    const int64_t ragged = along_k ? (p->k % lanes != 0) * (p->m + p->n) : (p->m % lanes != 0) * p->k;
-    const double widening = (p->b.row_stride == 1 ? 0.2e-9 : 1.5e-9) * (double)(p->n * p->k);
-    const double finishing = (along_k ? 4e-9 : 0.5e-9) * (double)(p->m * p->n); /* along k, a sum across a vector */
-    return (along_k ? 1.45 : 1.6) * lg_cpu_arithmetic_seconds(p, target) + 0.6 * lg_cpu_memory_seconds(p) +
-           (150e-9 + 2e-9 * (double)(lanes * ragged) + widening + finishing) * (double)lg_batch_count(&p->batch);
+    const int64_t ragged = along_k ? (p->k % lanes != 0) * (p->m + p->n) : (p->m % (2 * lanes) != 0) * p->k;
+    const double widening = (p->b.row_stride == 1 ? 1e-10 : 3.4e-10) * (double)(p->n * p->k);
+    const double spilling = p->n * p->k > 1 << 17 ? 2.6e-12 * (double)(p->m * p->n * p->k) : 0; /* B, from the cache */
+    const double finishing = (along_k ? 2.9e-9 : 1.4e-10) * (double)(p->m * p->n); /* along k, a sum across a vector */
+    const double padding =
+        along_k ? (double)lg_round_up(p->m, 4) / (double)p->m : (double)lg_round_up(p->m, 2 * lanes) / (double)p->m;
+    return padding * (along_k ? 1.29 : 1.5) * lg_cpu_arithmetic_seconds(p, target) + 0.95 * lg_cpu_memory_seconds(p) +
+           (1.6e-7 + (along_k ? 3.9e-11 : 9e-11) * (double)(lanes * ragged) + widening + spilling + finishing) *
+               (double)lg_batch_count(&p->batch);
 }
 
 static const char *arrange(const lg_problem *problem, const lg_target *target, arrangement *a) {

@@ -5,7 +5,7 @@
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     (void)target;
     const double outputs = (double)p->m * (double)p->n * (double)lg_batch_count(&p->batch);
-    return (lg_estimate){.seconds = 50e-9 + 20e-9 * outputs + 1.5e-9 * lg_flops(p)};
+    return (lg_estimate){.seconds = 8.7e-9 + 2.7e-8 * outputs + 8.9e-10 * lg_flops(p)};
 }
 
 static void multiply_output(const lg_problem *p, lg_place at) {

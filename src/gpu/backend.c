@@ -18,7 +18,6 @@
     ROUTE(lg_gpu_wgmma_128) \
     ROUTE(lg_gpu_wgmma_128x32) \
     ROUTE(lg_gpu_wgmma_32x128) \
-    ROUTE(lg_gpu_wgmma_128x64) \
     ROUTE(lg_gpu_wgmma_128x64x2) \
     ROUTE(lg_gpu_wgmma_128x256) \
     ROUTE(lg_gpu_restage_wgmma) \

@@ -72,7 +72,8 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
     int merged = axes_in_run(request, strides, order, count, &bytes);
 
     lg_box box = {.offset = *shared_bytes, .pitch = {size}, .stride = {size}};
-    const bool by_chunks = merged > 0 && (bytes >= BANK_CYCLE || merged == count);
+    /* Narrow elements cannot be fetched one by one without waiting for each. */
+    const bool by_chunks = merged > 0 && (bytes >= (size < 4 ? LG_CHUNK / 2 : BANK_CYCLE) || merged == count);
     const bool dense = contiguous(request, strides, order, count);
     box.method = by_chunks ? LG_BY_CHUNKS : LG_BY_ELEMENTS;
     if (!by_chunks && count > 0) {
@@ -102,6 +103,7 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
 
     const int slack = box.method == LG_BY_CHUNKS ? LG_CHUNK - size : 0;
     box.units = lg_divisor_of(by_chunks ? lg_ceil_div(run_bytes + slack, LG_CHUNK) : run_bytes / size);
+    box.end = lg_end_of(request->batch, request->matrix, request->rows, request->columns, request->dtype);
     box.lines = lg_divisor_of(lines);
     *shared_bytes += (int)lg_round_up(bytes + LG_CHUNK, LG_CHUNK);
     return box;

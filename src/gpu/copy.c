@@ -55,10 +55,14 @@ linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices
                       .row_blocks = lg_divisor_of(lg_ceil_div(to.rows, LG_GATHER_ROWS)),
                       .column_blocks = lg_divisor_of(lg_ceil_div(to.columns, width))};
     work.blocks = (int64_t)work.row_blocks.value * work.column_blocks.value * to.count;
-    work.box = lg_plan_box(
-        &(lg_box_request){
-            &batch, from.matrix, from.dtype, {LG_GATHER_ROWS, width, 1}, LG_ROWS | LG_COLUMNS | LG_MATRICES},
-        &work.shared_bytes);
+    work.box = lg_plan_box(&(lg_box_request){&batch,
+                                             from.matrix,
+                                             from.dtype,
+                                             {LG_GATHER_ROWS, width, 1},
+                                             LG_ROWS | LG_COLUMNS | LG_MATRICES,
+                                             from.rows,
+                                             from.columns},
+                           &work.shared_bytes);
     return LG_LAUNCH(lg_launch_gather, &work, ctx->stream);
 }
 

@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-enum { STAGE_BYTES = 24 * 1024, BLOCKS_PER_MULTIPROCESSOR = 2, MAX_CLUSTER = 8 };
+enum { STAGE_BYTES = 24 * 1024, LARGEST_STAGE_BYTES = 30 * 1024, BLOCKS_PER_MULTIPROCESSOR = 2, MAX_CLUSTER = 8 };
 
 #define TOO_MANY_BLOCKS "it would need more blocks than a grid has"
 #define TILE_ROW(rows, columns) {rows, columns},
@@ -60,9 +60,13 @@ static double seconds_of(const lg_problem *p, const lg_target *target, const arr
            0.8 * lg_slower(busy, memory) + 0.2 * (busy + memory);
 }
 
+/* The depth that gives each of a tile's warps one step of the tensor cores. */
+static int64_t granule_of(const lg_problem *p, const arrangement *a) {
+    return LG_SKINNY_WARPS / (a->row_warps * a->column_warps) * lg_max(32 / lg_size_of(p->input), 8);
+}
+
 static void consider_cuts(const lg_problem *p, const lg_target *target, arrangement a, arrangement *best) {
-    const int parts = LG_SKINNY_WARPS / (a.row_warps * a.column_warps);
-    const int64_t granule = (int64_t)parts * lg_max(32 / lg_size_of(p->input), 8);
+    const int64_t granule = granule_of(p, &a);
     /* Of a stage's step along k, with A weighted so that it stays within two thirds. */
     const int64_t rows = lg_min(a.rows, p->m);
     const int64_t staged = lg_max(rows + lg_min(a.columns, p->n), rows * 3 / 2) * lg_size_of(p->input);
@@ -115,6 +119,16 @@ static lg_problem with_long_side_first(const lg_problem *problem) {
     return p;
 }
 
+/* seconds_of() ranks the arrangements. This puts the best on the same scale as the other routes. */
+static double corrected_seconds(const lg_problem *p, const lg_target *target, const arrangement *a) {
+    const double outputs = (double)(p->m * p->n * lg_batch_count(&p->batch));
+    const double finishing = outputs * (p->beta != 0 || lg_has_epilogue(p) ? 5.1 : 1.14) / lg_cycles_per_second(target);
+    const bool aligned = in_whole_chunks(p, &p->a) && in_whole_chunks(p, &p->b);
+    const double share = aligned ? 0.82 : lg_is_byte(p->input) ? 0.51 : lg_is_half(p->input) ? 0.63 : 0.69;
+    const double unpacking = lg_is_byte(p->input) && aligned && p->a.column_stride != 1 ? 1.39 : 1;
+    return 2.2e-6 + finishing + share * unpacking * (p->n > 32 ? 1.13 : 1) * a->seconds;
+}
+
 static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
     if (problem->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
@@ -124,7 +138,8 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     const arrangement a = arrange(&p, target);
     if (a.tiles == 0)
         return lg_refuse(TOO_MANY_BLOCKS);
-    return (lg_estimate){.seconds = lg_with_margin(target, a.seconds), .scratch = scratch_bytes(&p, a.groups)};
+    return (lg_estimate){.seconds = lg_with_margin(target, corrected_seconds(&p, target, &a)),
+                         .scratch = scratch_bytes(&p, a.groups)};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
@@ -144,7 +159,10 @@ static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
                       .row_tiles = lg_divisor_of(lg_ceil_div(p.m, a.rows)),
                       .column_tiles = lg_divisor_of(lg_ceil_div(p.n, a.columns)),
                       .tiles = a.tiles};
-    const int64_t stages = lg_min(lg_ceil_div(a.depth_per_block, a.depth), LG_STREAM_STAGES);
+    /* Short lines need so much padding that a stage can come out too large. */
+    while (work.stream.stage_bytes > LARGEST_STAGE_BYTES && work.stream.depth > granule_of(&p, &a))
+        work.stream = lg_plan_stream(&p, a.rows, a.columns, work.stream.depth / 2);
+    const int64_t stages = lg_min(lg_ceil_div(a.depth_per_block, work.stream.depth), LG_STREAM_STAGES);
     work.inbox_start = (int)lg_max(stages * work.stream.stage_bytes,
                                    sum_bytes(&p) * LG_SKINNY_WARPS * tiles[a.tile].rows * tiles[a.tile].columns);
     work.shared_bytes = work.inbox_start + (int)(a.cluster > 1 ? LG_CHUNK + sum_bytes(&p) * a.rows * a.columns : 0);

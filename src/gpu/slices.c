@@ -161,7 +161,7 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
         return lg_refuse("the smallest panels exceed the scratch cap");
     const double pieces = lg_piece_count(p, s.piece);
     const double storing = lg_memory_seconds(target, (double)(p->m * p->n * lg_batch_count(&p->batch)) * sizeof(float));
-    double seconds = pieces * (3.5 * LG_LAUNCH_SECONDS + split_seconds(&s)) +
+    double seconds = pieces * (2 * LG_LAUNCH_SECONDS + split_seconds(&s)) +
                      lg_slower(pieces * plan_product(&s, s.piece, &schedule), storing);
     /* No input may take twice as long as SGEMM would, so half of the worst case counts as well. */
     const double worst = seconds + pieces * repair_seconds(&s);

@@ -122,8 +122,9 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
     for (int i = 0; i < PANELS; i++)
         if (is_staged(how, staged_operands[i]))
             copying +=
-                copies[i] * (LG_LAUNCH_SECONDS +
-                             lg_memory_seconds(target, 2.0 * (double)buffer_bytes(&s, staged_operands[i], s.panel)));
+                copies[i] * (0.71 * LG_LAUNCH_SECONDS +
+                             lg_memory_seconds(target, (lg_is_byte(p->input) ? 3.1 : 1.29) *
+                                                           (double)buffer_bytes(&s, staged_operands[i], s.panel)));
     const double multiplying = panels * inner.estimate.seconds;
     return (lg_estimate){.seconds = lg_with_margin(target, copying) +
                                     (inner.route->vendor ? lg_with_margin(target, multiplying) : multiplying),

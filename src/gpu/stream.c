@@ -15,12 +15,16 @@ lg_stream lg_plan_stream(const lg_problem *problem, int rows, int columns, int d
                               &p->a,
                               p->input,
                               {(int)lg_min(rows, p->m), depth, 1},
-                              (rows < p->m ? LG_ROWS : 0) | LG_COLUMNS | LG_MATRICES};
+                              (rows < p->m ? LG_ROWS : 0) | LG_COLUMNS | LG_MATRICES,
+                              p->m,
+                              p->k};
     const lg_box_request b = {&p->batch,
                               &p->b,
                               p->input,
                               {depth, (int)lg_min(columns, p->n), 1},
-                              LG_ROWS | (columns < p->n ? LG_COLUMNS : 0) | LG_MATRICES};
+                              LG_ROWS | (columns < p->n ? LG_COLUMNS : 0) | LG_MATRICES,
+                              p->k,
+                              p->n};
     stream.a = lg_plan_box(&a, &stream.stage_bytes);
     stream.b = lg_plan_box(&b, &stream.stage_bytes);
     return stream;

@@ -24,12 +24,14 @@ static lg_estimate estimate(int tile, const lg_problem *p, const lg_target *targ
         return lg_refuse("it is too large for 32-bit indices");
     /* Cycles for each step along k: arithmetic, then moving the operands to it. */
     const bool tensor_cores = lg_size_of(p->input) < 4 && lg_has_warp_products(&target->gpu, p->input);
-    const double step = rows * columns / (tensor_cores ? 1000 : 110) + (rows + columns) / (tensor_cores ? 9 : 5) + 8;
-    const double cycles = step * (double)p->k + rows * columns * (lg_has_epilogue(p) ? 2 : 0.4) + 2000;
-    const double each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors) + 1;
+    const double moved_each_cycle = lg_is_byte(p->input) ? 11 : tensor_cores ? 5.2 : 3.6;
+    const double step = rows * columns / (tensor_cores ? 310 : 110) + (rows + columns) / moved_each_cycle + 5.4;
+    const double cycles =
+        step * (double)p->k + rows * columns * (lg_has_epilogue(p) || p->beta != 0 ? 1.25 : 0.19) + 1400;
+    const double each = (double)lg_ceil_div(blocks, target->gpu.multiprocessors) + 0.82;
     const double memory = lg_memory_seconds(target, lg_bytes(p));
     return (lg_estimate){
-        .seconds = lg_with_margin(target, 1.5 * LG_LAUNCH_SECONDS + memory + each * cycles / target->gpu.clock),
+        .seconds = lg_with_margin(target, 1.7 * LG_LAUNCH_SECONDS + memory + each * cycles / target->gpu.clock),
         .variant = tile};
 }
 

@@ -108,15 +108,17 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse("it would need more blocks than a grid has");
     const double staged_bytes = blocks * (double)(a.matrices * box_bytes(p, a.rows, a.columns));
     /* Boxes cut out of larger matrices move as many short lines. */
-    const double bytes_per_cycle = a.rows < p->m ? 20 : 120;
+    const double bytes_per_cycle = a.rows < p->m ? 50 : 67;
     if (tiles[a.tile].fuses)
         a.cycles += 0.8 * (double)(p->m * p->n * lg_batch_count(&p->batch));
+    if (lg_line_alignment(&p->batch, &p->d, p->output) < LG_CHUNK && p->d.column_stride != p->m)
+        a.cycles += 1.8 * (double)(p->n * lg_ceil_div(p->m, a.rows) * lg_batch_count(&p->batch)); /* ragged ends */
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
-        spread * (a.cycles + staged_bytes / bytes_per_cycle + 100 * blocks) / (0.7 * lg_cycles_per_second(target));
-    const double memory = 0.95 * lg_memory_seconds(target, lg_bytes(p));
-    return (lg_estimate){.seconds = lg_with_margin(target, 1.4 * LG_LAUNCH_SECONDS + 0.7 * lg_slower(compute, memory) +
-                                                               0.3 * (compute + memory))};
+        spread * (a.cycles + staged_bytes / bytes_per_cycle + 180 * blocks) / (0.67 * lg_cycles_per_second(target));
+    const double memory = 0.85 * lg_memory_seconds(target, lg_bytes(p));
+    return (lg_estimate){.seconds = lg_with_margin(target, 2 * LG_LAUNCH_SECONDS + 0.62 * lg_slower(compute, memory) +
+                                                               0.32 * (compute + memory))};
 }
 
 static void plan_boxes(const arrangement *a, lg_tiny *work) {
@@ -128,13 +130,15 @@ static void plan_boxes(const arrangement *a, lg_tiny *work) {
     const unsigned tiled_columns = columns < p->n ? LG_COLUMNS : 0;
     work->shared_bytes = 0;
     work->a = lg_plan_box(
-        &(lg_box_request){&p->batch, &p->a, p->input, {rows, (int)p->k, matrices}, tiled_rows | LG_MATRICES},
+        &(lg_box_request){
+            &p->batch, &p->a, p->input, {rows, (int)p->k, matrices}, tiled_rows | LG_MATRICES, p->m, p->k},
         &work->shared_bytes);
     work->b = lg_plan_box(
-        &(lg_box_request){&p->batch, &p->b, p->input, {(int)p->k, columns, matrices}, tiled_columns | LG_MATRICES},
+        &(lg_box_request){
+            &p->batch, &p->b, p->input, {(int)p->k, columns, matrices}, tiled_columns | LG_MATRICES, p->k, p->n},
         &work->shared_bytes);
     lg_box_request output = {
-        &p->batch, &p->d, p->output, {rows, columns, matrices}, tiled_rows | tiled_columns | LG_MATRICES};
+        &p->batch, &p->d, p->output, {rows, columns, matrices}, tiled_rows | tiled_columns | LG_MATRICES, p->m, p->n};
     work->d = lg_plan_box(&output, &work->shared_bytes);
     output.matrix = &p->c;
     work->c = lg_gemm_in_place(p) ? work->d : lg_plan_box(&output, &work->shared_bytes);

@@ -109,8 +109,8 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
         .multiprocessors = gpu->multiprocessors * tiles[tile].resident,
         .step_seconds = cycles / clock,
         .tile_seconds = epilogue_cycles(p, tile) / clock,
-        .part_seconds = 4.4e-07 + (double)part_bytes(tile) / 1e11,
-        .cut_seconds = 3.8e-06,
+        .part_seconds = 4.4e-7 + (double)part_bytes(tile) / 1e11,
+        .cut_seconds = 3.8e-6,
         .most_parts = p->batch_invariant && !lg_is_byte(p->input)
                           ? 0
                           : lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * gpu->multiprocessors, room / part_bytes(tile))};
@@ -135,11 +135,11 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_t
     lg_schedule schedule;
     const double calls = lg_piece_count(p, lg_whole_piece(p));
     const double busy = calls * plan_schedule(tile, p, target, &schedule);
-    const double memory = lg_memory_seconds(target, lg_bytes(p));
+    const double memory = (p->k <= 64 ? 1.39 : 1) * lg_memory_seconds(target, lg_bytes(p)); /* stores dominate */
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
-    return (lg_estimate){.seconds = lg_with_margin(target, calls * 1.4 * LG_LAUNCH_SECONDS + summing +
-                                                               0.48 * lg_slower(busy, memory) + 0.29 * (busy + memory)),
+    return (lg_estimate){.seconds = lg_with_margin(target, calls * 3.1 * LG_LAUNCH_SECONDS + summing +
+                                                               0.22 * lg_slower(busy, memory) + 0.45 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
 }
 
@@ -201,8 +201,7 @@ static linalg_status multiply_piece(void *state, const lg_problem *p) {
     launch_state *s = state;
     lg_wgmma *work = &s->work;
     work->problem = *p;
-    work->end_of_a = p->a.data + lg_size_of(p->input) * ((p->batch.shape[0] - 1) * p->a.batch_strides[0] +
-                                                         lg_element_offset(&p->a, p->m - 1, p->k - 1) + 1);
+    work->end_of_a = lg_end_of(&p->batch, &p->a, p->m, p->k, p->input);
     LG_TRY(map_operand(p, LG_A, tiles[work->tile].rows, 1, work));
     LG_TRY(map_operand(p, LG_B, tiles[work->tile].columns, work->schedule.cluster, work));
     LG_TRY(sum_lines(s, p, LG_A));
@@ -251,7 +250,6 @@ WGMMA_ROUTE(32, 0, EITHER_WAY, LG_HALVES | LG_BYTES); /* with 64 on the other si
 WGMMA_ROUTE(64, 1, EITHER_WAY, LG_HALVES);
 WGMMA_ROUTE(128x32, 2, TRANSPOSED, LG_HALVES);
 WGMMA_ROUTE(32x128, 2, AS_IT_IS, LG_HALVES);
-WGMMA_ROUTE(128x64, 3, EITHER_WAY, LG_HALVES);
-WGMMA_ROUTE(128, 4, EITHER_WAY, LG_HALVES | LG_BYTES);
-WGMMA_ROUTE(128x256, 5, EITHER_WAY, LG_HALVES | LG_BYTES);
-WGMMA_ROUTE(128x64x2, 6, EITHER_WAY, LG_HALVES); /* two blocks hide each other's waits where k is short */
+WGMMA_ROUTE(128, 3, EITHER_WAY, LG_HALVES | LG_BYTES);
+WGMMA_ROUTE(128x256, 4, EITHER_WAY, LG_HALVES | LG_BYTES);
+WGMMA_ROUTE(128x64x2, 5, EITHER_WAY, LG_HALVES); /* two blocks hide each other's waits where k is short */

@@ -20,10 +20,11 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const double groups = (double)(lg_ceil_div(p->batch.shape[0], lanes_of(p, target)) * outer);
     const double elements = (double)p->m * (double)(p->n + p->k);
     const bool iterates = p->op == LINALG_SYEVD || p->op == LINALG_GESVD;
-    const double spill = lg_lanes_sheet(p) * target->cpu->vector_bytes > 24000 ? 1.6 : 1; /* from the first cache */
-    const double each = 60e-9 + 20e-9 * n + (iterates ? (p->op == LINALG_GESVD ? 50e-9 : 30e-9) * n * n : 0) +
-                        0.25e-9 * spill * lg_flops(p) / (double)count;
-    return 0.1e-6 + 2e-9 * elements + groups * each + 0.7e-9 * elements * (double)count;
+    const double spill = lg_lanes_sheet(p) * target->cpu->vector_bytes > 24000 ? 1.31 : 1; /* from the first cache */
+    const double moving = lg_is_half(p->input) ? 1.24 : 1;
+    const double each = 3.9e-8 + 5.3e-8 * n + (iterates ? (p->op == LINALG_GESVD ? 6.2e-8 : 5.1e-8) * n * n : 0) +
+                        3.1e-10 * spill * lg_flops(p) / (double)count;
+    return 7.4e-8 + 2.7e-9 * moving * elements * groups + groups * each + 7.8e-10 * elements * (double)count;
 }
 
 static int threads_for(const lg_problem *p, const lg_target *target) {

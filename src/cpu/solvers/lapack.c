@@ -25,11 +25,14 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const double n = (double)lg_rank(p);
     const double elements = (double)p->m * (double)(p->n + p->k);
     const double each = p->op == LINALG_SYEVD || p->op == LINALG_GESVD
-                            ? 1e-6 + (lg_has(p, LG_D) ? 50e-9 : 25e-9) * n * n
-                        : p->op == LINALG_QR ? 0.5e-6 + 0.15e-6 * n
-                                             : 0.2e-6 + 0.04e-6 * n;
-    return (each + 2e-9 * elements) * (double)lg_batch_count(&p->batch) +
-           (lg_is(p, LG_ORTHOGONAL) ? 2.5 : 1.3) * lg_cpu_arithmetic_seconds(p, target);
+                            ? 3.8e-6 + (lg_has(p, LG_D) ? 1.1e-7 : 2.5e-8) * n * n
+                        : p->op == LINALG_QR ? 2.5e-7 + 4.6e-7 * n
+                                             : 5.3e-7 + 1e-7 * n;
+    const double sides =
+        lg_has(p, LG_B) ? (p->op == LINALG_TRMM ? 3.3e-11 : 1.1e-9) * (double)p->k * (1 + 1.39 * n) : 0;
+    return (each + sides + 7.9e-10 * elements) * (double)lg_batch_count(&p->batch) +
+           ((lg_is(p, LG_ORTHOGONAL) ? 2.5 : 1.3) + 10 * fmin(1, 48 * 48 / (n * n + 1))) *
+               lg_cpu_arithmetic_seconds(p, target);
 }
 
 static void arrange(const lg_problem *p, const lg_target *target, arrangement *a) {

@@ -29,15 +29,15 @@ LG_DEVICE void copy_soon(char *to, const char *from) {
         copy_now<Bytes>(to, from);
 }
 
-// The same for an aligned word, of which only the first `bytes` may be read.
-LG_DEVICE void copy_word_soon(char *to, const char *from, int bytes) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes)
-                 : "memory");
-#else
-    for (int i = 0; i < bytes; i++)
-        to[i] = from[i];
-#endif
+// The same for an aligned word, which an operand may end within.
+LG_DEVICE void copy_word_soon(char *to, const char *from, const char *end) {
+    if (from + 4 <= end) {
+        copy_soon<4>(to, from);
+        return;
+    }
+#pragma unroll 1
+    for (; from < end; from++, to++)
+        *to = *from;
 }
 
 LG_DEVICE void commit_copies() {
@@ -96,13 +96,13 @@ private:
     // The bytes of a chunk from `first` to `last`. Narrow elements come in whole words, since nothing smaller can be
     // fetched without waiting for it.
     template <int ElementBytes, bool Fetches>
-    static LG_DEVICE void move_part(char *global, char *shared, int first, int last) {
+    LG_DEVICE void move_part(char *global, char *shared, int first, int last) const {
         constexpr bool by_words = Fetches && ElementBytes < 4;
         constexpr int step = by_words ? 4 : ElementBytes;
 #pragma unroll
         for (int byte = 0; byte < LG_CHUNK; byte += step)
             if (byte + step > first && byte < last)
-                by_words ? copy_word_soon(shared + byte, global + byte, min(last - byte, 4))
+                by_words ? copy_word_soon(shared + byte, global + byte, box.end)
                          : move<ElementBytes, Fetches>(global + byte, shared + byte);
     }
 

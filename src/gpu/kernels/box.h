@@ -26,6 +26,7 @@ typedef struct {
     int64_t stride[3]; /* global bytes */
     lg_divisor units;  /* chunks or elements in a run */
     lg_divisor lines;
+    const char *end; /* of the operand */
 } lg_box;
 
 typedef struct {
@@ -33,7 +34,8 @@ typedef struct {
     const lg_matrix *matrix;
     linalg_dtype dtype;
     int extent[3];
-    unsigned tiled_axes; /* those along which boxes follow one another, so that the last may be cut short */
+    unsigned tiled_axes;   /* those along which boxes follow one another, so that the last may be cut short */
+    int64_t rows, columns; /* of the whole matrix */
 } lg_box_request;
 
 /* Places the box at `*shared_bytes`, and adds its size to that. */

@@ -190,8 +190,8 @@ template <class T, int Rows, int Columns, int Depth>
 cudaError_t launch_tile(const lg_direct &work, void *stream) {
     const int threads = 1 << (work.near + work.tile_bits + work.far);
     const int shared_bytes = work.far > 0 ? threads * Rows * Columns * sizeof(compute_type<T>) : 0;
-    return launch(work.structured ? multiply_directly<T, Rows, Columns, Depth, !is_byte<T>>
-                                  : multiply_directly<T, Rows, Columns, Depth, false>,
+    return launch(work.problem.op != LINALG_GEMM ? multiply_directly<T, Rows, Columns, Depth, !is_byte<T>>
+                                                 : multiply_directly<T, Rows, Columns, Depth, false>,
                   {lg_ceil_div(work.tiles, 1 << work.tile_bits), threads, shared_bytes}, stream, work);
 }
 

@@ -34,7 +34,6 @@ typedef struct {
     lg_band band;       /* of A; the rest counts as zero, and is not read */
     uint8_t flips[2];   /* that make the bytes of A and of B signed */
     int tile;
-    bool structured;
     lg_problem problem;
 } lg_direct;
 

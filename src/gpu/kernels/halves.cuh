@@ -18,9 +18,8 @@ LG_DEVICE int place_in_word(const void *address) {
 }
 
 // A half comes to its float's place within its whole word, since nothing smaller can be fetched without waiting.
-LG_DEVICE void copy_half_soon(void *to, const void *from) {
-    copy_word_soon(static_cast<char *>(to), static_cast<const char *>(from) - place_in_word(from),
-                   2 + place_in_word(from));
+LG_DEVICE void copy_half_soon(void *to, const void *from, const char *end) {
+    copy_word_soon(static_cast<char *>(to), static_cast<const char *>(from) - place_in_word(from), end);
 }
 
 // By the same thread, after await_copies().

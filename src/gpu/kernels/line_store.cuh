@@ -29,7 +29,7 @@ struct line_store {
 
     // The consumer's side: acquire(), write each line(), then submit().
     LG_DEVICE void acquire() const {
-        wait_at(free_barrier());
+        meet_at(free_barrier());
     }
 
     // Lines 16 apart have the same offset within a chunk, and so have lines 8 apart unless the elements are bytes.
@@ -43,7 +43,7 @@ struct line_store {
         if (threadIdx.x % warpgroup_size == 0)
             *reinterpret_cast<store_order *>(memory) = order;
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        arrive_at(full_barrier());
+        meet_at(full_barrier());
     }
 
     LG_DEVICE void close() const {
@@ -55,8 +55,8 @@ struct line_store {
     template <bool ExpectShortLines>
     LG_DEVICE void serve() const {
         for (;;) {
-            arrive_at(free_barrier());
-            wait_at(full_barrier());
+            meet_at(free_barrier());
+            meet_at(full_barrier());
             const store_order &order = *reinterpret_cast<const store_order *>(memory);
             if (!order.first)
                 return;
@@ -86,11 +86,7 @@ private:
         return 5 + consumer;
     }
 
-    static LG_DEVICE void arrive_at(int id) {
-        asm volatile("bar.arrive %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
-    }
-
-    static LG_DEVICE void wait_at(int id) {
+    static LG_DEVICE void meet_at(int id) {
         asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
     }
 

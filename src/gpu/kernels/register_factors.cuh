@@ -60,12 +60,13 @@ struct factorer : team<T, 2 * Groups * warp_size, true> {
 
     // Complete after await_copies() and a barrier.
     template <class Stored>
-    LG_DEVICE void load(linalg_dtype dtype, const lg_matrix &from, int64_t matrix, lg_band band) const {
-        for_each_element<Stored>(from, matrix, band, [](T *shared, Stored *global, bool exists, bool in_band) {
+    LG_DEVICE void load(linalg_dtype dtype, const lg_matrix &from, const char *end, int64_t matrix,
+                        lg_band band) const {
+        for_each_element<Stored>(from, matrix, band, [=](T *shared, Stored *global, bool exists, bool in_band) {
             if (!exists || !in_band)
                 *shared = 0;
             else if (is_half<Stored>)
-                copy_half_soon(shared, global);
+                copy_half_soon(shared, global, end);
             else
                 copy_soon<sizeof(T)>(reinterpret_cast<char *>(shared), reinterpret_cast<char *>(global));
         });

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(2 * Groups * warp_size, (resident_blocks<T, Gr
     lg_matrix a = p.a;
     a.row_stride = p.triangle.transpose ? p.a.column_stride : p.a.row_stride;
     a.column_stride = p.triangle.transpose ? p.a.row_stride : p.a.column_stride;
-    t.template load<Stored>(p.input, a, matrix, lg_band_read(&p));
+    t.template load<Stored>(p.input, a, work.end_of_a, matrix, lg_band_read(&p));
     await_copies();
     __syncthreads();
     const T factor = factor_and_report(t, p, work.first_pivot, matrix, true);

@@ -13,7 +13,8 @@ typedef struct {
     int64_t sides, sides_each; /* in all, and of one block */
     lg_divisor parts;          /* blocks that share a matrix's sides */
     int first_pivot;           /* as in lg_elimination */
-    lg_problem problem;        /* trmm's triangle is the lower */
+    const char *end_of_a;
+    lg_problem problem; /* trmm's triangle is the lower */
 } lg_registers;
 
 LG_INLINE int lg_registers_shared_bytes(int groups, int real_bytes) {

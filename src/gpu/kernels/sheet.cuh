@@ -83,7 +83,7 @@ private:
                                        : *reinterpret_cast<const T *>(from);
                 });
             else if (is_widened() && pass == 0)
-                repeat([&] { copy_half_soon(to, from); });
+                repeat([&] { copy_half_soon(to, from, s.end); });
             else if (is_widened())
                 repeat([&] { widen_copied_half(dtype, to, from); });
             else if (s.by_chunks)

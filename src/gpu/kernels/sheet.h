@@ -15,6 +15,7 @@ typedef struct {
     bool leaves_rest;                /* a store does not write those zeros */
     bool sorted;                     /* a store takes the lines in the team's order */
     int factor;                      /* which of the team's factors a store multiplies by */
+    const char *end;                 /* of the operand, for a load */
 
     bool across, by_chunks; /* threads follow memory from line to line; or take 16 bytes each */
     int groups;             /* of threads, which take every so many matrices */

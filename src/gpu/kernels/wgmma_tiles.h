@@ -10,7 +10,6 @@
     TILE(64, 32, true, 1) \
     TILE(64, 64, false, 1) \
     TILE(128, 32, false, 1) \
-    TILE(128, 64, false, 1) \
     TILE(128, 128, true, 1) \
     TILE(128, 256, true, 1) \
     TILE(128, 64, false, 2)

@@ -25,7 +25,7 @@ static bool keeps_symmetry(const lg_route *route) {
 
 static double pass_seconds(const lg_target *target, int64_t rows, int64_t columns, int64_t count) {
     const double tiles = (double)lg_ceil_div(rows, 32) * (double)lg_ceil_div(columns, 32) * (double)count;
-    return LG_LAUNCH_SECONDS + tiles * 450 / lg_cycles_per_second(target);
+    return 1.07 * LG_LAUNCH_SECONDS + tiles * 490 / lg_cycles_per_second(target);
 }
 
 static linalg_status transfer(densifier *d, const lg_problem *p, lg_transfer t) {

@@ -24,9 +24,9 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double factoring = lg_is(p, LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
     /* A thread with a matrix to itself reads and writes apart from its neighbours. */
     const double scattered = threads_each(p) == 1 ? n * n * n * n * (double)lg_size_of(p->input) : 0;
-    const double cycles = warps * (50 + wide * n * n * (2 + factoring * n) + 0.5 * scattered);
+    const double cycles = warps * (86 + wide * n * n * (2 + factoring * n) + 0.62 * scattered);
     return (lg_estimate){.seconds =
-                             lg_piece_count(p, piece_of(p)) * (LG_LAUNCH_SECONDS + 0.2e-6 * n) +
+                             lg_piece_count(p, piece_of(p)) * (1.11 * LG_LAUNCH_SECONDS + 2.7e-7 * n) +
                              hypot(cycles / lg_cycles_per_second(target), lg_memory_seconds(target, lg_bytes(p)))};
 }
 

@@ -123,6 +123,7 @@ static linalg_status decompose_piece(void *state, const lg_problem *p) {
     lg_orthogonal *work = &l->work;
     work->problem = *p;
     lay_out(p, work->overflow_reals == 0, work);
+    work->a.end = lg_end_of(&p->batch, &p->a, p->m, p->n, p->input);
     lg_sheet *const sheets[] = {&work->a, &work->first_output, &work->second_output};
     for (int i = 0; i < LG_COUNT(sheets); i++)
         lg_plan_sheet(sheets[i], p->input, work->threads, false);

@@ -38,9 +38,9 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     static const struct {
         double start, column, flops;
     } costs[] = {
-        [LG_SYRK] = {4e-6, 0.04e-6, 1.1},    [LG_TRMM] = {4e-6, 0.2e-6, 1.8},   [LG_TRSM] = {5e-6, 0.3e-6, 1.15},
-        [LG_POTRF] = {25e-6, 0.31e-6, 0.45}, [LG_GETRF] = {15e-6, 1.9e-6, 1.5}, [LG_GETRS] = {15e-6, 0.7e-6, 2.3},
-        [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},     [LG_SYEVD] = {60e-6, 8e-6, 60},
+        [LG_SYRK] = {3.7e-6, 1.2e-8, 0.81},  [LG_TRMM] = {3.4e-6, 6.8e-8, 1.8},  [LG_TRSM] = {3.4e-6, 2.9e-7, 1.25},
+        [LG_POTRF] = {2.5e-5, 3.5e-7, 0.45}, [LG_GETRF] = {1.6e-5, 1.7e-6, 1.6}, [LG_GETRS] = {1.4e-5, 7.5e-7, 2.3},
+        [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},      [LG_SYEVD] = {60e-6, 8e-6, 60},
         [LG_GESVD] = {150e-6, 60e-6, 700}};
     vendor *v = state;
     const double n = (double)lg_min(s->m, s->n);
@@ -51,7 +51,7 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
                            : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.7) * LG_SIDE_STREAMS)
                                                         : 1;
     /* syrk does not cut k. */
-    v->base.seconds += s->kind == LG_SYRK ? count * 0.04e-6 * other : 0;
+    v->base.seconds += s->kind == LG_SYRK ? count * 1.7e-8 * other : 0;
     v->base.seconds +=
         count * share *
         ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +

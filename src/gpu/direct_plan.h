@@ -1,0 +1,24 @@
+/* How kernels/direct.h shares a product among its threads. */
+#ifndef LG_DIRECT_PLAN_H
+#define LG_DIRECT_PLAN_H
+
+#include "gpu/kernels/direct.h"
+
+typedef struct {
+    int tile;
+    bool tall; /* its patches are as high as a warp is wide */
+    int near, far;
+} lg_direct_arrangement;
+
+/* Of a product whose `op` may be syrk or trmm. Returns the seconds, or INFINITY if k is too long. */
+double lg_arrange_direct(const lg_problem *product, const lg_target *target, double memory_seconds,
+                         lg_direct_arrangement *best);
+
+/* Fills in the fields that say which thread has what. */
+void lg_lay_out_direct(const lg_problem *product, lg_direct_arrangement how, lg_direct *work);
+
+static inline bool lg_is_plain_direct(const lg_problem *p) {
+    return p->op != LINALG_GEMM || (!lg_has_epilogue(p) && (p->output == p->input || lg_is_byte(p->input)));
+}
+
+#endif

@@ -10,7 +10,7 @@ typedef struct {
     DLTensor tensor;
 } versioned_tensor;
 
-enum { READ_ONLY = 1 };
+enum { READ_ONLY = 1, COPIED = 2 };
 
 PyObject *none_or_raise(linalg_status status) {
     PyObject *kind = PyExc_RuntimeError;
@@ -52,7 +52,19 @@ static const DLTensor *tensor_in(PyObject *capsule, const char *name, purpose us
         PyErr_Format(PyExc_BufferError, "%s has DLPack version %u; expected 1", name, managed->major);
     else if (use == TO_WRITE && managed->flags & READ_ONLY)
         PyErr_Format(PyExc_ValueError, "%s is read-only; expected an array that can be written", name);
+    else if (use == TO_WRITE && managed->flags & COPIED)
+        PyErr_Format(PyExc_ValueError, "%s was exported as a copy; expected an array that can be written in place",
+                     name);
     return PyErr_Occurred() ? NULL : &managed->tensor;
+}
+
+/* PyTorch exports a negated view, such as x.conj().imag, without its sign. */
+static bool refuse_negated(PyObject *array, const char *name) {
+    PyObject *negated = PyObject_HasAttrString(array, "is_neg") ? PyObject_CallMethod(array, "is_neg", NULL) : NULL;
+    if (negated == Py_True)
+        PyErr_Format(PyExc_ValueError, "%s is a negated view; expected its resolve_neg()", name);
+    Py_XDECREF(negated);
+    return PyErr_Occurred() != NULL;
 }
 
 /* The capsule is never marked as used, so it goes on owning the array until it is dropped. */
@@ -60,6 +72,8 @@ bool borrow(loans *held, PyObject *array, const char *name, purpose use, const l
     *view = NULL;
     if (array == Py_None)
         return true;
+    if (refuse_negated(array, name))
+        return false;
     PyObject *method = PyObject_GetAttrString(array, "__dlpack__");
     if (!method) {
         PyErr_Format(PyExc_TypeError, "%s is a %R; expected an array that has __dlpack__", name, Py_TYPE(array));

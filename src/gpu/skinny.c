@@ -126,7 +126,9 @@ static double corrected_seconds(const lg_problem *p, const lg_target *target, co
     const bool aligned = in_whole_chunks(p, &p->a) && in_whole_chunks(p, &p->b);
     const double share = aligned ? 0.82 : lg_is_byte(p->input) ? 0.51 : lg_is_half(p->input) ? 0.63 : 0.69;
     const double unpacking = lg_is_byte(p->input) && aligned && p->a.column_stride != 1 ? 1.39 : 1;
-    return 2.2e-6 + finishing + share * unpacking * (p->n > 32 ? 1.13 : 1) * a->seconds;
+    const double arithmetic = lg_flops(p) / (lg_size_of(p->input) < 4 ? 0.15 * lg_tensor_rate(target, LINALG_F16)
+                                                                      : 0.42 * lg_tensor_rate(target, LINALG_F64));
+    return 2.2e-6 + finishing + lg_slower(share * unpacking * (p->n > 32 ? 1.13 : 1) * a->seconds, arithmetic);
 }
 
 static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {

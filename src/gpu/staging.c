@@ -100,6 +100,12 @@ static bool fit_panels(stager *s) {
     return lg_fit_pieces(&s->panel, PANEL_GRANULE, s->problem->scratch_cap, scratch_bytes, s);
 }
 
+/* A small panel stays in the cache. Bytes are gathered, which is slower. */
+static double copy_seconds(const lg_target *target, linalg_dtype input, double bytes) {
+    const double moved = lg_is_byte(input) ? 3.1 * bytes : lg_slower(1.3 * bytes, 2.3 * bytes - 30e6);
+    return 0.71 * LG_LAUNCH_SECONDS + lg_memory_seconds(target, moved);
+}
+
 lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem, const lg_target *target) {
     const lg_problem *p = problem;
     stager s = {.how = how, .problem = p};
@@ -122,9 +128,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
     for (int i = 0; i < PANELS; i++)
         if (is_staged(how, staged_operands[i]))
             copying +=
-                copies[i] * (0.71 * LG_LAUNCH_SECONDS +
-                             lg_memory_seconds(target, (lg_is_byte(p->input) ? 3.1 : 1.29) *
-                                                           (double)buffer_bytes(&s, staged_operands[i], s.panel)));
+                copies[i] * copy_seconds(target, p->input, (double)buffer_bytes(&s, staged_operands[i], s.panel));
     const double multiplying = panels * inner.estimate.seconds;
     return (lg_estimate){.seconds = lg_with_margin(target, copying) +
                                     (inner.route->vendor ? lg_with_margin(target, multiplying) : multiplying),

@@ -138,8 +138,9 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_t
     const double memory = (p->k <= 64 ? 1.39 : 1) * lg_memory_seconds(target, lg_bytes(p)); /* stores dominate */
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
-    return (lg_estimate){.seconds = lg_with_margin(target, calls * 3.1 * LG_LAUNCH_SECONDS + summing +
-                                                               0.22 * lg_slower(busy, memory) + 0.45 * (busy + memory)),
+    return (lg_estimate){.seconds =
+                             lg_with_margin(target, calls * 3.1 * LG_LAUNCH_SECONDS + summing +
+                                                        lg_slower(0.36 * busy, 0.22 * memory) + 0.45 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
 }
 

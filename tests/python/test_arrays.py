@@ -140,6 +140,25 @@ def test_an_immutable_array_is_never_written():
         lb.inverse(a, out=a)
 
 
+def test_a_negated_view_does_not_lose_its_sign():
+    torch = pytest.importorskip("torch")
+    negated = torch.complex(torch.ones(2, 2), torch.ones(2, 2)).conj().imag
+    with pytest.raises(ValueError, match="b is a negated view"):
+        lb.gemm(torch.eye(2), negated)
+    assert lb.gemm(torch.eye(2), negated.resolve_neg()).eq(-1).all()
+
+
+def test_an_output_that_is_exported_as_a_copy_is_refused():
+    class Copying(np.ndarray):
+        def __dlpack__(self, **options):
+            return super().__dlpack__(**options, copy=True)
+
+    a = np.eye(2)
+    with pytest.raises(ValueError, match="out was exported as a copy"):
+        lb.inverse(a, out=np.empty((2, 2)).view(Copying))
+    assert (lb.gemm(a, a.view(Copying)) == a).all()
+
+
 def test_no_reference_is_kept():
     a = random(3, 3)
     before = sys.getrefcount(a)

@@ -25,7 +25,8 @@ static double batch_costs_as_many(const lg_step *s) {
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
     return s->kind == LG_SYEVD && (double)s->count > batch_costs_as_many(s) && s->count <= MOST_BATCHED &&
-           target->abilities & LG_SYEV_BATCHED && s->x.batch_strides[0] == s->n * s->x.column_stride;
+           target->abilities & LG_SYEV_BATCHED && s->x.batch_strides[0] == s->n * s->x.column_stride &&
+           s->x.batch_strides[0] * s->count <= INT32_MAX;
 }
 
 /* The others wait for the device as they go. */

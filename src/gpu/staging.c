@@ -5,6 +5,7 @@
 #include "gpu/copy.h"
 #include "gpu/cost.h"
 #include "gpu/device.h"
+#include "gpu/kernels/columns.h"
 #include "gpu/kernels/finish.h"
 
 #include <string.h>
@@ -100,9 +101,14 @@ static bool fit_panels(stager *s) {
     return lg_fit_pieces(&s->panel, PANEL_GRANULE, s->problem->scratch_cap, scratch_bytes, s);
 }
 
-/* A small panel stays in the cache. Bytes are gathered, which is slower. */
-static double copy_seconds(const lg_target *target, linalg_dtype input, double bytes) {
-    const double moved = lg_is_byte(input) ? 3.1 * bytes : lg_slower(1.3 * bytes, 2.3 * bytes - 30e6);
+/* A small panel stays in the cache. Bytes are gathered, which is slower, and by blocks that may be mostly empty. */
+static double copy_seconds(const stager *s, lg_operand which, const lg_target *target) {
+    const lg_matrices x = operand_of(s->problem, which, s->panel);
+    const double bytes = (double)buffer_bytes(s, which, s->panel);
+    const double in_blocks = (double)lg_round_up(s->panel.k, LG_GATHER_ROWS) * (double)x.count *
+                             (double)lg_round_up(which == LG_A ? x.rows : x.columns, LG_GATHER_BYTES);
+    const double moved = lg_is_byte(x.dtype) && which != LG_D ? lg_slower(3.1 * bytes, 1.2 * in_blocks)
+                                                              : lg_slower(1.3 * bytes, 2.3 * bytes - 30e6);
     return 0.71 * LG_LAUNCH_SECONDS + lg_memory_seconds(target, moved);
 }
 
@@ -127,8 +133,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
     double copying = 0;
     for (int i = 0; i < PANELS; i++)
         if (is_staged(how, staged_operands[i]))
-            copying +=
-                copies[i] * copy_seconds(target, p->input, (double)buffer_bytes(&s, staged_operands[i], s.panel));
+            copying += copies[i] * copy_seconds(&s, staged_operands[i], target);
     const double multiplying = panels * inner.estimate.seconds;
     return (lg_estimate){.seconds = lg_with_margin(target, copying) +
                                     (inner.route->vendor ? lg_with_margin(target, multiplying) : multiplying),

@@ -30,7 +30,8 @@ struct line_range {
     unsigned smallest = ~0U; // less one, so that zero is ignored
     unsigned tally = 0;      // of nonzeros, and above those of threads that saw a crowded chunk
     unsigned last_nonzero = 0;
-    float total = 0; // of the magnitudes, rounded up
+    unsigned runner_up = 0; // the exponent of the second largest among the threads' largest
+    float total = 0;        // of the magnitudes, rounded up
 
     LG_DEVICE void add(float value, unsigned depth) {
         const unsigned magnitude = __float_as_uint(value) & 0x7fffffff;
@@ -43,8 +44,9 @@ struct line_range {
 
     LG_DEVICE void add(uint4 other) {
         const bool single = other.z == 1;
+        runner_up = max(max(runner_up, single ? 0 : other.y & 0xff), min(largest, other.x) >> 23);
         largest = max(largest, other.x);
-        smallest = min(smallest, single ? other.x - 1 : other.y);
+        smallest = min(smallest, single ? other.x - 1 : other.y & ~0xffU);
         tally += other.z;
         last_nonzero = single ? other.y : last_nonzero;
         total = __fadd_ru(total, __uint_as_float(other.w));
@@ -52,7 +54,12 @@ struct line_range {
 
     // A single nonzero is its own smallest, and only then does its place matter.
     LG_DEVICE uint4 packed() const {
-        return {largest, tally == 1 ? last_nonzero : smallest, tally, __float_as_uint(total)};
+        return {largest, tally == 1 ? last_nonzero : (smallest & ~0xffU) | runner_up, tally, __float_as_uint(total)};
+    }
+
+    // The slices would keep nothing but an outlier. Its outputs are single terms, which SGEMM rounds only once.
+    LG_DEVICE bool is_overshadowed() const {
+        return runner_up > 0 && runner_up + 50 < largest >> 23;
     }
 
     LG_DEVICE unsigned nonzeros() const {
@@ -161,7 +168,7 @@ LG_DEVICE int half_exponent_of(const line_range &range) {
 // A scaled element under 2^-12 loses up to 2^-35, and the other operand's are under 2^15. That stays within one
 // roundoff (2^-24) of |A||B| if |A||B| is at least 16 for each such element.
 LG_DEVICE float doubt_of(const line_range &range, float root_of_gain, int k) {
-    if (range.largest >= infinity_bits || range.nonzeros() == 1 || k < LG_SLICES_SHORTEST_K)
+    if (range.largest >= infinity_bits || range.nonzeros() == 1 || range.is_overshadowed() || k < LG_SLICES_SHORTEST_K)
         return nanf("");
     if (range.nonzeros() == 0)
         return -INFINITY; // its products are exact, whatever the other line lost

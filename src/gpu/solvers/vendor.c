@@ -20,7 +20,7 @@ static const lg_engine engine = {.trmm_takes_source = true, .needs_dither = true
 
 /* The batched syevd takes about as long for a few matrices as a loop does for this many. */
 static double batch_costs_as_many(const lg_step *s) {
-    return fmin(fmax((double)s->n / 70, 1), 7);
+    return fmin(fmax((double)s->n / 100, 1), 7);
 }
 
 static bool is_batched_syevd(const lg_step *s, const lg_target *target) {
@@ -51,12 +51,14 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / batch_costs_as_many(s), 1.4e4 / n)
                            : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.7) * LG_SIDE_STREAMS)
                                                         : 1;
-    /* syrk does not cut k. */
-    v->base.seconds += s->kind == LG_SYRK ? count * 1.7e-8 * other : 0;
-    v->base.seconds +=
-        count * share *
-        ((costs[s->kind].start + costs[s->kind].column * n * (s->dtype == LINALG_F64 ? 1.25 : 1)) / fmax(overlap, 1) +
-         costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32));
+    const double uncut = s->kind == LG_SYRK ? 1.7e-8 * other : 0;
+    const double column =
+        s->kind == LG_TRSM && s->k == 1 ? 6e-8 : costs[s->kind].column; /* cuBLAS has a kernel for that */
+    const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.25 : 1);
+    const double arithmetic = costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32);
+    const double steps =
+        s->kind == LG_SYRK ? hypot(waiting, 1.3 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
+    v->base.seconds += count * share * (costs[s->kind].start / fmax(overlap, 1) + steps);
     return LINALG_OK;
 }
 

@@ -63,14 +63,14 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const int64_t products = lg_batch_count(&p->batch);
     const double alone = seconds_alone(p, target);
-    const int within = lg_threads_for(alone / (double)products, target);
-    const int across =
-        lg_max(lg_max(p->m, p->n), p->k) > INT_MAX ? 1 : (int)lg_min(lg_threads_for(alone, target), products);
-    const double turns = (double)lg_ceil_div(products, across);
-    const bool shares_batch = across > 1 && turns < (double)products / within;
-    return (lg_estimate){.refusal = lg_blas_refusal(p),
-                         .seconds = shares_batch ? alone * turns / (double)products : alone / within,
-                         .variant = shares_batch ? across : 0};
+    const double each = alone / (double)products;
+    const double in_turn = (double)products * lg_seconds_on(lg_threads_for(each, target), each);
+    /* OpenBLAS takes a lock in every call, which short ones would fight over. */
+    const bool may_share = each > 5e-6 && lg_max(lg_max(p->m, p->n), p->k) <= INT_MAX;
+    const int threads = may_share ? (int)lg_min(lg_threads_for(alone, target), products) : 1;
+    const double shared = lg_seconds_on(threads, each * (double)lg_round_up(products, threads));
+    return (lg_estimate){
+        .refusal = lg_blas_refusal(p), .seconds = fmin(shared, in_turn), .variant = shared < in_turn ? threads : 0};
 }
 
 static linalg_status multiply_piece(void *state, const lg_problem *piece) {

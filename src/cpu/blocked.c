@@ -32,7 +32,7 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
 static bool arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
     const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
-    a->seconds = alone / a->threads;
+    a->seconds = lg_seconds_on(a->threads, alone);
 
     /* Cut the longer side until the pieces share out evenly, or are many. */
     int64_t down = lg_ceil_div(p->m, MOST_ROWS);

@@ -44,7 +44,7 @@ static const char *arrange(const lg_problem *problem, const lg_target *target, a
 
     const double alone = seconds_alone(p, target);
     a->threads = lg_threads_for(alone, target);
-    a->seconds = alone / a->threads;
+    a->seconds = lg_seconds_on(a->threads, alone);
     const int64_t parts = lg_round_up(lg_ceil_div(p->m, p->n > 4 ? MOST_ROWS / 2 : MOST_ROWS),
                                       lg_ceil_div(a->threads, lg_batch_count(&p->batch)));
     a->size = (lg_piece_size){lg_round_up(lg_ceil_div(p->m, parts), LG_BLOCK_ROWS), p->n, p->k, 1};

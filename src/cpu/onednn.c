@@ -32,7 +32,8 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double products = (double)lg_batch_count(&p->batch);
     const double alone = lg_cpu_arithmetic_seconds(p, target) / (bytes ? 3 : 1.8) + lg_cpu_packing_seconds(p) +
                          2 * lg_cpu_memory_seconds(p);
-    found.seconds = 30e-6 * products + alone / lg_threads_for(alone / products, target);
+    found.seconds =
+        30e-6 * products + products * lg_seconds_on(lg_threads_for(alone / products, target), alone / products);
     return found;
 }
 

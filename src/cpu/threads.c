@@ -28,6 +28,10 @@ int lg_threads_for(double seconds, const lg_target *target) {
     return seconds < 2 * LEAST_SECONDS_EACH ? 1 : (int)fmin(seconds / LEAST_SECONDS_EACH, target->threads);
 }
 
+double lg_seconds_on(int threads, double seconds_alone) {
+    return seconds_alone / threads + (threads > 1 ? LEAST_SECONDS_EACH : 0);
+}
+
 linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
                               int64_t scratch_each,
                               void (*compute)(void *state, const lg_problem *piece, char *scratch), void *state) {

@@ -12,6 +12,9 @@ int lg_available_threads(int max_threads);
 /* As many as have enough to do, given the time that one would take. */
 int lg_threads_for(double seconds, const lg_target *target);
 
+/* With the time that waking them takes, or a slow route on many threads would beat a quick one on one. */
+double lg_seconds_on(int threads, double seconds_alone);
+
 /* Each thread gets `scratch_each` bytes. Inside the host's own parallel region, the calling thread does it all. */
 linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
                               int64_t scratch_each,

@@ -39,7 +39,7 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const int threads = threads_for(p, target);
     if (threads == 0)
         return lg_refuse("one vector of matrices exceeds the scratch cap");
-    return (lg_estimate){.seconds = seconds_alone(p, target) / threads,
+    return (lg_estimate){.seconds = lg_seconds_on(threads, seconds_alone(p, target)),
                          .scratch = threads * scratch_each(p, target),
                          .variant = threads};
 }

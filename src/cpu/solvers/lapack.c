@@ -48,7 +48,7 @@ static void arrange(const lg_problem *p, const lg_target *target, arrangement *a
     a->threads = (int)lg_min(lg_min(lg_threads_for(alone, target), pieces), p->scratch_cap / lg_max(a->our_bytes, 1));
     if (a->threads < 1 || (2 * a->threads < target->threads && alone > 0.02 * (double)pieces))
         a->threads = 1;
-    a->seconds = alone / a->threads;
+    a->seconds = lg_seconds_on(a->threads, alone);
 }
 
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {

@@ -82,8 +82,10 @@ struct algorithms {
     // Enough threads share a line to keep a team busy, or to coalesce. In shared memory each takes a run, whose length
     // keeps the banks apart.
     TEAM_FUNCTION share share_of(const team *t, bool contiguous, int count, int length) {
-        if (!InShared)
-            return contiguous ? share{5, t->lane, warp_size, length} : share{0, 0, 1, length};
+        if (!InShared) {
+            const int shift = contiguous ? min(32 - __clz(max(length - 1, 0)), 5) : 0;
+            return {shift, t->lane & ((1 << shift) - 1), 1 << shift, length};
+        }
         const int spare = __clz(max(count - 1, 0)) - 1 - __clz(t->size);
         const int shift = max(min(min(spare, 28 - __clz(length)), 5), 0);
         const int run = (((length + warp_size - 1) / warp_size) | 1) << (5 - shift);

@@ -206,7 +206,10 @@ struct factorer : team<T, 2 * Groups * warp_size, true> {
                 if (subtracts && Pivots)
                     subtract_row(own, multiples, first, row);
                 else if (subtracts)
-                    subtract_from_rest(own, multiples, first, [&](int c) { return source[first + warp + c * warps]; });
+                    subtract_from_rest(own, multiples, first, [&](int c) {
+                        // A column past the side would be read from the one that is being finished.
+                        return first + c * warps < memory::side ? source[first + warp + c * warps] : 0;
+                    });
                 if (k != first + warp)
                     hand_on(k, true);
             }

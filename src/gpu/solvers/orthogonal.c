@@ -100,7 +100,7 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double visits = n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + 1.5 * vectors * sides);
     const double shared = work.overflow_reals > 0 ? 0.28 : 0.22;
     const double busy = wide * (shared * visits * work.teams + 35 * sides * n * n + 150 * n * work.threads / WARP);
-    const double alone = 2100 + 190 * ((double)p->n - n) +
+    const double alone = 2100 +
                          wide * (n * (1 + vectors) * fmax(sides, 1) * (2000 + 10 * longer) + 48 * sides * n * n) +
                          visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? 90 : 55);
     const int64_t at_once = matrices_at_once(p, &work);

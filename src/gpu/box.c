@@ -66,7 +66,7 @@ lg_box lg_plan_box(const lg_box_request *request, int *shared_bytes) {
     const int *extent = request->extent;
     const int64_t strides[3] = {request->matrix->row_stride * size, request->matrix->column_stride * size,
                                 request->matrix->batch_strides[0] * size};
-    int order[3];
+    int order[3] = {0};
     const int count = sorted_axes(strides, extent, order);
     int bytes = size;
     int merged = axes_in_run(request, strides, order, count, &bytes);

@@ -6,7 +6,7 @@
 #include "gpu/pack.h"
 
 enum {
-    PART_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE + 256 * LG_CHUNK, /* with each thread's note */
+    PART_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE + (size_t)256 * LG_CHUNK, /* with each thread's note */
     PARTS_PER_MULTIPROCESSOR = 3,
     REPAIR_BLOCKS_PER_MULTIPROCESSOR = 3,
     /* Cutting k costs a pass over D; cutting m or n costs splitting an operand again. Here the two balance. */

@@ -38,7 +38,7 @@ def test_it_can_be_turned_on_and_off(device):
     a.cfloat() @ a.cfloat()
     backend.disable()
     a @ a
-    assert backend.stats() == {"bmm": {"tiny": 2, "torch": 1}}
+    assert backend.stats() == {"bmm": {"tiny" if device == "cpu" else "direct": 2, "torch": 1}}
 
 
 def test_what_the_vendor_does_best_stays_with_pytorch(device):

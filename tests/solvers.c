@@ -54,15 +54,29 @@ static void hard_kinds_at_larger_sizes(void **state) {
     }
 }
 
-/* Sizes at which cuSOLVER leaves some of them out of order. */
-static void clustered_eigenvalues_ascend(void **state) {
+/* Sizes at which cuSOLVER leaves some clustered eigenvalues out of order. Float's SVD is built on those. */
+static void spectra_of_every_kind_are_in_order(void **state) {
     fixture *f = ready(state);
     if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
         skip();
-    f->op = LINALG_SYEVD;
+    for (f->op = LINALG_SYEVD; f->op <= LINALG_GESVD; f->op++)
+        for (int i = 0; kind_at(i); i++) {
+            trial t = open_trial(f, "n=%d batch=%d", i % 4 == 3 ? 128 : 200, 1 + (i % 4 == 3));
+            assert_ok(trial_set_matrix(&t, 0, kind_at(i)));
+            assert_on_every_route(f, &t, BOUNDED);
+        }
+}
+
+/* Some of these take over 60 sweeps for one value. */
+static void slow_singular_values_converge(void **state) {
+    fixture *f = ready(state);
+    if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
+        skip();
+    f->op = LINALG_GESVD;
     for (int i = 0; kind_at(i); i++) {
-        trial t = open_trial(f, "n=%d batch=%d", i % 4 == 3 ? 128 : 200, 1 + (i % 4 == 3));
-        assert_ok(trial_set_matrix(&t, 0, kind_at(i)));
+        trial t = open_trial(f, "n=400 batch=2 vectors=0");
+        for (int matrix = 0; matrix < 2; matrix++)
+            assert_ok(trial_set_matrix(&t, matrix, kind_at(i)));
         assert_on_every_route(f, &t, BOUNDED);
     }
 }
@@ -203,7 +217,8 @@ static void alpha_zero_reads_no_input(void **state) {
 }
 
 SUITE(solvers, PER_DEVICE_AND_DTYPE, cmocka_unit_test(lapacks_kinds_of_matrices),
-      cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(clustered_eigenvalues_ascend),
-      cmocka_unit_test(triangles_that_halve_evenly), cmocka_unit_test(random_shapes_strides_and_options),
-      cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch),
-      cmocka_unit_test(empty_matrices_and_batches), cmocka_unit_test(alpha_zero_reads_no_input));
+      cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(spectra_of_every_kind_are_in_order),
+      cmocka_unit_test(slow_singular_values_converge), cmocka_unit_test(triangles_that_halve_evenly),
+      cmocka_unit_test(random_shapes_strides_and_options), cmocka_unit_test(every_variant_that_takes_a_problem),
+      cmocka_unit_test(the_last_of_a_long_batch), cmocka_unit_test(empty_matrices_and_batches),
+      cmocka_unit_test(alpha_zero_reads_no_input));

@@ -38,16 +38,20 @@ static block callers(const driver *d, int operand, int64_t rows, int64_t columns
     return (block){*lg_matrix_in(d->p, operand), d->p->input, rows, columns, operand == LG_A ? d->factors : d->count};
 }
 
-static block scratch_like(driver *d, block like, ways allowed) {
+static block scratch_in(driver *d, linalg_dtype dtype, block like, ways allowed) {
     const bool by_rows = allowed == BY_ROWS || ((allowed == EITHER_WAY || d->engine.any_strides) &&
                                                 lg_abs(like.matrix.column_stride) < lg_abs(like.matrix.row_stride));
     const int64_t elements = like.rows * like.columns;
-    like.dtype = d->dtype;
-    like.matrix = (lg_matrix){carve(d, elements * like.count * lg_size_of(d->dtype)),
+    like.dtype = dtype;
+    like.matrix = (lg_matrix){carve(d, elements * like.count * lg_size_of(dtype)),
                               by_rows ? lg_max(like.columns, 1) : 1,
                               by_rows ? 1 : lg_max(like.rows, 1),
                               {like.count > 1 ? elements : 0}};
     return like;
+}
+
+static block scratch_like(driver *d, block like, ways allowed) {
+    return scratch_in(d, d->dtype, like, allowed);
 }
 
 /* The block itself if the engine can work on it. An output in A's place may have been turned by normalizing. */
@@ -116,7 +120,7 @@ static lg_step step_on(driver *d, lg_step_kind kind, block x) {
     if (d->engine.reports && !d->reported && kind >= LG_POTRF && lg_rank(d->p) > 0)
         d->reported = carve(d, d->count * (int64_t)sizeof(int32_t));
     return (lg_step){.kind = kind,
-                     .dtype = d->dtype,
+                     .dtype = x.dtype,
                      .m = d->p->m,
                      .n = d->p->n,
                      .k = x.columns,
@@ -264,6 +268,54 @@ static void drive_qr(driver *d, block a) {
     give_out(d, q, x, LG_WHOLE, 0);
 }
 
+static void multiply(driver *d, block x, double alpha, lg_matrix left, block right) {
+    lg_step step = step_with(d, LG_MULTIPLY, left, x, (linalg_triangle){0});
+    step.m = x.rows;
+    step.n = x.columns;
+    step.k = right.rows;
+    step.u = right.matrix;
+    step.alpha = alpha;
+    take_step(d, step);
+}
+
+/* Double has over twice float's digits, so the roots of the eigenvalues of x^T x are within float's roundoff of the
+   largest. Negating makes them descend. `v` may be absent. */
+static void find_right_vectors(driver *d, block x, block values, block v) {
+    const block wide = scratch_in(d, LINALG_F64, x, BY_COLUMNS);
+    const block square = scratch_in(d, LINALG_F64, callers(d, LG_SECOND, x.columns, x.columns), BY_COLUMNS);
+    const block squares = scratch_in(d, LINALG_F64, values, BY_COLUMNS);
+    copy(d, wide, x, LG_WHOLE);
+    multiply(d, square, -1, lg_transposed(wide.matrix), wide);
+    lg_transfer dithering = transfer_of(d, square, square, LG_LOWER, LG_LEAVE);
+    dithering.health = d->health;
+    dithering.dithers = d->engine.needs_dither;
+    ACT(d, transfer, &dithering);
+    lg_step step = step_on(d, LG_SYEVD, square);
+    step.m = step.n;
+    step.values = squares.matrix.data;
+    step.vectors = v.matrix.data != NULL;
+    take_step(d, step);
+    lg_transfer rooting = transfer_of(d, values, squares, LG_WHOLE, LG_LEAVE);
+    rooting.roots = true;
+    ACT(d, transfer, &rooting);
+    if (step.vectors)
+        copy(d, v, square, LG_WHOLE);
+}
+
+/* The columns of x v descend in length, and are orthogonal to within roundoff of the longest. So their R is diagonal to
+   within the same, and their Q is u whatever the rank. */
+static void find_left_vectors(driver *d, block x, block v, block u) {
+    multiply(d, u, 1, x.matrix, v);
+    lg_step step = step_on(d, LG_GEQRF, u);
+    step.values = values_of(d).matrix.data;
+    take_step(d, step);
+    lg_matrix diagonal = u.matrix;
+    diagonal.column_stride += diagonal.row_stride;
+    ACT(d, sign, &(lg_signing){diagonal, v.matrix, d->dtype, 1, v.rows, v.columns, x.count});
+    step.kind = LG_ORGQR;
+    take_step(d, step);
+}
+
 static void drive_spectrum(driver *d, block a) {
     const lg_problem *p = d->p;
     const bool singular = p->op == LINALG_GESVD;
@@ -275,16 +327,23 @@ static void drive_spectrum(driver *d, block a) {
     const block values = values_of(d);
     inspect(d, a, singular ? LG_WHOLE : LG_LOWER);
     take_in(d, x, a, singular ? LG_WHOLE : LG_LOWER, 1);
-    lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
-    step.u = u.matrix;
-    step.v = v.matrix;
-    step.values = values.matrix.data;
-    step.vectors = vectors;
-    take_step(d, step);
+    const bool by_squaring = singular && d->engine.svd_by_squaring && d->dtype == LINALG_F32;
+    if (by_squaring) {
+        find_right_vectors(d, x, values, v);
+    } else {
+        lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
+        step.u = u.matrix;
+        step.v = v.matrix;
+        step.values = values.matrix.data;
+        step.vectors = vectors;
+        take_step(d, step);
+    }
     judge(d, (lg_matrix){0});
     give_out(d, callers(d, LG_VALUES, p->n, 1), values, LG_WHOLE, -1);
     if (!vectors)
         return;
+    if (by_squaring)
+        find_left_vectors(d, x, v, u);
     const block *leader = singular && !p->triangle.transpose ? &v : &u;
     const block *follower = leader == &u ? &v : &u;
     ACT(d, sign,

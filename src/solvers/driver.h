@@ -6,10 +6,11 @@
 #include "solvers/passes.h"
 
 typedef enum {
-    LG_SYRK,  /* x = alpha * a * a^T + beta * x, in the lower triangle at least */
-    LG_TRMM,  /* x = alpha * a * x */
-    LG_TRSM,  /* x = alpha * a^-1 * x */
-    LG_POTRF, /* the rest work on x as LAPACK's routines do, with the lower triangle */
+    LG_MULTIPLY, /* x = alpha * a * u, for the whole batch; only with `svd_by_squaring` */
+    LG_SYRK,     /* x = alpha * a * a^T + beta * x, in the lower triangle at least */
+    LG_TRMM,     /* x = alpha * a * x */
+    LG_TRSM,     /* x = alpha * a^-1 * x */
+    LG_POTRF,    /* the rest work on x as LAPACK's routines do, with the lower triangle */
     LG_POTRI,
     LG_GETRF,
     LG_GETRI,
@@ -50,6 +51,7 @@ typedef struct {
     bool has_potri, has_getri;
     bool trmm_takes_source; /* in `u`, so that B need not be copied to x first */
     bool needs_dither;      /* for syevd */
+    bool svd_by_squaring;   /* in float: from the eigenvectors of A^T A in double */
     bool reports;           /* its steps write LAPACK's info */
 } lg_engine;
 

@@ -46,6 +46,7 @@ typedef struct {
     int power;        /* of the matrix's scale, by which the band is multiplied: -1, 0 or 1 */
     bool to_unit;     /* the scale takes the largest element near 1, and not only away from the ends of the range */
     bool dithers;     /* by lg_dither(); only on a GPU */
+    bool roots;       /* x becomes the root of -x, or else zero; only on a GPU */
 } lg_transfer;
 
 LG_INLINE double lg_scale_of(double largest, bool to_unit, bool in_double) {

@@ -3,7 +3,7 @@
    last unsettled place, and starts afresh after each negligible element, so that it needs no search and no branch. */
 
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a team's indices fit 32 bits
-enum { MOST_SWEEPS_EACH = 60, PATIENT_SWEEPS = 6 };
+enum { MOST_SWEEPS_EACH = 60, MORE_SWEEPS_A_ROW = 6, PATIENT_SWEEPS = 6 };
 
 typedef struct {
     real c, s, r;
@@ -163,13 +163,14 @@ TEAM_FUNCTION void rotate_rows(const team *t, const workspace *s, int rows, int 
     }
 }
 
-/* Moves `last` up past what has settled, or will not. */
+/* Moves `last` up past what has settled, or will not. A shift far below the first element is lost in rounding. The
+   sweeps then converge by the ratio of neighbouring values, which nears 1 as the band grows. */
 TEAM_FUNCTION void settle(band *b) {
     for (; b->last > 0; b->last--, b->sweeps = 0) {
         /* Between equal values the shift's own rounding can hold an element just above the tolerance. */
         const int leniency = 1 + 7 * (b->sweeps > PATIENT_SWEEPS);
         b->live = magnitude(b->e[b->last - 1]) > b->tolerance * splat(leniency);
-        if (any_lane(b->live) && ++b->sweeps <= MOST_SWEEPS_EACH)
+        if (any_lane(b->live) && ++b->sweeps <= MOST_SWEEPS_EACH + MORE_SWEEPS_A_ROW * b->last)
             return;
         b->outcome = pick(b->live, splat(NAN), b->outcome);
     }

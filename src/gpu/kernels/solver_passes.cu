@@ -84,6 +84,8 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
                               : static_cast<real>(how.zero);
         if (in_band && how.dithers)
             value = static_cast<real>(lg_dither(value, mine.row + down, mine.column + across, sizeof(real) == 8));
+        if (t.roots)
+            value = value < 0 ? sqrt(-value) : 0;
         if constexpr (std::is_void_v<T>)
             lg_store(t.to_dtype, t.to.data, offset, value);
         else

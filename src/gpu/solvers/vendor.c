@@ -12,11 +12,12 @@ enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
 typedef struct {
     lg_gpu_engine base;
     lg_cusolver_call call;
-    int streams;
+    lg_block workspace; /* which a step's streams divide among them */
     linalg_status measured;
 } vendor;
 
-static const lg_engine engine = {.trmm_takes_source = true, .needs_dither = true, .reports = true};
+static const lg_engine engine = {
+    .trmm_takes_source = true, .needs_dither = true, .svd_by_squaring = true, .reports = true};
 
 /* The batched syevd takes about as long for a few matrices as a loop does for this many. */
 static double batch_costs_as_many(const lg_step *s) {
@@ -42,8 +43,13 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
         [LG_SYRK] = {3.7e-6, 1.2e-8, 0.81},  [LG_TRMM] = {3.4e-6, 6.8e-8, 1.8},  [LG_TRSM] = {3.4e-6, 2.9e-7, 1.25},
         [LG_POTRF] = {2.5e-5, 3.5e-7, 0.45}, [LG_GETRF] = {1.6e-5, 1.7e-6, 1.6}, [LG_GETRS] = {1.4e-5, 7.5e-7, 2.3},
         [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},      [LG_SYEVD] = {60e-6, 8e-6, 60},
-        [LG_GESVD] = {150e-6, 60e-6, 700}};
+        [LG_GESVD] = {150e-6, 75e-6, 700}};
     vendor *v = state;
+    if (s->kind == LG_MULTIPLY) {
+        const double flops = 2 * (double)s->m * (double)s->n * (double)s->k * (double)s->count;
+        v->base.seconds += 3 * LG_LAUNCH_SECONDS + 2 * flops / lg_scalar_rate(v->base.target, s->dtype);
+        return LINALG_OK;
+    }
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
@@ -76,28 +82,34 @@ static bool takes_batch(const vendor *v, const lg_step *s) {
     return is_batched_syevd(s, v->base.target) && v->call.library->syev_batched;
 }
 
+static int streams_for(const lg_step *s) {
+    return runs_concurrently(s->kind) ? (int)lg_min(s->count, LG_SIDE_STREAMS) : 1;
+}
+
 /* Before anything is written, so that another route can still take over. */
 static linalg_status measure_step(void *state, const lg_step *s) {
     vendor *v = state;
     if (s->kind < LG_POTRF || v->measured != LINALG_OK)
         return LINALG_OK;
-    v->streams = (int)lg_max(v->streams, runs_concurrently(s->kind) ? lg_min(s->count, LG_SIDE_STREAMS) : 1);
-    for (int i = v->streams - 1; i >= 0 && v->measured == LINALG_OK; i--)
+    for (int i = streams_for(s) - 1; i >= 0 && v->measured == LINALG_OK; i--)
         v->measured = lg_cusolver_handle(lg_cublas_of(v->base.ctx), i, v->base.ctx->stream, &v->call);
+    v->call.workspace.bytes = LG_SCRATCH_ALIGNMENT;
     for (int batched = 0; v->measured == LINALG_OK && batched <= takes_batch(v, s); batched++) {
         v->call.batched = batched; /* the last piece may be a single matrix */
         v->measured = lg_cusolver_measure(&v->call, s);
     }
+    v->workspace.bytes = lg_max(v->workspace.bytes, streams_for(s) * v->call.workspace.bytes);
     return LINALG_OK;
 }
 
 static linalg_status call_each(vendor *v, const lg_step *s, void *const *streams, int count) {
     lg_cusolver_call call = v->call;
     call.batched = takes_batch(v, s);
+    call.workspace.bytes = v->workspace.bytes / count / LG_SCRATCH_ALIGNMENT * LG_SCRATCH_ALIGNMENT;
     for (int64_t i = 0; i < (call.batched ? 1 : s->count); i++) {
         const lg_step one = call.batched ? *s : lg_step_at(s, i);
         LG_TRY(lg_cusolver_handle(lg_cublas_of(v->base.ctx), (int)(i % count), streams[i % count], &call));
-        call.workspace.memory = v->call.workspace.memory + i % count * call.workspace.bytes;
+        call.workspace.memory = v->workspace.memory + i % count * call.workspace.bytes;
         LG_TRY(lg_call_cusolver(&call, &one));
     }
     return LINALG_OK;
@@ -106,13 +118,18 @@ static linalg_status call_each(vendor *v, const lg_step *s, void *const *streams
 static linalg_status take_step(void *state, const lg_step *s) {
     vendor *v = state;
     linalg_context *ctx = v->base.ctx;
+    if (s->kind == LG_MULTIPLY) {
+        const lg_problem batch = {.input = s->dtype, .batch = {1, {s->count}}};
+        const lg_problem p = lg_product_of(&batch, (lg_product){s->m, s->n, s->k, s->a, s->u, s->x, s->alpha});
+        return lg_call_strided_batched(lg_cublas_of(ctx), &p);
+    }
     for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
         const lg_step one = lg_step_at(s, i);
         LG_TRY(lg_call_triangular(lg_cublas_of(ctx), &one));
     }
     if (s->kind < LG_POTRF)
         return LINALG_OK;
-    const int count = runs_concurrently(s->kind) ? (int)lg_min(v->streams, s->count) : 1;
+    const int count = streams_for(s);
     void *streams[LG_SIDE_STREAMS];
     LG_TRY(lg_gpu_fork(ctx, count, streams));
     const linalg_status status = call_each(v, s, streams, count);
@@ -129,11 +146,12 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const int64_t drivers = lg_rehearse(&piece, engine, measure_step, &v).bytes;
     LG_TRY(v.measured);
     lg_cublas *cublas = lg_cublas_of(ctx);
-    lg_block workspace = {NULL, v.streams == 0 ? lg_cublas_workspace_limit(p, &ctx->target) / 2 : 0};
+    const bool calls_cublas = v.workspace.bytes == 0 || p->op == LINALG_GESVD;
+    lg_block workspace = {NULL, calls_cublas ? lg_cublas_workspace_limit(p, &ctx->target) / 2 : 0};
     char *memory = NULL;
-    LG_TRY(lg_scratch_reserve(ctx, drivers + v.streams * v.call.workspace.bytes + workspace.bytes));
+    LG_TRY(lg_scratch_reserve(ctx, drivers + v.workspace.bytes + workspace.bytes));
     LG_TRY(lg_scratch_take(ctx, drivers, &memory));
-    LG_TRY(lg_scratch_take(ctx, v.streams * v.call.workspace.bytes, &v.call.workspace.memory));
+    LG_TRY(lg_scratch_take(ctx, v.workspace.bytes, &v.workspace.memory));
     LG_TRY(lg_scratch_take(ctx, workspace.bytes, &workspace.memory));
     cublas->device_scalars = NULL;
     const bool pedantic = p->input != LINALG_F64 && cublas->library->abilities & LG_COMPUTE_TYPES;

@@ -59,8 +59,9 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
         if (seconds < best.seconds)
             best = (lg_estimate){.seconds = seconds, .variant = as_variant(transposed, how)};
     }
-    /* Where the estimates are close, it wins: one launch varies less than cuBLAS's choice of kernel. */
-    const double steadiness = problem->op == LINALG_GEMM && problem->input != LINALG_F64 ? 0.87 : 1;
+    /* It wins close calls, since it varies less than cuBLAS's choice of kernel. On a longer k so does `skinny`. */
+    const double steadiness =
+        problem->op == LINALG_GEMM && problem->input != LINALG_F64 && problem->k <= 256 ? 0.87 : 1;
     best.seconds = lg_with_margin(target, lg_slower(steadiness * best.seconds, arithmetic));
     return best;
 }

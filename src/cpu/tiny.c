@@ -4,8 +4,9 @@
 
 static double seconds_alone(const lg_problem *p, const lg_target *target) {
     const bool converts = lg_is_half(p->input) || p->a.row_stride != 1;
+    const double packing = (p->a.row_stride == 1 ? 0.4 : 1.07) * lg_cpu_packing_seconds(p);
     return 0.98 * lg_cpu_arithmetic_seconds(p, target) + 0.7 * lg_cpu_memory_seconds(p) +
-           (converts ? 1.07 * lg_cpu_packing_seconds(p) + 7.8e-8 * (double)lg_batch_count(&p->batch) : 0) +
+           (converts ? packing + 7.8e-8 * (double)lg_batch_count(&p->batch) : 0) +
            (3.1e-9 + 2.6e-10 * (double)(p->n * p->k)) * (double)lg_batch_count(&p->batch);
 }
 

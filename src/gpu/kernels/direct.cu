@@ -141,7 +141,7 @@ struct thread_tile {
         for (int i = 0; i < Rows * Columns; i++) {
             const int down = row(i % Rows);
             const int across = first_column + i / Rows;
-            if (down < work.m && across < work.n && !(Structured && work.symmetric && down < across))
+            if (down < work.m && across < work.n && (!Structured || !work.symmetric || down >= across))
                 visit(down, across, sum[i]);
         }
     }

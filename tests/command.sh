@@ -53,7 +53,7 @@ sed 's/m=40/m=41/' "$folder/tuned.txt" >"$folder/damaged.txt"
 expect 2 'damaged.txt:5: the checksum does not match' bench --device cpu --tuning "$folder/damaged.txt" -f "$folder/work.txt"
 
 expect_json 'j["cpu_routes"][0]["name"] == "cblas"' info
-expect_json 'j["problems"][0]["route"] == "tiny"' explain --gpu h100 gemm f32 m=3 n=3 k=3 batch=100000
+expect_json 'j["problems"][0]["route"] == "direct"' explain --gpu h100 gemm f32 m=3 n=3 k=3 batch=100000
 expect_json 'j["failed"] == 0 and j["passed"] == 5' check --device cpu gemm f64 m=9 n=8 k=7
 expect_json '(p := j["workloads"][0]["problems"][0])["ratio"] > 0 and p["ours"]["passed"] and p["vendor"]["passed"]' \
     bench --device cpu gemm f32 m=64 n=64 k=64

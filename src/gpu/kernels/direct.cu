@@ -189,10 +189,11 @@ __global__ void __launch_bounds__(LG_DIRECT_MOST_THREADS) multiply_directly(LG_P
 template <class T, int Rows, int Columns, int Depth>
 cudaError_t launch_tile(const lg_direct &work, void *stream) {
     const int threads = 1 << (work.near + work.tile_bits + work.far);
-    const int shared_bytes = work.far > 0 ? threads * Rows * Columns * sizeof(compute_type<T>) : 0;
+    launch_shape shape{lg_ceil_div(work.tiles, 1 << work.tile_bits), threads};
+    shape.shared_bytes = work.far > 0 ? threads * Rows * Columns * sizeof(compute_type<T>) : 0;
     return launch(work.problem.op != LINALG_GEMM ? multiply_directly<T, Rows, Columns, Depth, !is_byte<T>>
                                                  : multiply_directly<T, Rows, Columns, Depth, false>,
-                  {lg_ceil_div(work.tiles, 1 << work.tile_bits), threads, shared_bytes}, stream, work);
+                  shape, stream, work);
 }
 
 } // namespace

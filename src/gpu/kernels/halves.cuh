@@ -10,7 +10,7 @@ LG_DEVICE float widened(linalg_dtype dtype, uint16_t bits) {
 }
 
 LG_DEVICE uint16_t narrowed(linalg_dtype dtype, float value) {
-    return dtype == LINALG_F16 ? __half_as_ushort(__float2half(value)) : __bfloat16_as_ushort(__float2bfloat16(value));
+    return dtype == LINALG_F16 ? __half_as_ushort(__float2half(value)) : __nv_bfloat16_raw(__float2bfloat16(value)).x;
 }
 
 LG_DEVICE int place_in_word(const void *address) {

@@ -36,6 +36,7 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
         {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "wgmma-"},
         {"h100", 13000, "gemm bf16 m=50257 n=768 k=8192 layout=tn", "wgmma-"},
         {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096", "slices"},
+        {"h100", 13000, "gemm f32 m=72271 n=791 k=1 layout=nt beta=1", "direct"},
         {"h100", 13000, "gemm f32 m=72271 n=791 k=80 layout=nt beta=1", "cublas"},
         {"h100", 13000, "det bf16 n=2 batch=50000", "least"},
         {"h100", 13000, "det f32 n=8 batch=50000", "elimination"},

@@ -54,11 +54,16 @@ static void hard_kinds_at_larger_sizes(void **state) {
     }
 }
 
-/* Sizes at which cuSOLVER leaves some clustered eigenvalues out of order. Float's SVD is built on those. */
-static void spectra_of_every_kind_are_in_order(void **state) {
+static fixture *ready_for_large_spectra(void **state) {
     fixture *f = ready(state);
     if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
         skip();
+    return f;
+}
+
+/* Sizes at which cuSOLVER leaves some clustered eigenvalues out of order. Float's SVD is built on those. */
+static void spectra_of_every_kind_are_in_order(void **state) {
+    fixture *f = ready_for_large_spectra(state);
     for (f->op = LINALG_SYEVD; f->op <= LINALG_GESVD; f->op++)
         for (int i = 0; kind_at(i); i++) {
             trial t = open_trial(f, "n=%d batch=%d", i % 4 == 3 ? 128 : 200, 1 + (i % 4 == 3));
@@ -69,9 +74,7 @@ static void spectra_of_every_kind_are_in_order(void **state) {
 
 /* Some of these take over 60 sweeps for one value. */
 static void slow_singular_values_converge(void **state) {
-    fixture *f = ready(state);
-    if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
-        skip();
+    fixture *f = ready_for_large_spectra(state);
     f->op = LINALG_GESVD;
     for (int i = 0; kind_at(i); i++) {
         trial t = open_trial(f, "n=400 batch=2 vectors=0");

@@ -16,8 +16,8 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     if (lg_max(lg_max(p->m, p->n), p->k) > LG_TINY_SIDE)
         return lg_refuse("a side is over 32");
     const double alone = seconds_alone(p, target);
-    return (lg_estimate){.seconds = lg_seconds_on(lg_threads_for(alone, target), alone),
-                         .variant = lg_threads_for(alone, target)};
+    const int threads = lg_threads_for(alone, target);
+    return (lg_estimate){.seconds = lg_seconds_on(threads, alone), .variant = threads};
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {

@@ -32,17 +32,22 @@ static linalg_status inspect(void *unused, const lg_transfer *source) {
     return LINALG_OK;
 }
 
-/* Less one, a zero becomes the greatest. Several streams keep more of memory's lines on their way at once. */
+/* Less one, a zero becomes the greatest. */
+static inline uint16_t lesser_key(uint16_t least, uint16_t value) {
+    const uint16_t key = (uint16_t)(2 * value - 1);
+    return key < least ? key : least;
+}
+
+/* Several streams keep more of memory's lines on their way at once. */
 static float least_bf16(const uint16_t *values, int64_t count) {
     enum { INFINITE = 0x7f80, STREAMS = 8 };
     const int64_t each = count / STREAMS;
     uint16_t least = 2 * INFINITE - 1;
-#define KEEP_LEAST(index) least = (uint16_t)(2 * values[index] - 1) < least ? (uint16_t)(2 * values[index] - 1) : least
     for (int64_t i = 0; i < each; i++)
         for (int stream = 0; stream < STREAMS; stream++)
-            KEEP_LEAST(stream * each + i);
+            least = lesser_key(least, values[stream * each + i]);
     for (int64_t i = STREAMS * each; i < count; i++)
-        KEEP_LEAST(i);
+        least = lesser_key(least, values[i]);
     return lg_bf16_to_float((uint16_t)((least + 1) / 2));
 }
 

@@ -10,7 +10,7 @@ set(device_suites precision quantized host large failures conventions repeats fa
 set(dtype_suites gemm heritage epilogue tiles solvers)
 set(gpu_suites streams accuracy vendor_faults)
 
-set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} main support random_line)
+set(sources ${cpu_suites} ${device_suites} ${dtype_suites} ${gpu_suites} tour main support random_line)
 list(TRANSFORM sources APPEND .c)
 add_executable(linalg_tests ${sources})
 linalg_apply_settings(linalg_tests)
@@ -50,6 +50,7 @@ foreach(suite IN LISTS dtype_suites)
   endforeach()
 endforeach()
 
+add_group(tour.gpu tour.gpu.*)
 foreach(isa IN ITEMS portable avx2 avx512)
   add_group(isa-${isa}.cpu --quick gemm.cpu.* heritage.cpu.* epilogue.cpu.* quantized.cpu solvers.cpu.f32
     solvers.cpu.f64)

@@ -23,6 +23,7 @@
     SUITE_NAME(quantized) \
     SUITE_NAME(tiles) \
     SUITE_NAME(solvers) \
+    SUITE_NAME(tour) \
     SUITE_NAME(failures) \
     SUITE_NAME(conventions) \
     SUITE_NAME(precision) \

@@ -36,15 +36,19 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
         {"h100", 13000, "gemm bf16 m=8192 n=50257 k=768 layout=nt", "wgmma-"},
         {"h100", 13000, "gemm bf16 m=50257 n=768 k=8192 layout=tn", "wgmma-"},
         {"h100", 13000, "gemm f32 m=4096 n=4096 k=4096", "slices"},
-        {"h100", 13000, "gemm f32 m=72271 n=791 k=1 layout=nt beta=1", "direct"},
+        {"h100", 13000, "gemm f32 m=72271 n=791 k=1 layout=nt beta=1", "tiny"},
         {"h100", 13000, "gemm f32 m=72271 n=791 k=80 layout=nt beta=1", "cublas"},
         {"h100", 13000, "det bf16 n=2 batch=50000", "least"},
         {"h100", 13000, "det f32 n=8 batch=50000", "elimination"},
         {"h100", 13000, "gemm u8 m=19 n=12 k=442", "direct"},
         {"h100", 13000, "trmm f64 n=40", "direct-triangular"},
         {"h100", 13000, "gemm i8 m=4096 n=4096 k=4096 layout=nt", "cublaslt"},
-        {"h100", 13000, "syrk f32 n=143 k=2385", "blocked"},
-        {"h100", 13000, "syrk bf16 n=600 k=600", "dense"},
+        {"h100", 13000, "syrk f32 n=143 k=2385", "fragments-triangular"},
+        {"h100", 13000, "syrk f32 n=8192 k=8192", "blocked"},
+        {"h100", 13000, "gemm u8 m=1557 n=14 k=253 layout=nt batch=252", "fragments"},
+        {"h100", 13000, "qr f32 m=3 n=2 batch=100", "least"},
+        {"h100", 13000, "gesvd f64 n=500", "gram"},
+        {"h100", 13000, "syrk bf16 n=2000 k=2000", "dense"},
         {"h100", 13000, "gemm u8 m=4096 n=4096 k=4096", "restage-wgmma"},
         {"h100", 13000, "gemm f16 m=4096 n=4096 k=4096 a_offset=1", "restage"},
         {"h100", 13000, "gemm f64 m=2048 n=2048 k=2048 a_strides=4096,2", "restage"},
@@ -78,7 +82,8 @@ static bool pair_has(const char *route, const lg_problem *p, const lg_target *ta
         return vendor_has_dtype && cuda >= 7050 && p->input != LINALG_F64;
     if (strcmp(route, "cublas-sgemm") == 0 || strcmp(route, "cublas-dgemm") == 0)
         return p->input == (strcmp(route, "cublas-sgemm") == 0 ? LINALG_F32 : LINALG_F64);
-    if (strstr(route, "wgmma") || strcmp(route, "slices") == 0 || strcmp(route, "skinny") == 0)
+    if (strstr(route, "wgmma") || strcmp(route, "slices") == 0 || strcmp(route, "skinny") == 0 ||
+        strcmp(route, "fragments") == 0)
         return cuda >= 12000 && target->gpu.architecture == 90;
     return vendor_has_dtype || strcmp(route, "restage") != 0;
 }

@@ -84,6 +84,19 @@ static void slow_singular_values_converge(void **state) {
     }
 }
 
+/* So many that a warp moves its matrices together. The last warp is not full. */
+static void crowds_of_the_least_matrices(void **state) {
+    fixture *f = ready(state);
+    if (f->device.type == LINALG_CPU)
+        skip();
+    FOR_EACH_SOLVER(f)
+    for (int n = 2; n <= 4; n++) {
+        const char *shape = lg_has_right_hand_sides(f->op) ? "nrhs=1" : f->op == LINALG_QR && n > 2 ? "m=3" : "";
+        trial t = open_trial(f, "n=%d %s batch=%d", n, shape, 9000 / n / n * 2 + 1);
+        assert_on_every_route(f, &t, BOUNDED);
+    }
+}
+
 static void triangles_that_halve_evenly(void **state) {
     fixture *f = ready(state);
     f->op = LINALG_TRMM;
@@ -221,7 +234,7 @@ static void alpha_zero_reads_no_input(void **state) {
 
 SUITE(solvers, PER_DEVICE_AND_DTYPE, cmocka_unit_test(lapacks_kinds_of_matrices),
       cmocka_unit_test(hard_kinds_at_larger_sizes), cmocka_unit_test(spectra_of_every_kind_are_in_order),
-      cmocka_unit_test(slow_singular_values_converge), cmocka_unit_test(triangles_that_halve_evenly),
-      cmocka_unit_test(random_shapes_strides_and_options), cmocka_unit_test(every_variant_that_takes_a_problem),
-      cmocka_unit_test(the_last_of_a_long_batch), cmocka_unit_test(empty_matrices_and_batches),
-      cmocka_unit_test(alpha_zero_reads_no_input));
+      cmocka_unit_test(slow_singular_values_converge), cmocka_unit_test(crowds_of_the_least_matrices),
+      cmocka_unit_test(triangles_that_halve_evenly), cmocka_unit_test(random_shapes_strides_and_options),
+      cmocka_unit_test(every_variant_that_takes_a_problem), cmocka_unit_test(the_last_of_a_long_batch),
+      cmocka_unit_test(empty_matrices_and_batches), cmocka_unit_test(alpha_zero_reads_no_input));

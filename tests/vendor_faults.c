@@ -69,8 +69,11 @@ static void each_call_of_cublas(void **state) {
 
 static void each_call_of_cusolver(void **state) {
     static const char *const lines[] = {"potrf f64 n=150 batch=2 in_place=1 route=cusolver",
-                                        "solve f32 n=150 nrhs=3 route=cusolver", "qr f32 m=600 n=300",
-                                        "syevd f32 n=250 in_place=1", "gesvd f64 m=40 n=30 route=cusolver"};
+                                        "solve f32 n=150 nrhs=3 route=cusolver",
+                                        "qr f32 m=600 n=300",
+                                        "syevd f32 n=250 in_place=1",
+                                        "gesvd f64 m=40 n=30 route=cusolver",
+                                        "gesvd f64 m=40 n=30 route=gram"};
     const fixture *f = ready(state);
     const lg_cusolver_library *table = NULL;
     assert_ok(lg_process_cusolver(lg_cublas_of(f->ctx)->library, &table));

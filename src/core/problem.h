@@ -140,7 +140,7 @@ LG_INLINE int64_t lg_element_offset(const lg_matrix *matrix, int64_t row, int64_
     return row * matrix->row_stride + column * matrix->column_stride;
 }
 
-static inline lg_matrix lg_transposed(lg_matrix matrix) {
+LG_INLINE lg_matrix lg_transposed(lg_matrix matrix) {
     const int64_t row_stride = matrix.row_stride;
     matrix.row_stride = matrix.column_stride;
     matrix.column_stride = row_stride;

@@ -16,13 +16,14 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *summary;
-    unsigned solvers; /* the operators that it serves, or 0 for GEMM */
-    unsigned dtypes;  /* of the inputs */
-    unsigned needs;   /* abilities of the target */
-    bool vendor;      /* it only calls a vendor library */
-    bool fuses;       /* it takes problems that have an epilogue */
-    bool mixes;       /* it takes one float input with one half input */
-    int variants;     /* how many a caller can force, as "name:N" */
+    unsigned solvers;    /* the operators that it serves, or 0 for GEMM */
+    unsigned dtypes;     /* of the inputs */
+    unsigned needs;      /* abilities of the target */
+    bool vendor;         /* it only calls a vendor library */
+    bool fuses;          /* it takes problems that have an epilogue */
+    bool mixes;          /* it takes one float input with one half input */
+    bool keeps_symmetry; /* of A * A^T, since it adds the terms of every output in the same order */
+    int variants;        /* how many a caller can force, as "name:N" */
     /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
        NULL. Integer products are exact, so every route serves those. */
     bool (*invariant)(const lg_problem *problem, const lg_target *target);

@@ -10,6 +10,7 @@
     ROUTE(lg_gpu_cublaslt) \
     ROUTE(lg_gpu_restage) \
     ROUTE(lg_gpu_direct) \
+    ROUTE(lg_gpu_fragments) \
     ROUTE(lg_gpu_tiny) \
     ROUTE(lg_gpu_skinny) \
     ROUTE(lg_gpu_slices) \
@@ -28,6 +29,7 @@
     ROUTE(lg_gpu_tile_32x128) \
     ROUTE(lg_gpu_general) \
     ROUTE(lg_gpu_direct_triangular) \
+    ROUTE(lg_gpu_fragments_triangular) \
     ROUTE(lg_gpu_dense) \
     ROUTE(lg_gpu_least) \
     ROUTE(lg_gpu_elimination) \
@@ -35,7 +37,8 @@
     ROUTE(lg_gpu_orthogonal) \
     ROUTE(lg_gpu_blocked) \
     ROUTE(lg_gpu_cublas_triangular) \
-    ROUTE(lg_gpu_cusolver)
+    ROUTE(lg_gpu_cusolver) \
+    ROUTE(lg_gpu_gram)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);

@@ -43,26 +43,21 @@ linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices 
 
 linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices from) {
     const int size = (int)lg_size_of(to.dtype);
-    const int width = LG_GATHER_BYTES / size;
-    const lg_batch batch = {1, {to.count}};
-    lg_gather work = {*to.matrix,
-                      *from.matrix,
+    const lg_matrix lines = lg_transposed(*from.matrix);
+    lg_gather work = {lg_plan_patches(&lines, from.dtype, from.columns, from.rows, to.count, LG_GATHER_COLUMNS),
+                      *to.matrix,
                       to.rows,
                       to.columns,
                       from.rows,
                       from.columns,
-                      size,
-                      .row_blocks = lg_divisor_of(lg_ceil_div(to.rows, LG_GATHER_ROWS)),
-                      .column_blocks = lg_divisor_of(lg_ceil_div(to.columns, width))};
-    work.blocks = (int64_t)work.row_blocks.value * work.column_blocks.value * to.count;
-    work.box = lg_plan_box(&(lg_box_request){&batch,
-                                             from.matrix,
-                                             from.dtype,
-                                             {LG_GATHER_ROWS, width, 1},
-                                             LG_ROWS | LG_COLUMNS | LG_MATRICES,
-                                             from.rows,
-                                             from.columns},
-                           &work.shared_bytes);
+                      size};
+    /* Where the source's runs go across the columns, a strip is as wide as a cache line. */
+    const int64_t across = lg_ceil_div(to.columns, LG_GATHER_WARP_COLUMNS);
+    const int64_t widest = work.from.runs == LG_RUNS_ACROSS ? lg_ceil_div(4, size) : 1;
+    work.strips = lg_divisor_of(lg_ceil_div(across, widest));
+    work.strip_width = lg_divisor_of(lg_ceil_div(across, work.strips.value));
+    work.strip_height = lg_divisor_of(lg_ceil_div(to.rows * size, LG_GATHER_WARP_BYTES));
+    work.warps = (unsigned)to.count * work.strips.value * work.strip_width.value * work.strip_height.value;
     return LG_LAUNCH(lg_launch_gather, &work, ctx->stream);
 }
 

@@ -114,7 +114,7 @@ static double seconds_of(const lg_problem *p, const lg_target *target, arrangeme
     const double stores =
         live_rows * live_columns / sharing_warps * (p->op == LINALG_SYRK ? 0.73 : 1) * (p->beta != 0 ? 1.2 : 1);
     const double adding = rows * columns * (shuffles + (sharing_warps > 1));
-    const double finishing = lg_is_plain_direct(p) ? 0 : 150 * stores;
+    const double finishing = lg_is_plain_product(p) ? 0 : 150 * stores;
     const double per_load = (size == 1 ? 1.47 : size == 8 ? 2.4 : 1.9) * (p->op == LINALG_GEMM ? 1 : 1.13);
 
     const double issuing = 26 + 0.64 * adding + 1.8 * stores + finishing / 4 +

@@ -17,8 +17,4 @@ double lg_arrange_direct(const lg_problem *product, const lg_target *target, dou
 /* Fills in the fields that say which thread has what. */
 void lg_lay_out_direct(const lg_problem *product, lg_direct_arrangement how, lg_direct *work);
 
-static inline bool lg_is_plain_direct(const lg_problem *p) {
-    return p->op != LINALG_GEMM || (!lg_has_epilogue(p) && (p->output == p->input || lg_is_byte(p->input)));
-}
-
 #endif

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "gpu/cost.h"
 #include "gpu/device.h"
+#include "gpu/kernels/groups.h"
 
 #include <limits.h>
 
@@ -24,12 +25,8 @@ typedef struct {
     double seconds;
 } arrangement;
 
-static int64_t sum_bytes(const lg_problem *p) {
-    return lg_size_of(p->input) < 4 ? sizeof(float) : sizeof(double);
-}
-
 static int64_t scratch_bytes(const lg_problem *p, int groups) {
-    return groups > 1 ? lg_scratch_size(p->m * p->n * lg_batch_count(&p->batch) * groups * sum_bytes(p)) : 0;
+    return lg_scratch_size(lg_partial_sums_bytes(p, groups));
 }
 
 static bool in_whole_chunks(const lg_problem *p, const lg_matrix *operand) {
@@ -122,13 +119,13 @@ static lg_problem with_long_side_first(const lg_problem *problem) {
 /* seconds_of() ranks the arrangements. This puts the best on the same scale as the other routes. */
 static double corrected_seconds(const lg_problem *p, const lg_target *target, const arrangement *a) {
     const double outputs = (double)(p->m * p->n * lg_batch_count(&p->batch));
-    const double finishing = outputs * (p->beta != 0 || lg_has_epilogue(p) ? 5.1 : 1.14) / lg_cycles_per_second(target);
+    const double finishing = outputs * (p->beta != 0 || lg_has_epilogue(p) ? 4.8 : 0.85) / lg_cycles_per_second(target);
     const bool aligned = in_whole_chunks(p, &p->a) && in_whole_chunks(p, &p->b);
-    const double share = aligned ? 0.82 : lg_is_byte(p->input) ? 0.51 : lg_is_half(p->input) ? 0.63 : 0.69;
-    const double unpacking = lg_is_byte(p->input) && aligned && p->a.column_stride != 1 ? 1.39 : 1;
+    const double share = aligned ? 0.85 : lg_is_byte(p->input) ? 0.8 : lg_is_half(p->input) ? 0.9 : 0.87;
+    const double unpacking = lg_is_byte(p->input) && aligned && p->a.column_stride != 1 ? 1.13 : 1;
     const double arithmetic = lg_flops(p) / (lg_size_of(p->input) < 4 ? 0.15 * lg_tensor_rate(target, LINALG_F16)
-                                                                      : 0.42 * lg_tensor_rate(target, LINALG_F64));
-    return 2.2e-6 + finishing + lg_slower(share * unpacking * (p->n > 32 ? 1.13 : 1) * a->seconds, arithmetic);
+                                                                      : 0.5 * lg_tensor_rate(target, LINALG_F64));
+    return 1.7e-6 + finishing + lg_slower(share * unpacking * (p->n > 32 ? 1.02 : 1) * a->seconds, arithmetic);
 }
 
 static lg_estimate estimate(const lg_problem *problem, const lg_target *target) {
@@ -165,17 +162,21 @@ static linalg_status run(linalg_context *ctx, const lg_problem *problem) {
     while (work.stream.stage_bytes > LARGEST_STAGE_BYTES && work.stream.depth > granule_of(&p, &a))
         work.stream = lg_plan_stream(&p, a.rows, a.columns, work.stream.depth / 2);
     const int64_t stages = lg_min(lg_ceil_div(a.depth_per_block, work.stream.depth), LG_STREAM_STAGES);
-    work.inbox_start = (int)lg_max(stages * work.stream.stage_bytes,
-                                   sum_bytes(&p) * LG_SKINNY_WARPS * tiles[a.tile].rows * tiles[a.tile].columns);
-    work.shared_bytes = work.inbox_start + (int)(a.cluster > 1 ? LG_CHUNK + sum_bytes(&p) * a.rows * a.columns : 0);
+    work.inbox_start = (int)lg_max(stages * work.stream.stage_bytes, lg_partial_sum_bytes(&p) * LG_SKINNY_WARPS *
+                                                                         tiles[a.tile].rows * tiles[a.tile].columns);
+    work.shared_bytes =
+        work.inbox_start + (int)(a.cluster > 1 ? LG_CHUNK + lg_partial_sum_bytes(&p) * a.rows * a.columns : 0);
     LG_TRY(lg_scratch_take(ctx, scratch_bytes(&p, a.groups), &work.partial_sums));
-    return LG_LAUNCH(lg_launch_skinny, &work, ctx->stream);
+    LG_TRY(LG_LAUNCH(lg_launch_skinny, &work, ctx->stream));
+    const lg_groups groups = {work.partial_sums, a.groups, p};
+    return LG_LAUNCH(lg_launch_add_groups, &groups, ctx->stream);
 }
 
 const lg_route lg_gpu_skinny = {.name = "skinny",
                                 .summary = "our kernel for a short side or a small output; cuts k to fill the GPU",
                                 .dtypes = LG_REALS | LG_BYTES,
                                 .fuses = true,
+                                .keeps_symmetry = true,
                                 .needs = LG_HOPPER_KERNELS,
                                 .estimate = estimate,
                                 .run = run};

@@ -4,6 +4,7 @@
 #include "gpu/cost.h"
 #include "gpu/device.h"
 #include "gpu/pack.h"
+#include "gpu/vendor/cublas.h"
 
 enum {
     PART_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE + (size_t)256 * LG_CHUNK, /* with each thread's note */
@@ -161,12 +162,14 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
         return lg_refuse("the smallest panels exceed the scratch cap");
     const double pieces = lg_piece_count(p, s.piece);
     const double storing = lg_memory_seconds(target, (double)(p->m * p->n * lg_batch_count(&p->batch)) * sizeof(float));
-    double seconds = pieces * (2 * LG_LAUNCH_SECONDS + split_seconds(&s)) +
-                     lg_slower(pieces * plan_product(&s, s.piece, &schedule), storing);
-    /* No input may take twice as long as SGEMM would, so half of the worst case counts as well. */
+    double seconds = pieces * (2.8 * LG_LAUNCH_SECONDS + 0.99 * split_seconds(&s)) +
+                     lg_slower(0.97 * pieces * plan_product(&s, s.piece, &schedule), 1 * storing);
+    /* No input may take twice as long as SGEMM would. */
     const double worst = seconds + pieces * repair_seconds(&s);
-    seconds =
-        p->k < LG_SLICES_SHORTEST_K ? worst + 20 * storing : lg_slower(lg_with_margin(target, seconds), worst / 2);
+    const lg_estimate sgemm = lg_cublas_estimate(problem, target, INT32_MAX);
+    seconds = p->k < LG_SLICES_SHORTEST_K ? worst + 20 * storing : lg_with_margin(target, seconds);
+    if (!sgemm.refusal && worst > 2 * sgemm.seconds)
+        seconds = lg_slower(seconds, worst / 2);
     return (lg_estimate){.seconds = seconds, .scratch = (int64_t)scratch_bytes(&s, s.piece)};
 }
 

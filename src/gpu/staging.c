@@ -101,15 +101,15 @@ static bool fit_panels(stager *s) {
     return lg_fit_pieces(&s->panel, PANEL_GRANULE, s->problem->scratch_cap, scratch_bytes, s);
 }
 
-/* A small panel stays in the cache. Bytes are gathered, which is slower, and by blocks that may be mostly empty. */
+/* A small panel stays in the cache. Bytes are gathered by warps, which may be mostly idle. */
 static double copy_seconds(const stager *s, lg_operand which, const lg_target *target) {
     const lg_matrices x = operand_of(s->problem, which, s->panel);
     const double bytes = (double)buffer_bytes(s, which, s->panel);
-    const double in_blocks = (double)lg_round_up(s->panel.k, LG_GATHER_ROWS) * (double)x.count *
-                             (double)lg_round_up(which == LG_A ? x.rows : x.columns, LG_GATHER_BYTES);
-    const double moved = lg_is_byte(x.dtype) && which != LG_D ? lg_slower(3.1 * bytes, 1.2 * in_blocks)
-                                                              : lg_slower(1.3 * bytes, 2.3 * bytes - 30e6);
-    return 0.71 * LG_LAUNCH_SECONDS + lg_memory_seconds(target, moved);
+    const double in_blocks = (double)lg_round_up(s->panel.k, LG_GATHER_WARP_BYTES) * (double)x.count *
+                             (double)lg_round_up(which == LG_A ? x.rows : x.columns, LG_GATHER_WARP_COLUMNS);
+    const double moved = lg_slower(lg_slower(0.7 * bytes, 1.8 * bytes - 30e6),
+                                   lg_is_byte(x.dtype) && which != LG_D ? 0.6 * in_blocks : 0);
+    return 0.93 * LG_LAUNCH_SECONDS + lg_memory_seconds(target, moved);
 }
 
 lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem, const lg_target *target) {

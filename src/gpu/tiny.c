@@ -112,13 +112,13 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     if (tiles[a.tile].fuses)
         a.cycles += 0.8 * (double)(p->m * p->n * lg_batch_count(&p->batch));
     if (lg_line_alignment(&p->batch, &p->d, p->output) < LG_CHUNK && p->d.column_stride != p->m)
-        a.cycles += 1.8 * (double)(p->n * lg_ceil_div(p->m, a.rows) * lg_batch_count(&p->batch)); /* ragged ends */
+        a.cycles += 1.5 * (double)(p->n * lg_ceil_div(p->m, a.rows) * lg_batch_count(&p->batch)); /* ragged ends */
     const double spread = lg_slower(1, 2 * target->gpu.multiprocessors / blocks);
     const double compute =
-        spread * (a.cycles + staged_bytes / bytes_per_cycle + 180 * blocks) / (0.67 * lg_cycles_per_second(target));
-    const double memory = 0.85 * lg_memory_seconds(target, lg_bytes(p));
+        spread * (a.cycles + staged_bytes / bytes_per_cycle + 180 * blocks) / (0.61 * lg_cycles_per_second(target));
+    const double memory = 0.75 * lg_memory_seconds(target, lg_bytes(p));
     return (lg_estimate){.seconds = lg_with_margin(target, 2 * LG_LAUNCH_SECONDS + 0.62 * lg_slower(compute, memory) +
-                                                               0.32 * (compute + memory))};
+                                                               0.31 * (compute + memory))};
 }
 
 static void plan_boxes(const arrangement *a, lg_tiny *work) {
@@ -167,5 +167,6 @@ const lg_route lg_gpu_tiny = {.name = "tiny",
                               .summary = "our kernel for batches of tiny products, and thin ones with a short k",
                               .dtypes = LG_REALS,
                               .fuses = true,
+                              .keeps_symmetry = true,
                               .estimate = estimate,
                               .run = run};

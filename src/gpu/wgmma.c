@@ -135,12 +135,12 @@ static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_t
     lg_schedule schedule;
     const double calls = lg_piece_count(p, lg_whole_piece(p));
     const double busy = calls * plan_schedule(tile, p, target, &schedule);
-    const double memory = (p->k <= 64 ? 1.39 : 1) * lg_memory_seconds(target, lg_bytes(p)); /* stores dominate */
+    const double memory = (p->k <= 64 ? 1.41 : 1) * lg_memory_seconds(target, lg_bytes(p)); /* stores dominate */
     const double summing =
         sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
     return (lg_estimate){.seconds =
-                             lg_with_margin(target, calls * 3.1 * LG_LAUNCH_SECONDS + summing +
-                                                        lg_slower(0.36 * busy, 0.22 * memory) + 0.45 * (busy + memory)),
+                             lg_with_margin(target, calls * 2.9 * LG_LAUNCH_SECONDS + summing +
+                                                        lg_slower(0.47 * busy, 0.51 * memory) + 0.31 * (busy + memory)),
                          .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
 }
 

@@ -268,24 +268,22 @@ static void drive_qr(driver *d, block a) {
     give_out(d, q, x, LG_WHOLE, 0);
 }
 
-static void multiply(driver *d, block x, double alpha, lg_matrix left, block right) {
+static void multiply(driver *d, block x, double alpha, lg_matrix left, block right, double beta) {
     lg_step step = step_with(d, LG_MULTIPLY, left, x, (linalg_triangle){0});
     step.m = x.rows;
     step.n = x.columns;
     step.k = right.rows;
     step.u = right.matrix;
     step.alpha = alpha;
+    step.beta = beta;
     take_step(d, step);
 }
 
-/* Double has over twice float's digits, so the roots of the eigenvalues of x^T x are within float's roundoff of the
-   largest. Negating makes them descend. `v` may be absent. */
-static void find_right_vectors(driver *d, block x, block values, block v) {
-    const block wide = scratch_in(d, LINALG_F64, x, BY_COLUMNS);
+/* Returns the eigenvectors of x^T x, for an x in double. Negating makes the `squares` of its singular values descend.
+ */
+static block decompose_square(driver *d, block x, block squares, bool vectors) {
     const block square = scratch_in(d, LINALG_F64, callers(d, LG_SECOND, x.columns, x.columns), BY_COLUMNS);
-    const block squares = scratch_in(d, LINALG_F64, values, BY_COLUMNS);
-    copy(d, wide, x, LG_WHOLE);
-    multiply(d, square, -1, lg_transposed(wide.matrix), wide);
+    multiply(d, square, -1, lg_transposed(x.matrix), x, 0);
     lg_transfer dithering = transfer_of(d, square, square, LG_LOWER, LG_LEAVE);
     dithering.health = d->health;
     dithering.dithers = d->engine.needs_dither;
@@ -293,19 +291,29 @@ static void find_right_vectors(driver *d, block x, block values, block v) {
     lg_step step = step_on(d, LG_SYEVD, square);
     step.m = step.n;
     step.values = squares.matrix.data;
-    step.vectors = v.matrix.data != NULL;
+    step.vectors = vectors;
     take_step(d, step);
+    return square;
+}
+
+/* Double has over twice float's digits, so the roots of the eigenvalues of x^T x are within float's roundoff of the
+   largest. `v` may be absent. */
+static void find_right_vectors(driver *d, block x, block values, block v) {
+    const block wide = scratch_in(d, LINALG_F64, x, BY_COLUMNS);
+    const block squares = scratch_in(d, LINALG_F64, values, BY_COLUMNS);
+    copy(d, wide, x, LG_WHOLE);
+    const block vectors = decompose_square(d, wide, squares, v.matrix.data != NULL);
     lg_transfer rooting = transfer_of(d, values, squares, LG_WHOLE, LG_LEAVE);
     rooting.roots = true;
     ACT(d, transfer, &rooting);
-    if (step.vectors)
-        copy(d, v, square, LG_WHOLE);
+    if (v.matrix.data)
+        copy(d, v, vectors, LG_WHOLE);
 }
 
 /* The columns of x v descend in length, and are orthogonal to within roundoff of the longest. So their R is diagonal to
    within the same, and their Q is u whatever the rank. */
 static void find_left_vectors(driver *d, block x, block v, block u) {
-    multiply(d, u, 1, x.matrix, v);
+    multiply(d, u, 1, x.matrix, v, 0);
     lg_step step = step_on(d, LG_GEQRF, u);
     step.values = values_of(d).matrix.data;
     take_step(d, step);
@@ -314,6 +322,35 @@ static void find_left_vectors(driver *d, block x, block v, block u) {
     ACT(d, sign, &(lg_signing){diagonal, v.matrix, d->dtype, 1, v.rows, v.columns, x.count});
     step.kind = LG_ORGQR;
     take_step(d, step);
+}
+
+/* One step of Newton's iteration towards orthonormal columns. `square` is overwritten. */
+static void polish(driver *d, block to, block from, block square) {
+    multiply(d, square, 1, lg_transposed(from.matrix), from, 0);
+    copy(d, to, from, LG_WHOLE);
+    multiply(d, to, -0.5, from.matrix, square, 1.5);
+}
+
+/* In double the eigenvectors are only a start. They leave the columns of x so nearly orthogonal that Jacobi's method
+   needs few sweeps. Both methods lose some orthogonality, which polishing restores. */
+static void rotate_from_square(driver *d, lg_step step, block x, block values, block u, block v) {
+    const block square = decompose_square(d, x, values, true);
+    const block start = scratch_like(d, square, BY_COLUMNS);
+    const block rest = scratch_like(d, square, BY_COLUMNS);
+    const block turned = scratch_like(d, x, BY_COLUMNS);
+    polish(d, start, square, rest);
+    multiply(d, turned, 1, x.matrix, start, 0);
+    step.kind = LG_GESVDJ;
+    step.x = turned.matrix;
+    step.u = x.matrix;
+    step.v = rest.matrix;
+    take_step(d, step);
+    if (!step.vectors)
+        return;
+    multiply(d, square, 1, start.matrix, rest, 0);
+    polish(d, u, x, start);
+    polish(d, rest, square, start);
+    copy(d, v, rest, LG_WHOLE);
 }
 
 static void drive_spectrum(driver *d, block a) {
@@ -327,22 +364,23 @@ static void drive_spectrum(driver *d, block a) {
     const block values = values_of(d);
     inspect(d, a, singular ? LG_WHOLE : LG_LOWER);
     take_in(d, x, a, singular ? LG_WHOLE : LG_LOWER, 1);
-    const bool by_squaring = singular && d->engine.svd_by_squaring && d->dtype == LINALG_F32;
-    if (by_squaring) {
-        find_right_vectors(d, x, values, v);
-    } else {
-        lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
-        step.u = u.matrix;
-        step.v = v.matrix;
-        step.values = values.matrix.data;
-        step.vectors = vectors;
+    const bool by_squaring = singular && d->engine.svd_by_squaring;
+    lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
+    step.u = u.matrix;
+    step.v = v.matrix;
+    step.values = values.matrix.data;
+    step.vectors = vectors;
+    if (!by_squaring)
         take_step(d, step);
-    }
+    else if (d->dtype == LINALG_F32)
+        find_right_vectors(d, x, values, v);
+    else
+        rotate_from_square(d, step, x, values, u, v);
     judge(d, (lg_matrix){0});
     give_out(d, callers(d, LG_VALUES, p->n, 1), values, LG_WHOLE, -1);
     if (!vectors)
         return;
-    if (by_squaring)
+    if (by_squaring && d->dtype == LINALG_F32)
         find_left_vectors(d, x, v, u);
     const block *leader = singular && !p->triangle.transpose ? &v : &u;
     const block *follower = leader == &u ? &v : &u;

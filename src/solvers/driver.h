@@ -6,7 +6,7 @@
 #include "solvers/passes.h"
 
 typedef enum {
-    LG_MULTIPLY, /* x = alpha * a * u, for the whole batch; only with `svd_by_squaring` */
+    LG_MULTIPLY, /* x = alpha * a * u + beta * x, for the whole batch; only with `svd_by_squaring` */
     LG_SYRK,     /* x = alpha * a * a^T + beta * x, in the lower triangle at least */
     LG_TRMM,     /* x = alpha * a * x */
     LG_TRSM,     /* x = alpha * a^-1 * x */
@@ -18,7 +18,8 @@ typedef enum {
     LG_GEQRF, /* with tau in `values` */
     LG_ORGQR,
     LG_SYEVD,
-    LG_GESVD /* into u and v, which is row-major */
+    LG_GESVD, /* into u and v, which is row-major */
+    LG_GESVDJ /* by Jacobi's method, with a column-major v; only with `svd_by_squaring` */
 } lg_step_kind;
 
 /* In float or double. Sizes are as in lg_problem. The arrays of values, pivots and reports are dense. */
@@ -51,7 +52,7 @@ typedef struct {
     bool has_potri, has_getri;
     bool trmm_takes_source; /* in `u`, so that B need not be copied to x first */
     bool needs_dither;      /* for syevd */
-    bool svd_by_squaring;   /* in float: from the eigenvectors of A^T A in double */
+    bool svd_by_squaring;   /* from the eigenvectors of A^T A in double */
     bool reports;           /* its steps write LAPACK's info */
 } lg_engine;
 

@@ -1,45 +1,37 @@
-#include "gpu/kernels/box.cuh"
 #include "gpu/kernels/columns.h"
+#include "gpu/kernels/patch.cuh"
 
 namespace lg {
 namespace {
 
 constexpr int threads = 256;
 
-template <class Element>
+template <int Size>
 __global__ void __launch_bounds__(threads) gather_columns(LG_PARAMETER lg_gather work) {
-    constexpr int size = sizeof(Element);
-    constexpr int per_chunk = LG_CHUNK / size;
-    constexpr int width = LG_GATHER_BYTES / size;
+    unsigned matrix = blockIdx.x * (threads / warp_size) + threadIdx.x / warp_size;
     await_previous_kernel();
-    unsigned matrix = blockIdx.x;
-    const int64_t column = static_cast<int64_t>(take_remainder(matrix, work.column_blocks)) * width;
-    const int64_t row = static_cast<int64_t>(take_remainder(matrix, work.row_blocks)) * LG_GATHER_ROWS;
-    const auto corner_of = [&](const lg_matrix &x) {
-        return x.data + (matrix * x.batch_strides[0] + lg_element_offset(&x, row, column)) * size;
-    };
-    const staged_box box(work.box, corner_of(work.from), lg_min(LG_GATHER_ROWS, work.from_rows - row),
-                         lg_min(width, work.from_columns - column), 1);
-    if (box.rows > 0 && box.columns > 0)
-        box.fetch<size>();
-    commit_copies();
-    await_copies();
-    __syncthreads();
-
-    // A pair of lanes writes a whole sector; more than a pair would read from the same bank.
-    for (int index = threadIdx.x; index < width * LG_GATHER_ROWS / per_chunk; index += threads) {
-        const int j = index / 2 % width;
-        const int first = (index / 2 / width * 2 + index % 2) * per_chunk;
-        const int left = j < box.columns ? box.rows - first : 0;
-        const char *from = shared_memory + box.at(first, j, 0);
-        __align__(LG_CHUNK) Element chunk[per_chunk];
+    if (matrix >= work.warps)
+        return;
+    int64_t column = take_remainder(matrix, work.strip_width);
+    const int64_t byte = static_cast<int64_t>(take_remainder(matrix, work.strip_height)) * LG_GATHER_WARP_BYTES +
+                         threadIdx.x % 4 * LG_CHUNK;
+    const int64_t row = byte / Size;
+    column += static_cast<int64_t>(take_remainder(matrix, work.strips)) * work.strip_width.value;
+    column = column * LG_GATHER_WARP_COLUMNS + threadIdx.x % warp_size / 4 * LG_GATHER_COLUMNS;
+    const lg_patches &x = work.from;
+    const int filled = static_cast<int>(lg_min(work.from_columns - column, LG_GATHER_COLUMNS));
+    const int depth = static_cast<int>(lg_min(work.from_rows - row, LG_CHUNK));
+    patch<Size, LG_GATHER_COLUMNS> mine;
+    chunk columns[LG_GATHER_COLUMNS];
+    mine.fetch(x, x.data + matrix * x.matrix_stride + column * x.line_stride + row * x.depth_stride, filled, depth);
+    mine.unpack(x, columns);
+    mine.clip(columns, depth);
+    char *to = work.to.data + (matrix * work.to.batch_strides[0] + column * work.to.column_stride) * Size + byte;
 #pragma unroll
-        for (int i = 0; i < per_chunk; i++)
-            chunk[i] = i < left ? *reinterpret_cast<const Element *>(from + i * work.box.axis_pitch[0]) : 0;
-        if (row + first < work.rows && column + j < work.columns)
-            *reinterpret_cast<uint4 *>(corner_of(work.to) + (first + j * work.to.column_stride) * size) =
-                *reinterpret_cast<const uint4 *>(chunk);
-    }
+    for (int j = 0; j < LG_GATHER_COLUMNS; j++, to += work.to.column_stride * Size)
+        if (row < work.rows && column + j < work.columns)
+            *reinterpret_cast<uint4 *>(to) =
+                j < filled ? uint4{columns[j][0], columns[j][1], columns[j][2], columns[j][3]} : uint4{};
 }
 
 // A warp for each column. Flipping the top bits makes signed bytes unsigned.
@@ -71,11 +63,11 @@ __global__ void __launch_bounds__(threads) sum_columns(LG_PARAMETER lg_column_su
 int lg_launch_gather(const lg_gather *work, void *stream) {
     using namespace lg;
     const int size = work->element_bytes;
-    const auto kernel = size == 1   ? gather_columns<uint8_t>
-                        : size == 2 ? gather_columns<uint16_t>
-                        : size == 4 ? gather_columns<uint32_t>
-                                    : gather_columns<uint64_t>;
-    return launch(kernel, {work->blocks, threads, work->shared_bytes}, stream, *work);
+    const auto kernel = size == 1   ? gather_columns<1>
+                        : size == 2 ? gather_columns<2>
+                        : size == 4 ? gather_columns<4>
+                                    : gather_columns<8>;
+    return launch(kernel, {lg_ceil_div(work->warps, threads / warp_size), threads}, stream, *work);
 }
 
 int lg_launch_column_sums(const lg_column_sums *work, void *stream) {

@@ -2,20 +2,20 @@
 #ifndef LG_KERNELS_COLUMNS_H
 #define LG_KERNELS_COLUMNS_H
 
-#include "gpu/kernels/box.h"
+#include "gpu/kernels/patch.h"
 
-/* A block gathers this many rows, of as many columns as make this many bytes. */
-enum { LG_GATHER_ROWS = 128, LG_GATHER_BYTES = 128 };
+/* A thread gathers a patch of this many columns, and a warp four patches down by eight across. */
+enum { LG_GATHER_COLUMNS = 4, LG_GATHER_WARP_COLUMNS = 8 * LG_GATHER_COLUMNS, LG_GATHER_WARP_BYTES = 4 * LG_CHUNK };
 
-/* Fills such columns from a matrix of any layout, with zeros to the end of each one's last chunk. */
+/* Fills such columns from a matrix of any layout, with zeros to the end of each one's last chunk. Warps go across a
+   strip of columns, then down it, and then to the next strip. */
 typedef struct {
-    lg_matrix to, from;
+    lg_patches from;
+    lg_matrix to;
     int64_t rows, columns, from_rows, from_columns;
     int element_bytes;
-    lg_box box;
-    lg_divisor row_blocks, column_blocks;
-    int64_t blocks;
-    int shared_bytes;
+    lg_divisor strip_width, strip_height, strips;
+    unsigned warps;
 } lg_gather;
 
 LG_LAUNCHER lg_launch_gather(const lg_gather *work, void *stream);

@@ -1,13 +1,8 @@
-#include "gpu/kernels/common.cuh"
 #include "gpu/kernels/direct.h"
+#include "gpu/kernels/product.cuh"
 
 namespace lg {
 namespace {
-
-template <class T>
-LG_DEVICE T *address_in(const lg_direct_operand &x, unsigned matrix, int row, int column) {
-    return reinterpret_cast<T *>(x.data) + matrix * x.matrix_stride + (row * x.row_stride + column * x.column_stride);
-}
 
 __device__ __noinline__ int zero_point_at(const lg_problem &p, int side, lg_place at) {
     return lg_zero_point_at(&p, side, at);
@@ -24,7 +19,7 @@ struct line {
     LG_DEVICE line(const lg_direct &work, int side, unsigned matrix, int row, int column)
         : data(side == LG_A ? address_in<T>(work.a, matrix, row, 0) : address_in<T>(work.b, matrix, 0, column)),
           flip(static_cast<int8_t>(work.flips[side])), zero_point(flip) {
-        if (is_byte<T> && !work.plain)
+        if (is_byte<T> && !work.product.plain)
             zero_point += zero_point_at(work.problem, side, {matrix, row, column});
     }
 
@@ -65,17 +60,17 @@ struct thread_tile {
         line<T> b[Columns];
 #pragma unroll
         for (int i = 0; i < Rows; i++)
-            a[i] = {work, LG_A, matrix, min(row(i), work.m - 1), 0};
+            a[i] = {work, LG_A, matrix, min(row(i), work.product.m - 1), 0};
 #pragma unroll
         for (int j = 0; j < Columns; j++)
-            b[j] = {work, LG_B, matrix, 0, min(first_column + j, work.n - 1)};
+            b[j] = {work, LG_B, matrix, 0, min(first_column + j, work.product.n - 1)};
         int first = part;
-        int last = work.k;
+        int last = work.product.k;
         if constexpr (Structured) {
             const int top = first_row - first_row % static_cast<int>(work.patch_height.value);
-            first += work.band.lowest == 0 ? top : 0; // the same in a whole patch, whose loads so stay together
-            last = work.band.highest == 0 ? min(last, row(Rows - 1) + 1) : last;
-            last = work.symmetric && row(Rows - 1) < first_column ? 0 : last;
+            first += work.product.band.lowest == 0 ? top : 0; // the same in a whole patch, whose loads so stay together
+            last = work.product.band.highest == 0 ? min(last, row(Rows - 1) + 1) : last;
+            last = work.product.symmetric && row(Rows - 1) < first_column ? 0 : last;
         }
 #pragma unroll 1
         for (; first < last; first += Depth * parts)
@@ -104,8 +99,8 @@ struct thread_tile {
 
     LG_DEVICE T element_of_a(const line<T> &x, int row, int depth, int last) const {
         if constexpr (Structured) {
-            const bool is_one = work.unit_diagonal && depth == row;
-            const bool in_band = depth - row >= work.band.lowest && depth - row <= work.band.highest;
+            const bool is_one = work.product.unit_diagonal && depth == row;
+            const bool in_band = depth - row >= work.product.band.lowest && depth - row <= work.product.band.highest;
             return depth < last && in_band && !is_one ? x.data[depth * work.a.column_stride]
                                                       : static_cast<T>(is_one ? 1.0F : 0.0F);
         } else {
@@ -141,33 +136,31 @@ struct thread_tile {
         for (int i = 0; i < Rows * Columns; i++) {
             const int down = row(i % Rows);
             const int across = first_column + i / Rows;
-            if (down < work.m && across < work.n && (!Structured || !work.symmetric || down >= across))
+            if (down < work.product.m && across < work.product.n &&
+                (!Structured || !work.product.symmetric || down >= across))
                 visit(down, across, sum[i]);
         }
     }
 
     LG_DEVICE void store() {
         using Output = plain_output<T>;
-        if (!Structured && !work.plain) {
+        if (!Structured && !work.product.plain) {
             for_each_output([&](int i, int j, Sum total) { store_with_epilogue(work.problem, total, {matrix, i, j}); });
             return;
         }
 #pragma unroll
         for (Sum &total : sum)
-            total *= is_byte<T> ? 1 : static_cast<Sum>(work.alpha);
-        if (work.beta != 0)
+            total *= is_byte<T> ? 1 : static_cast<Sum>(work.product.alpha);
+        if (work.product.beta != 0)
             for_each_output([&](int i, int j, Sum &total) {
-                total += static_cast<Sum>(work.beta) * static_cast<Sum>(*address_in<Output>(work.c, matrix, i, j));
+                total += static_cast<Sum>(work.product.beta) *
+                         static_cast<Sum>(*address_in<Output>(work.product.c, matrix, i, j));
             });
         for_each_output([&](int i, int j, Sum total) {
-            *address_in<Output>(work.d, matrix, i, j) = static_cast<Output>(total);
-            if (Structured && work.symmetric)
-                *address_in<Output>(work.d, matrix, j, i) = static_cast<Output>(total);
+            *address_in<Output>(work.product.d, matrix, i, j) = static_cast<Output>(total);
+            if (Structured && work.product.symmetric)
+                *address_in<Output>(work.product.d, matrix, j, i) = static_cast<Output>(total);
         });
-    }
-
-    static __device__ __noinline__ void store_with_epilogue(const lg_problem &p, Sum total, lg_place at) {
-        finish_output(p, total, at, p.d.data + lg_offset_at(&p, &p.d, at) * lg_size_of(p.output));
     }
 };
 

@@ -3,36 +3,23 @@
 #ifndef LG_KERNELS_DIRECT_H
 #define LG_KERNELS_DIRECT_H
 
-#include "gpu/kernels/launcher.h"
-#include "solvers/passes.h"
+#include "gpu/kernels/product.h"
 
 /* A thread's rows and columns, and the terms that it loads at once. */
 #define LG_DIRECT_TILES(TILE) TILE(1, 1, 8) TILE(4, 1, 4) TILE(4, 4, 2)
 
 enum { LG_DIRECT_MOST_THREADS = 512 };
 
-/* Within one matrix, offsets have 32 bits. */
-typedef struct {
-    char *data;
-    int64_t matrix_stride;
-    int row_stride, column_stride;
-} lg_direct_operand;
-
 /* A tile's k is shared among 2^(near + far) threads. From its lowest bit up, a thread's index holds the `near` part of
    its place along k, its tile, and the `far` part. Tiles run down a patch, then across D, and then to the next patch.
-   What every call reads comes first, since parameters too are fetched from memory. */
+ */
 typedef struct {
-    lg_direct_operand a, b, c, d;
-    int m, n, k;
+    lg_short_product product;
+    lg_short_matrix a, b;
     int near, far, tile_bits;
     lg_divisor patch_height, column_tiles, patches;
     unsigned tiles;
-    double alpha, beta;
-    bool plain;         /* it has no epilogue, and plain outputs */
-    bool unit_diagonal; /* of A */
-    bool symmetric;     /* only the lower triangle of C is read; each output there goes to both its places */
-    lg_band band;       /* of A; the rest counts as zero, and is not read */
-    uint8_t flips[2];   /* that make the bytes of A and of B signed */
+    uint8_t flips[2]; /* that make the bytes of A and of B signed */
     int tile;
     lg_problem problem;
 } lg_direct;

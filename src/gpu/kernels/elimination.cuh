@@ -168,9 +168,12 @@ struct eliminator : team<T, Size> {
         }
         if (Size == 1)
             return best;
-        const bits top = warp_largest(best.key);
-        bool wins = best.key == top && (top != 0 || rank % warp_size == 0);
+        // The leading word nearly always decides.
+        const auto leading = static_cast<unsigned>(best.key >> (8 * sizeof(bits) - 32));
+        const bool offers = best.key != 0 || rank % warp_size == 0;
+        bool wins = leading == warp_largest(leading) && offers;
         if (__popc(__ballot_sync(whole_warp, wins)) > warp_size / width) {
+            wins = best.key == warp_largest(best.key) && offers;
             const unsigned earliness = wins ? INT32_MAX - static_cast<unsigned>(best.position) : 0;
             wins &= earliness == warp_largest(earliness);
         }

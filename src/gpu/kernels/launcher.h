@@ -37,6 +37,11 @@ static inline lg_divisor lg_divisor_of(int64_t value) {
     return divisor;
 }
 
+/* A bit for each of A and B whose bytes are unsigned. */
+LG_INLINE int lg_unsigned_inputs(const lg_problem *p) {
+    return (p->input == LINALG_U8 ? 1 : 0) | (p->b_input == LINALG_U8 ? 2 : 0);
+}
+
 /* Whether warp_product works for this dtype. It takes float and double to the double-precision tensor cores. */
 static inline bool lg_has_warp_products(const lg_gpu_model *gpu, linalg_dtype dtype) {
     return lg_size_of(dtype) < 4 ? gpu->kernel_architecture >= 80

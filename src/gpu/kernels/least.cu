@@ -1,10 +1,8 @@
-#include "gpu/kernels/least.h"
+#include "gpu/kernels/least.cuh"
 #include "gpu/kernels/team.cuh"
 
 namespace lg {
 namespace {
-
-constexpr int threads = 128;
 
 template <class T>
 LG_DEVICE void swap_if(bool wanted, T &x, T &y) {
@@ -23,24 +21,16 @@ struct least_matrix {
     int pivots[N];
     int64_t matrix;
 
-    LG_DEVICE Stored &element(const lg_matrix &x, int64_t row, int64_t column) const {
-        return reinterpret_cast<Stored *>(x.data)[matrix * x.batch_strides[0] + lg_element_offset(&x, row, column)];
-    }
-
     template <class Visit>
     LG_DEVICE void for_each_element(Visit visit) {
-#pragma unroll
-        for (int i = 0; i < N * N; i++)
-            visit(i / N, i % N, a[i / N][i % N]);
+        least_mover<Stored, N>::for_each_place([&](int i, int j) { visit(i, j, a[i][j]); });
     }
 
-    LG_DEVICE void load(const lg_problem &p) {
-        const lg_band band = lg_band_read(&p);
+    LG_DEVICE void load(const lg_problem &p, const least_mover<Stored, N> &mover) {
         lg_matrix from = p.a;
         swap_if(p.triangle.transpose, from.row_stride, from.column_stride);
-        for_each_element([&](int i, int j, real &value) {
-            value = static_cast<real>(lg_in_band(band, i, j) ? element(from, i, j) : Stored{});
-        });
+        matrix = mover.matrix;
+        mover.load(from, {N, N, lg_band_read(&p)}, a);
 #pragma unroll
         for (int k = 0; k < N; k++)
             pivots[k] = lg_is(&p, LG_FROM_LU) ? *lg_integer_at(&p, LG_PIVOTS, matrix, k) : k + 1;
@@ -170,28 +160,23 @@ struct least_matrix {
 };
 
 template <class Stored, int N>
-__global__ void __launch_bounds__(threads) eliminate_alone(LG_PARAMETER lg_least work) {
+__global__ void __launch_bounds__(LG_LEAST_THREADS) eliminate_alone(LG_PARAMETER lg_least work) {
     using real = compute_type<Stored>;
     const lg_problem &p = work.problem;
-    const unsigned thread = blockIdx.x * threads + threadIdx.x;
-    unsigned matrix = min(thread, work.threads - 1);
-    const int side = take_remainder(matrix, work.threads_each);
+    const least_mover<Stored, N> mover(work);
+    const int side = mover.side;
     least_matrix<Stored, N> t;
     real x[N];
-    t.matrix = matrix;
     await_previous_kernel();
-    t.load(p);
-    const bool solves = thread < work.threads && side < lg_sides_of(&p);
+    t.load(p, mover);
+    const bool solves = mover.exists() && side < lg_sides_of(&p);
 #pragma unroll
     for (int i = 0; i < N; i++)
-        x[i] = solves && lg_has(&p, LG_B) ? static_cast<real>(t.element(p.b, i, side)) : i == side;
+        x[i] = solves && lg_has(&p, LG_B) ? static_cast<real>(mover.element(p.b, i, side)) : i == side;
     __syncwarp(); // an output may take A's place
-    if (thread >= work.threads)
-        return;
-    const real factor = factor_and_report(t, p, 0, matrix, true);
+    const real factor = factor_and_report(t, p, 0, mover.matrix, mover.exists());
     if (lg_is(&p, LG_OP(POTRF) | LG_OP(GETRF)))
-        t.for_each_element(
-            [&](int i, int j, real value) { t.element(p.d, i, j) = static_cast<Stored>(value * factor); });
+        mover.store(p.d, N, N, [&](int i, int j) { return t.a[i][j] * factor; });
     if (!solves)
         return;
     t.solve(p, x);
@@ -199,9 +184,9 @@ __global__ void __launch_bounds__(threads) eliminate_alone(LG_PARAMETER lg_least
 #pragma unroll
     for (int i = 0; i < N; i++) {
         if (!symmetric || i >= side)
-            t.element(p.d, i, side) = static_cast<Stored>(x[i] * factor);
+            mover.element(p.d, i, side) = static_cast<Stored>(x[i] * factor);
         if (symmetric && i > side)
-            t.element(p.d, side, i) = static_cast<Stored>(x[i] * factor);
+            mover.element(p.d, side, i) = static_cast<Stored>(x[i] * factor);
     }
 }
 
@@ -209,11 +194,7 @@ __global__ void __launch_bounds__(threads) eliminate_alone(LG_PARAMETER lg_least
 } // namespace lg
 
 int lg_launch_least(const lg_least *work, void *stream) {
-    using namespace lg;
-    return with_element_type(work->problem.input, [&](auto element) {
-        using T = decltype(element);
-        void (*const kernels[LG_LEAST_SIDE])(lg_least) = {eliminate_alone<T, 1>, eliminate_alone<T, 2>,
-                                                          eliminate_alone<T, 3>, eliminate_alone<T, 4>};
-        return launch(kernels[work->problem.n - 1], {lg_ceil_div(work->threads, threads), threads}, stream, *work);
+    return lg::launch_least(*work, stream, [](auto element, auto side) {
+        return lg::eliminate_alone<decltype(element), decltype(side)::value>;
     });
 }

@@ -1,18 +1,20 @@
-/* Cholesky, LU and substitution for the least matrices. A thread holds a whole matrix in its registers, and solves for
-   one right-hand side, so the threads of a matrix all factor it and never meet. */
+/* Solvers for the least matrices. A thread holds a whole matrix in its registers, and solves for one right-hand side,
+   so the threads of a matrix all factor it and never meet. */
 #ifndef LG_KERNELS_LEAST_H
 #define LG_KERNELS_LEAST_H
 
 #include "gpu/kernels/launcher.h"
 
-enum { LG_LEAST_SIDE = 4 };
+enum { LG_LEAST_SIDE = 4, LG_LEAST_THREADS = 128 };
 
 typedef struct {
     lg_divisor threads_each; /* for an inverse a power of two, so that one warp has all of a matrix */
     unsigned threads;
-    lg_problem problem; /* square, with one batch axis */
+    bool by_warps;      /* each thread has its own matrix, and a warp moves them together */
+    lg_problem problem; /* with one batch axis; square, except for QR */
 } lg_least;
 
 LG_LAUNCHER lg_launch_least(const lg_least *work, void *stream);
+LG_LAUNCHER lg_launch_least_qr(const lg_least *work, void *stream);
 
 #endif

@@ -1,105 +1,11 @@
 #include "gpu/kernels/orthogonal.h"
 #include "gpu/kernels/sheet.cuh"
 
-#define TEAM_FUNCTION static LG_DEVICE
-#define UNROLLED _Pragma("unroll")
-#define UNROLLED_TWICE _Pragma("unroll 2")
 #define NOT_UNROLLED _Pragma("unroll 1")
-#define IN_DOUBLE (sizeof(real) == 8)
+#include "gpu/kernels/team_algorithms.cuh"
 
 namespace lg {
 namespace {
-
-// The teams of a warp keep in step, so they can wait for the whole of it.
-template <class T, bool InShared>
-struct algorithms {
-    using real = T;
-    using mask = bool;
-
-    struct team {
-        int rank, size, lane, width;
-    };
-
-    TEAM_FUNCTION real splat(double value) {
-        return static_cast<real>(value);
-    }
-
-    TEAM_FUNCTION real pick(mask chosen, real x, real y) {
-        return chosen ? x : y;
-    }
-
-    TEAM_FUNCTION real magnitude(real x) {
-        return fabs(x);
-    }
-
-    TEAM_FUNCTION real larger(real x, real y) {
-        return fmax(x, y);
-    }
-
-    TEAM_FUNCTION real with_sign(real size, real sign) {
-        return copysign(size, sign);
-    }
-
-    TEAM_FUNCTION real root(real x) {
-        return sqrt(x);
-    }
-
-    // Of a normal number.
-    TEAM_FUNCTION real inverse_root(real x) {
-        if constexpr (IN_DOUBLE)
-            return rsqrt(x);
-        else
-            asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-        return x;
-    }
-
-    TEAM_FUNCTION real binade(real x) {
-        if constexpr (IN_DOUBLE)
-            return __hiloint2double(__double2hiint(x) & 0x7ff00000, 0);
-        else
-            return __int_as_float(__float_as_int(x) & 0x7f800000);
-    }
-
-    TEAM_FUNCTION bool any_lane(mask chosen) {
-        return chosen;
-    }
-
-    TEAM_FUNCTION bool any_team(mask chosen) {
-        return __any_sync(whole_warp, chosen);
-    }
-
-    TEAM_FUNCTION real sum_over(real value, int threads) {
-#pragma unroll 1
-        for (int distance = threads / 2; distance > 0; distance /= 2)
-            value += __shfl_xor_sync(whole_warp, value, distance);
-        return value;
-    }
-
-    struct share {
-        int shift, first, every, end;
-    };
-
-    // Enough threads share a line to keep a team busy, or to coalesce. In shared memory each takes a run, whose length
-    // keeps the banks apart.
-    TEAM_FUNCTION share share_of(const team *t, bool contiguous, int count, int length) {
-        if (!InShared) {
-            const int shift = contiguous ? min(32 - __clz(max(length - 1, 0)), 5) : 0;
-            return {shift, t->lane & ((1 << shift) - 1), 1 << shift, length};
-        }
-        const int spare = __clz(max(count - 1, 0)) - 1 - __clz(t->size);
-        const int shift = max(min(min(spare, 28 - __clz(length)), 5), 0);
-        const int run = (((length + warp_size - 1) / warp_size) | 1) << (5 - shift);
-        const int first = (t->rank & ((1 << shift) - 1)) * run;
-        return {shift, first, 1, min(first + run, length)};
-    }
-
-    TEAM_FUNCTION void team_sync(const team *t) {
-        t->size > warp_size ? __syncthreads() : __syncwarp();
-    }
-
-#include "solvers/team_reflectors.h"
-#include "solvers/team_spectra.h"
-};
 
 template <class T, bool InShared>
 __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_orthogonal work) {

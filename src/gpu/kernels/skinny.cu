@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG
     const int parts = over(LG_SKINNY_WARPS, tile_warps);
     warp_product<T, Rows, Columns> product{{warp & (work.row_warps - 1), work.row_warps},
                                            {over(warp & (tile_warps - 1), work.row_warps), work.column_warps},
-                                           unsigned_inputs_of(work.problem)};
+                                           lg_unsigned_inputs(&work.problem)};
     stream_product<T>(work.problem, work.stream, span, part, parts, product);
 
     auto *sums = reinterpret_cast<Sum *>(shared_memory);
@@ -86,42 +86,16 @@ __global__ void __launch_bounds__(threads, 2) skinny_product([[maybe_unused]] LG
 #endif
 }
 
-// A warp for each output.
-template <class T>
-__global__ void __launch_bounds__(threads) add_groups([[maybe_unused]] LG_PARAMETER lg_skinny work) {
-#ifdef LG_HOPPER
-    using Sum = typename tensor_step<T>::sum_type;
-    const lg_problem &p = work.problem;
-    const int64_t output = static_cast<int64_t>(blockIdx.x) * LG_SKINNY_WARPS + threadIdx.x / warp_size;
-    await_previous_kernel();
-    if (output >= p.m * p.n * lg_batch_count(&p.batch))
-        return;
-    Sum sum = 0;
-#pragma unroll 4
-    for (int group = threadIdx.x % warp_size; group < work.groups; group += warp_size)
-        sum += reinterpret_cast<const Sum *>(work.partial_sums)[output * work.groups + group];
-    sum = warp_sum(sum);
-    if (threadIdx.x % warp_size == 0)
-        output_tile<T>(p, {output / p.m / p.n, output % p.m, output / p.m % p.n}).store(0, 0, sum);
-#endif
-}
-
 } // namespace
 } // namespace lg
 
 int lg_launch_skinny(const lg_skinny *work, void *stream) {
     using namespace lg;
-    const lg_problem &p = work->problem;
-    return with_element_or_byte_type(p.input, [&](auto element) {
+    return with_element_or_byte_type(work->problem.input, [&](auto element) {
         using T = decltype(element);
 #define KERNEL(rows, columns) skinny_product<T, rows, columns>,
         void (*const kernels[])(lg_skinny) = {LG_SKINNY_TILES(KERNEL)};
         const int64_t blocks = work->tiles * work->cluster * work->groups;
-        const cudaError_t error =
-            launch(kernels[work->tile], {blocks, threads, work->shared_bytes, work->cluster}, stream, *work);
-        if (error != cudaSuccess || work->groups == 1)
-            return error;
-        const int64_t outputs = p.m * p.n * lg_batch_count(&p.batch);
-        return launch(add_groups<T>, {lg_ceil_div(outputs, LG_SKINNY_WARPS), threads}, stream, *work);
+        return launch(kernels[work->tile], {blocks, threads, work->shared_bytes, work->cluster}, stream, *work);
     });
 }

@@ -17,7 +17,7 @@ typedef struct {
     int64_t depth_per_block;
     lg_divisor cuts, row_tiles, column_tiles;
     int64_t tiles;
-    char *partial_sums;            /* with several groups: [output][group], in the dtype of the sums */
+    char *partial_sums;            /* as in lg_groups */
     int inbox_start, shared_bytes; /* the inbox is a barrier, then a tile of sums */
     lg_problem problem;
 } lg_skinny;

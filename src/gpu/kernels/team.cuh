@@ -11,6 +11,19 @@ struct alignas(LG_CHUNK) quad {
     T at[4];
 };
 
+// Of a number far from the ends of the range, or of zero or Inf. A division would branch, and so hold up what follows.
+template <class T>
+LG_DEVICE T reciprocal(T value) {
+    T rough;
+    if constexpr (sizeof(T) == 4)
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(value));
+    else
+        asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(value));
+    const T error = fma(-value, rough, T{1});
+    const T better = sizeof(T) == 4 ? rough : fma(rough, fma(error, error, error), rough);
+    return isnan(error) ? rough : fma(better, fma(-value, better, T{1}), better);
+}
+
 // By its inverse. A power of two first brings the divisor away from the ends of the range.
 template <class T>
 struct alignas(2 * sizeof(T)) divisor {
@@ -18,7 +31,7 @@ struct alignas(2 * sizeof(T)) divisor {
 
     static LG_DEVICE divisor of(T value) {
         const T power = fabs(value) < T(0x1p-100) ? T(0x1p60) : fabs(value) > T(0x1p100) ? T(0x1p-60) : 1;
-        return {power, 1 / (value * power)};
+        return {power, reciprocal(value * power)};
     }
 
     LG_DEVICE T roughly(T x) const {
@@ -93,8 +106,13 @@ struct team {
 
     static LG_DEVICE unsigned warp_largest(unsigned key) {
 #if __CUDA_ARCH__ >= 800
-        constexpr bool in_one_step = width == warp_size;
-        key = in_one_step ? __reduce_max_sync(whole_warp, key) : key;
+        constexpr bool in_one_step = 2 * width >= warp_size;
+        if constexpr (in_one_step) {
+            const bool is_first = threadIdx.x % warp_size < width;
+            const unsigned first = __reduce_max_sync(whole_warp, is_first ? key : 0);
+            const unsigned second = width < warp_size ? __reduce_max_sync(whole_warp, is_first ? 0 : key) : 0;
+            key = is_first ? first : second;
+        }
 #else
         constexpr bool in_one_step = false;
 #endif

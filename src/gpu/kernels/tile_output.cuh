@@ -54,13 +54,17 @@ struct tile_output {
             prefetch(corner_of(bias, size) +
                      size * lg_element_offset(&bias, min(thread, rows - 1), min(2 * thread, columns_left() - 1)));
         }
-        if (p.beta == 0 || p.c.column_stride != 1 || thread / 2 >= rows)
+        const bool by_rows = p.c.column_stride == 1;
+        if (p.beta == 0 || (!by_rows && (!EitherWay || p.c.row_stride != 1)))
             return;
         const int size = lg_size_of(p.output);
-        const char *line = corner_of(p.c, size) + thread / 2 * p.c.row_stride * size;
 #pragma unroll 1
-        for (int byte = thread % 2 * 64; byte < columns_left() * size; byte += 128)
-            prefetch_to_l2(line + byte);
+        for (int line = thread / 2; line < (by_rows ? rows : columns_left()); line += warpgroup_size / 2) {
+            const char *first = corner_of(p.c, size) + line * (by_rows ? p.c.row_stride : p.c.column_stride) * size;
+#pragma unroll 1
+            for (int byte = thread % 2 * 64; byte < (by_rows ? columns_left() : rows) * size; byte += 128)
+                prefetch_to_l2(first + byte);
+        }
     }
 
     // Where keep(i) holds, the output only passes C's value through.

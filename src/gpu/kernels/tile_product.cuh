@@ -3,6 +3,7 @@
 #pragma once
 
 #include "gpu/kernels/box.cuh"
+#include "gpu/kernels/tensor_step.cuh"
 
 namespace lg {
 
@@ -93,69 +94,6 @@ struct thread_product {
     }
 };
 
-// A 16 x 8 product on the tensor cores. A lane holds two parts of each of its lines: a `part` is a word of neighbouring
-// halves or bytes, or one double. Float is widened to double, which makes its products exact.
-template <class T>
-struct tensor_step {
-    static constexpr bool is_narrow = sizeof(T) < 4;
-    using sum_type = std::conditional_t<is_narrow, compute_type<T>, double>;
-    using part = std::conditional_t<is_narrow, uint32_t, double>;
-    static constexpr int per_part = is_narrow ? 4 / sizeof(T) : 1;
-    static constexpr int depth = 8 * per_part;
-
-    // `left` elements remain along k; the rest count as zero. A `Packed` part is one aligned word.
-    template <bool Packed>
-    static LG_DEVICE part load_part(const char *address, int depth_pitch, int left) {
-        using bits = std::conditional_t<is_byte<T>, uint8_t, uint16_t>;
-        const auto element = [&](int i) -> uint32_t {
-            return left > i ? *reinterpret_cast<const bits *>(address + i * depth_pitch) : 0;
-        };
-        if constexpr (!is_narrow)
-            return left > 0 ? load<T>(address) : 0;
-        else if constexpr (Packed)
-            return *reinterpret_cast<const uint32_t *>(address);
-        else if constexpr (is_half<T>)
-            return __byte_perm(element(0), element(1), 0x5410);
-        else
-            return __byte_perm(__byte_perm(element(0), element(1), 0x40), __byte_perm(element(2), element(3), 0x40),
-                               0x5410);
-    }
-
-    // `Unsigned` has a bit for each of A and B whose bytes are.
-    template <int Unsigned>
-    static LG_DEVICE void multiply_add(sum_type (&sum)[4], const part (&top)[2], const part (&bottom)[2],
-                                       const part (&b)[2]) {
-#define LG_MMA(shape_and_types, sum_kind, part_kind)                                                                   \
-    asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"         \
-        : sum_kind(sum[0]), sum_kind(sum[1]), sum_kind(sum[2]), sum_kind(sum[3])                                       \
-        : part_kind(top[0]), part_kind(bottom[0]), part_kind(top[1]), part_kind(bottom[1]), part_kind(b[0]),           \
-          part_kind(b[1]))
-#if __CUDA_ARCH__ >= 800
-        if constexpr (std::is_same_v<T, __half>)
-            LG_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f", "r");
-        if constexpr (std::is_same_v<T, __nv_bfloat16>)
-            LG_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f", "r");
-        if constexpr (is_byte<T> && Unsigned == 0)
-            LG_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r", "r");
-        if constexpr (is_byte<T> && Unsigned == 1)
-            LG_MMA("m16n8k32.row.col.s32.u8.s8.s32", "+r", "r");
-        if constexpr (is_byte<T> && Unsigned == 2)
-            LG_MMA("m16n8k32.row.col.s32.s8.u8.s32", "+r", "r");
-        if constexpr (is_byte<T> && Unsigned == 3)
-            LG_MMA("m16n8k32.row.col.s32.u8.u8.s32", "+r", "r");
-#endif
-#if __CUDA_ARCH__ == 900
-        if constexpr (!is_narrow)
-            LG_MMA("m16n8k8.row.col.f64.f64.f64.f64", "+d", "d");
-#endif
-#undef LG_MMA
-    }
-};
-
-LG_DEVICE int unsigned_inputs_of(const lg_problem &p) {
-    return (p.input == LINALG_U8 ? 1 : 0) | (p.b_input == LINALG_U8 ? 2 : 0);
-}
-
 // A warp's tile, on the tensor cores. lg_has_warp_products() says where it may run.
 template <class T, int Rows, int Columns>
 struct warp_product {
@@ -164,7 +102,7 @@ struct warp_product {
     using part = typename step::part;
     static constexpr int threads = warp_size;
     tile_position row, column;
-    int unsigned_inputs = 0; // from unsigned_inputs_of()
+    int unsigned_inputs = 0; // from lg_unsigned_inputs()
     sum_type sum[Rows / 16][Columns / 8][4] = {};
 
     line_places<Rows / 8> a = {};
@@ -211,12 +149,22 @@ struct warp_product {
     }
 
 private:
-    static LG_DEVICE int lane_side() {
-        return static_cast<int>(threadIdx.x) % warp_size / 4;
-    }
-
-    static LG_DEVICE int lane_depth() {
-        return static_cast<int>(threadIdx.x) % 4;
+    // `left` elements remain along k; the rest count as zero. A `Packed` part is one aligned word.
+    template <bool Packed>
+    static LG_DEVICE part load_part(const char *address, int depth_pitch, int left) {
+        using bits = std::conditional_t<is_byte<T>, uint8_t, uint16_t>;
+        const auto element = [&](int i) -> uint32_t {
+            return left > i ? *reinterpret_cast<const bits *>(address + i * depth_pitch) : 0;
+        };
+        if constexpr (!step::is_narrow)
+            return left > 0 ? load<T>(address) : 0;
+        else if constexpr (Packed)
+            return *reinterpret_cast<const uint32_t *>(address);
+        else if constexpr (is_half<T>)
+            return __byte_perm(element(0), element(1), 0x5410);
+        else
+            return __byte_perm(__byte_perm(element(0), element(1), 0x40), __byte_perm(element(2), element(3), 0x40),
+                               0x5410);
     }
 
     template <bool Whole, bool Packed, int Lines>
@@ -228,8 +176,7 @@ private:
             const int left = Whole ? step::per_part : length - depth - lane_depth() * step::per_part;
 #pragma unroll
             for (int line = 0; line < Lines; line++)
-                parts[line][half] =
-                    step::template load_part<Packed>(x.address(line, shift, depth), x.depth_pitch, left);
+                parts[line][half] = load_part<Packed>(x.address(line, shift, depth), x.depth_pitch, left);
         }
     }
 
@@ -245,23 +192,7 @@ private:
         };
         load_operand(a, a_packed, a_parts);
         load_operand(b, b_packed, b_parts);
-        if (!is_byte<T> || unsigned_inputs == 0)
-            multiply_add<0>(a_parts, b_parts);
-        else if (unsigned_inputs == 1)
-            multiply_add<1>(a_parts, b_parts);
-        else if (unsigned_inputs == 2)
-            multiply_add<2>(a_parts, b_parts);
-        else
-            multiply_add<3>(a_parts, b_parts);
-    }
-
-    template <int Unsigned>
-    LG_DEVICE void multiply_add(const part (&a_parts)[Rows / 8][2], const part (&b_parts)[Columns / 8][2]) {
-#pragma unroll
-        for (int i = 0; i < Rows / 16; i++)
-#pragma unroll
-            for (int j = 0; j < Columns / 8; j++)
-                step::template multiply_add<Unsigned>(sum[i][j], a_parts[2 * i], a_parts[2 * i + 1], b_parts[j]);
+        step::multiply_tile(sum, a_parts, b_parts, unsigned_inputs);
     }
 };
 

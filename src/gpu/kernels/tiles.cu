@@ -20,7 +20,7 @@ LG_DEVICE auto product_for([[maybe_unused]] const lg_problem &p) {
         constexpr int across = threads / warp_size / down;
         const int warp = threadIdx.x / warp_size;
         return warp_product<T, Rows / down, Columns / across>{
-            {warp % down, down}, {warp / down, across}, unsigned_inputs_of(p)};
+            {warp % down, down}, {warp / down, across}, lg_unsigned_inputs(&p)};
     } else {
         const int thread = threadIdx.x;
         return thread_product<T, Rows / 16, Columns / 16>{{thread % 16, 16}, {thread / 16, 16}};

@@ -7,8 +7,6 @@
 #include "gpu/device.h"
 #include "gpu/kernels/solver_passes.h"
 
-extern const lg_route lg_gpu_tiny, lg_gpu_skinny;
-
 typedef struct {
     linalg_context *ctx; /* NULL while estimating */
     const lg_target *target;
@@ -18,14 +16,13 @@ typedef struct {
     double passes_seconds;
 } densifier;
 
-/* They add the terms of every output in the same order. */
 static bool keeps_symmetry(const lg_route *route) {
-    return route == &lg_gpu_tiny || route == &lg_gpu_skinny;
+    return route->keeps_symmetry;
 }
 
 static double pass_seconds(const lg_target *target, int64_t rows, int64_t columns, int64_t count) {
     const double tiles = (double)lg_ceil_div(rows, 32) * (double)lg_ceil_div(columns, 32) * (double)count;
-    return 1.07 * LG_LAUNCH_SECONDS + tiles * 490 / lg_cycles_per_second(target);
+    return 1.42 * LG_LAUNCH_SECONDS + tiles * 490 / lg_cycles_per_second(target);
 }
 
 static linalg_status transfer(densifier *d, const lg_problem *p, lg_transfer t) {
@@ -49,6 +46,8 @@ static linalg_status move_to_scratch(densifier *d, const lg_problem *p, lg_matri
 static linalg_status multiply(densifier *d, const lg_problem *p, lg_product product) {
     lg_problem q = lg_product_of(p, product);
     q.scratch_cap = lg_max(p->scratch_cap - d->used, 0);
+    if (p->op == LINALG_TRMM && q.precision == LINALG_PRECISION_DEFAULT)
+        q.precision = LINALG_PRECISION_STRICT; /* the slices would have to repair a triangle's short lines */
     lg_normalize(&q);
     if (d->ctx)
         return lg_run_route(d->ctx, &d->product, &q);

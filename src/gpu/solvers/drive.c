@@ -27,9 +27,9 @@ lg_estimate lg_estimate_drive(const lg_problem *problem, lg_engine engine, int64
     const lg_problem piece = lg_drive_piece(problem, engine, cap);
     const lg_rehearsal found = lg_rehearse(&piece, engine, step, state);
     /* However small a matrix is, each pass gives it a block. */
-    const double blocks_seconds = (double)piece.batch.shape[0] * 500 / lg_cycles_per_second(state->target);
-    const double passes = found.passes * (1.02 * LG_LAUNCH_SECONDS + blocks_seconds) +
-                          1.39 * lg_memory_seconds(state->target, found.bytes_moved);
+    const double blocks_seconds = (double)piece.batch.shape[0] * 550 / lg_cycles_per_second(state->target);
+    const double passes = found.passes * (0.98 * LG_LAUNCH_SECONDS + blocks_seconds) +
+                          1.32 * lg_memory_seconds(state->target, found.bytes_moved);
     return (lg_estimate){.seconds = (passes + state->seconds) *
                                     lg_piece_count(problem, lg_matrices_at_a_time(problem, piece.batch.shape[0])),
                          .scratch = found.bytes};

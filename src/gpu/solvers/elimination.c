@@ -6,7 +6,7 @@
 #include "gpu/device.h"
 #include "gpu/kernels/elimination.h"
 
-enum { WARP = 32, MOST_THREADS = 128, GOOD_BLOCK_BYTES = 36 * 1024, MOST_MATRICES = 1 << 24 };
+enum { WARP = 32, MOST_THREADS = 128, GOOD_BLOCK_BYTES = 38 * 1024, MOST_MATRICES = 1 << 24 };
 
 #define TEAM_ROW(size, rows) {size, rows},
 static const struct {
@@ -110,20 +110,22 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     const double n = (double)lg_rank(p);
     const double rounds = (double)lg_ceil_div(work.sides_each, lg_max(work.b.lines, 1));
     const double sweeps = rounds * (lg_is(p, LG_TRIANGULAR) ? 1 : 2);
-    const double factoring = p->op == LINALG_POTRF ? 1.2 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 2.6 : 0;
-    const double wide = p->input == LINALG_F64 ? 1.3 : 1;
+    const double factoring = p->op == LINALG_POTRF ? 1.23 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 2.5 : 0;
+    const double wide = p->input == LINALG_F64 ? 1.1 : 1;
     const double block_bytes = work.teams * work.team_reals * real_bytes(p);
     /* A thread's own work, and how long a block takes if it has a multiprocessor to itself. */
     const double moved = (1 + rounds) * block_bytes / real_bytes(p) / work.threads * (lg_is_half(p->input) ? 11 : 1);
-    const double computed = wide * teams[work.team].rows * (factoring + sweeps) * n * (0.63 * (double)p->n + 1.6);
-    const double alone = 4500 + 5.6 * computed + 2 * moved + wide * n * (200 * factoring + 380 * sweeps);
+    const double computed =
+        wide * teams[work.team].rows * (factoring + sweeps) * lg_slower(n, 4) * (0.58 * (double)p->n + 1.6);
+    const double pivoting = teams[work.team].size > WARP ? 170 + 100 * teams[work.team].rows : 200;
+    const double alone = 4000 + 6.5 * computed + 2 * moved + wide * n * (pivoting * factoring + 280 * sweeps);
     const double blocks = (double)lg_ceil_div(work.blocks, target->gpu.multiprocessors);
     const double resident = fmin(floor(target->gpu.shared_bytes / block_bytes), floor(640.0 / work.threads));
     const double cycles =
-        hypot(alone * ceil(blocks / resident), (computed + 8.3 * moved) * blocks * work.threads / (3.0 * WARP));
+        hypot(alone * ceil(blocks / resident), (computed + 5.3 * moved) * blocks * work.threads / (3.0 * WARP));
     const double calls = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX));
-    return (lg_estimate){.seconds = calls * (2.2 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    0.47 * lg_memory_seconds(target, lg_bytes(p))};
+    return (lg_estimate){.seconds = calls * (2.5 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
+                                    0.63 * lg_memory_seconds(target, lg_bytes(p))};
 }
 
 static linalg_status eliminate_piece(void *state, const lg_problem *p) {

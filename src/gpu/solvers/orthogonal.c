@@ -94,20 +94,20 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         return lg_refuse(refusal);
     const double n = (double)lg_rank(p);
     const double vectors = lg_has(p, LG_D);
-    const double wide = p->input == LINALG_F64 ? 1.7 : 1;
+    const double wide = p->input == LINALG_F64 ? 1.5 : 1;
     const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : 2;
     const double longer = (double)lg_max(p->m, p->n);
-    const double visits = n * n * (longer - n / 3) * (0.5 * (1 + vectors) * fmax(sides, 1) + 1.5 * vectors * sides);
-    const double shared = work.overflow_reals > 0 ? 0.28 : 0.22;
+    const double visits = n * n * (longer - n / 3) * (0.39 * (1 + vectors) * fmax(sides, 1) + 1.48 * vectors * sides);
+    const double shared = work.overflow_reals > 0 ? 0.28 : 0.21;
     const double busy = wide * (shared * visits * work.teams + 35 * sides * n * n + 150 * n * work.threads / WARP);
     const double alone = 2100 +
-                         wide * (n * (1 + vectors) * fmax(sides, 1) * (2000 + 10 * longer) + 48 * sides * n * n) +
+                         wide * (n * (1 + vectors) * fmax(sides, 1) * (1400 + 10 * longer) + 48 * sides * n * n) +
                          visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? 90 : 55);
     const int64_t at_once = matrices_at_once(p, &work);
     const double blocks = (double)lg_ceil_div(lg_ceil_div(at_once, work.teams), target->gpu.multiprocessors);
     const double resident =
         fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
-    const double both_sides = sides * vectors > 1 ? 0.68 : 1; /* U and V are rotated together */
+    const double both_sides = sides * vectors > 1 ? 0.7 : 1; /* U and V are rotated together */
     const double cycles = both_sides * hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, at_once)) *
                                     (LG_LAUNCH_SECONDS + cycles / target->gpu.clock),

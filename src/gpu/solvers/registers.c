@@ -33,20 +33,20 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double groups = work.groups;
     const bool in_double = p->input == LINALG_F64;
     const double steps = (double)p->n * (in_double ? 1.7 : 1);
-    const double factoring = p->op == LINALG_POTRF ? 0.53 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
+    const double factoring = p->op == LINALG_POTRF ? 0.63 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
     const double warps = (double)lg_ceil_div(lg_min(work.sides, work.sides_each), LG_WARP_COLUMNS);
-    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (54 + 2.4 * groups);
+    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (54 + 2.6 * groups);
     /* The cycles that a block keeps the schedulers busy, and that it takes alone. */
     const double busy =
-        570 * groups * groups + steps * (factoring * (23 + groups * (12 + 15 * groups)) + sweep * warps / 4);
+        590 * groups * groups + steps * (factoring * (23 + groups * (12 + 15 * groups)) + sweep * warps / 4);
     const double alone =
-        1600 + 440 * groups + steps * (factoring * (370 + 52 * groups) + 4.7 * sweep * ceil(warps / (2 * groups)));
+        1600 + 430 * groups + steps * (factoring * (300 + 52 * groups) + 4.4 * sweep * ceil(warps / (2 * groups)));
     const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
     const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(lg_compute_dtype(p->input))));
     const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
     return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
-                                        (1.46 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    0.2 * lg_memory_seconds(target, lg_bytes(p))};
+                                        (1.47 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
+                                    0.18 * lg_memory_seconds(target, lg_bytes(p))};
 }
 
 static void reverse_rows(lg_matrix *x, const lg_problem *p) {

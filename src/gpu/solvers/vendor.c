@@ -16,8 +16,10 @@ typedef struct {
     linalg_status measured;
 } vendor;
 
-static const lg_engine engine = {
-    .trmm_takes_source = true, .needs_dither = true, .svd_by_squaring = true, .reports = true};
+/* The variant says whether an SVD starts from A^T A. */
+static lg_engine engine_for(int variant) {
+    return (lg_engine){.trmm_takes_source = true, .needs_dither = true, .svd_by_squaring = variant, .reports = true};
+}
 
 /* The batched syevd takes about as long for a few matrices as a loop does for this many. */
 static double batch_costs_as_many(const lg_step *s) {
@@ -40,10 +42,10 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     static const struct {
         double start, column, flops;
     } costs[] = {
-        [LG_SYRK] = {3.7e-6, 1.2e-8, 0.81},  [LG_TRMM] = {3.4e-6, 6.8e-8, 1.8},  [LG_TRSM] = {3.4e-6, 2.9e-7, 1.25},
-        [LG_POTRF] = {2.5e-5, 3.5e-7, 0.45}, [LG_GETRF] = {1.6e-5, 1.7e-6, 1.6}, [LG_GETRS] = {1.4e-5, 7.5e-7, 2.3},
-        [LG_GEQRF] = {20e-6, 3.5e-6, 3},     [LG_ORGQR] = {40e-6, 1e-6, 2},      [LG_SYEVD] = {60e-6, 8e-6, 60},
-        [LG_GESVD] = {150e-6, 75e-6, 700}};
+        [LG_SYRK] = {3.4e-6, 9.3e-9, 0.81},  [LG_TRMM] = {3.6e-6, 3.3e-8, 1.41}, [LG_TRSM] = {3.1e-6, 3.3e-7, 1.31},
+        [LG_POTRF] = {2.5e-5, 3.5e-7, 0.45}, [LG_GETRF] = {1.2e-5, 2e-6, 1.6},   [LG_GETRS] = {1.4e-5, 7.3e-7, 2.4},
+        [LG_GEQRF] = {2e-5, 3.4e-6, 3},      [LG_ORGQR] = {4.2e-5, 9.9e-7, 2},   [LG_SYEVD] = {6e-5, 8.6e-6, 60},
+        [LG_GESVD] = {0.00015, 7.2e-5, 700}, [LG_GESVDJ] = {0.0003, 1.4e-5, 150}};
     vendor *v = state;
     if (s->kind == LG_MULTIPLY) {
         const double flops = 2 * (double)s->m * (double)s->n * (double)s->k * (double)s->count;
@@ -55,27 +57,36 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double count = (double)s->count;
     const double share = s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1;
     const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / batch_costs_as_many(s), 1.4e4 / n)
-                           : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.7) * LG_SIDE_STREAMS)
+                           : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.55) * LG_SIDE_STREAMS)
                                                         : 1;
-    const double uncut = s->kind == LG_SYRK ? 1.7e-8 * other : 0;
-    const double column =
-        s->kind == LG_TRSM && s->k == 1 ? 6e-8 : costs[s->kind].column; /* cuBLAS has a kernel for that */
-    const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.25 : 1);
+    const double uncut = s->kind == LG_SYRK ? 1.3e-8 * other : 0;
+    const int sweeps = s->kind == LG_TRSM ? 1 : s->kind == LG_GETRS ? 2 : 0; /* cuBLAS has a kernel for one column */
+    const double column = sweeps > 0 && s->k == 1 ? 6.3e-8 * sweeps * sweeps : costs[s->kind].column;
+    const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.08 : 1);
     const double arithmetic = costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32);
     const double steps =
-        s->kind == LG_SYRK ? hypot(waiting, 1.3 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
+        s->kind == LG_SYRK ? hypot(waiting, 1.31 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
     v->base.seconds += count * share * (costs[s->kind].start / fmax(overlap, 1) + steps);
     return LINALG_OK;
 }
 
-static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+static lg_estimate estimate_variant(const lg_problem *p, const lg_target *target, int variant) {
     vendor v = {{.target = target}};
     if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
         return lg_refuse("it is too large for 32-bit indices");
-    lg_estimate found = lg_estimate_drive(p, engine, p->scratch_cap / 2, estimate_step, &v.base);
+    lg_estimate found = lg_estimate_drive(p, engine_for(variant), p->scratch_cap / 2, estimate_step, &v.base);
     found.scratch += lg_cublas_workspace_limit(p, target) / 2;
     found.waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
+    found.variant = variant;
     return found;
+}
+
+static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
+    return estimate_variant(p, target, 0);
+}
+
+static lg_estimate estimate_by_squaring(const lg_problem *p, const lg_target *target) {
+    return estimate_variant(p, target, 1);
 }
 
 static bool takes_batch(const vendor *v, const lg_step *s) {
@@ -120,7 +131,7 @@ static linalg_status take_step(void *state, const lg_step *s) {
     linalg_context *ctx = v->base.ctx;
     if (s->kind == LG_MULTIPLY) {
         const lg_problem batch = {.input = s->dtype, .batch = {1, {s->count}}};
-        const lg_problem p = lg_product_of(&batch, (lg_product){s->m, s->n, s->k, s->a, s->u, s->x, s->alpha});
+        const lg_problem p = lg_product_of(&batch, (lg_product){s->m, s->n, s->k, s->a, s->u, s->x, s->alpha, s->beta});
         return lg_call_strided_batched(lg_cublas_of(ctx), &p);
     }
     for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
@@ -141,6 +152,7 @@ static linalg_status take_step(void *state, const lg_step *s) {
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
+    const lg_engine engine = engine_for(p->variant);
     const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
     vendor v = {{ctx, &ctx->target}};
     const int64_t drivers = lg_rehearse(&piece, engine, measure_step, &v).bytes;
@@ -175,3 +187,11 @@ const lg_route lg_gpu_cusolver = {.name = "cusolver",
                                   .vendor = true,
                                   .estimate = estimate,
                                   .run = run};
+
+const lg_route lg_gpu_gram = {.name = "gram",
+                              .summary = "an SVD from cuSOLVER's eigenvectors of A^T A; it may wait for the device",
+                              .solvers = LG_OP(GESVD),
+                              .dtypes = LG_REALS,
+                              .needs = LG_CUSOLVER,
+                              .estimate = estimate_by_squaring,
+                              .run = run};

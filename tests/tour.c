@@ -1,0 +1,63 @@
+/* A few problems that between them reach every GPU route, short enough for each of compute-sanitizer's tools. */
+#include "support.h"
+
+static void assert_every_route_ran(const fixture *f, bool solvers) {
+    const lg_route_table *table = f->ctx->backend->routes;
+    for (int row = 0; row < table->count; row++) {
+        const lg_route *route = table->rows[row];
+        if ((route->solvers != 0) == solvers && route->dtypes & LG_DTYPE(f->dtype) &&
+            !(route->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
+            fail_msg("route %s never ran on %s", route->name, linalg_dtype_name(f->dtype));
+    }
+}
+
+static void tour_products(fixture *f) {
+    static const char *const problems[] = {"m=7 n=5 k=3 batch=30",
+                                           "m=144 n=272 k=208 layout=nt",
+                                           "m=131 n=133 k=101 layout=tn beta=1",
+                                           "m=67 n=35 k=99 a_strides=200,2 d_offset=1",
+                                           "m=19 n=11 k=9001 layout=tt",
+                                           "m=3 n=517 k=333 batch=3 b_offset=1",
+                                           "m=13 n=13 k=77 batch=301 layout=nt",
+                                           "m=66 n=70 k=130 bias=column activation=relu"};
+    for (int i = 0; i < LG_COUNT(problems); i++) {
+        trial t = open_trial(f, "%s", problems[i]);
+        assert_on_every_route(f, &t, lg_is_byte(f->dtype) ? EXACT : BOUNDED);
+    }
+    assert_every_route_ran(f, false);
+}
+
+static fixture *ready_on_gpu(void **state) {
+    fixture *f = ready(state);
+    if (f->device.type == LINALG_CPU)
+        skip();
+    return f;
+}
+
+static void products(void **state) {
+    tour_products(ready_on_gpu(state));
+}
+
+static void products_of_bytes(void **state) {
+    fixture bytes = *ready_on_gpu(state);
+    if (bytes.dtype != LINALG_F16)
+        skip(); /* once is enough */
+    bytes = (fixture){.device = bytes.device, .dtype = LINALG_I8, .ctx = bytes.ctx};
+    tour_products(&bytes);
+}
+
+static void solvers(void **state) {
+    static const int sizes[][2] = {{3, 1001}, {7, 9}, {13, 5}, {29, 3}, {45, 2}, {70, 1}, {131, 1}};
+    fixture own = *ready_on_gpu(state);
+    fixture *f = &own;
+    for (f->op = LINALG_SYRK; (int)f->op < LG_OPERATOR_COUNT; f->op++)
+        for (int i = 0; i < (f->op == LINALG_SYEVD || f->op == LINALG_GESVD ? 5 : LG_COUNT(sizes)); i++) {
+            trial t = open_trial(f, "n=%d batch=%d", sizes[i][0], sizes[i][1]);
+            f->quick = sizes[i][1] > 2; /* which leaves out the vendor's long loops */
+            assert_on_every_route(f, &t, BOUNDED);
+        }
+    assert_every_route_ran(f, true);
+}
+
+SUITE(tour, PER_DEVICE_AND_DTYPE, cmocka_unit_test(products), cmocka_unit_test(products_of_bytes),
+      cmocka_unit_test(solvers));

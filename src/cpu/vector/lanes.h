@@ -18,12 +18,22 @@ typedef struct {
     int32_t *places[LG_LANES_SHEETS];
     int64_t first; /* of the matrices in the lanes */
     int matrices;
+    lookahead *ahead;
 } job;
 
 static bool next_matrices(job *j) {
     j->first += j->matrices;
     j->matrices = (int)lg_min(LANES, j->p->batch.shape[0] - j->first);
+    aim_lookahead(j->ahead, j->p, j->first + LANES);
     return j->matrices > 0;
+}
+
+static void gather(const job *j, const window *from, real *to) {
+    move(true, from, j->first, j->matrices, to, j->ahead);
+}
+
+static void scatter(const job *j, const window *to, real *from) {
+    move(false, to, j->first, j->matrices, from, j->ahead);
 }
 
 static window rows_of(const job *j, const lg_matrix *operand, sheet x, int table) {
@@ -46,15 +56,15 @@ static void run_syrk(job *j) {
     const sheet c = {j->sheets[1], a.rows, a.rows, a.rows};
     const window windows[] = {rows_of(j, &p->a, a, 0), rows_of(j, &p->d, c, 1)};
     while (next_matrices(j)) {
-        gather(&windows[0], j->first, j->matrices, a.first);
+        gather(j, &windows[0], a.first);
         if (p->beta != 0)
-            gather(&windows[1], j->first, j->matrices, c.first);
+            gather(j, &windows[1], c.first);
         for (int row = 0; row < c.rows; row++)
             for (int column = 0; column <= row; column++)
                 row_of(c, row)[column] = splat(p->alpha) * dot(row_of(a, row), 1, row_of(a, column), 0, 1, a.columns) +
                                          (p->beta != 0 ? splat(p->beta) * row_of(c, row)[column] : splat(0));
         mirror(c);
-        scatter(&windows[1], j->first, j->matrices, c.first);
+        scatter(j, &windows[1], c.first);
     }
 }
 
@@ -92,7 +102,7 @@ static real factor(const job *j, sheet a) {
     if (lg_is(p, LG_TRIANGULAR))
         return splat(p->alpha);
     if (p->op == LINALG_POTRF) {
-        factor_cholesky(a, &found);
+        factor_cholesky(a, &found, j->ahead);
         return report(j, &found);
     }
     const real largest = inspect(a, lg_is(p, LG_FROM_CHOLESKY), &found);
@@ -104,7 +114,7 @@ static real factor(const job *j, sheet a) {
     if (lg_is(p, LG_FROM_LU))
         read_pivots(j, &found);
     else if (!lg_is(p, LG_FROM_CHOLESKY))
-        factor_lu(a, j->vectors);
+        factor_lu(a, j->vectors, j->ahead);
     for (int k = 0; k < lg_rank(p); k++)
         note_bad_pivots(&found, row_of(a, k)[k] == splat(0), k);
     if (lg_is(p, LG_OP(GETRF) | LG_DETERMINANTS))
@@ -112,15 +122,22 @@ static real factor(const job *j, sheet a) {
     return report(j, &found) * scale;
 }
 
-/* The identity with its rows swapped, by following each column's 1. */
+/* The identity with its rows swapped. The last row follows each column's 1 until it is written itself. */
 static void set_permutation(const job *j, sheet x, int swaps) {
-    for (int column = 0; column < x.columns; column++) {
-        real place = splat(column);
-        for (int k = 0; k < swaps; k++)
-            place = pick(place == splat(k), j->vectors[k], pick(place == j->vectors[k], splat(k), place));
-        for (int row = 0; row < x.rows; row++)
-            row_of(x, row)[column] = pick(place == splat(row), splat(1), splat(0));
+    real *places = row_of(x, x.rows - 1);
+    real index = splat(0);
+    for (int column = 0; column < x.columns; column++, index += splat(1))
+        places[column] = index;
+    index = splat(0);
+    for (int k = 0; k < swaps; k++, index += splat(1)) {
+        const real other = j->vectors[k];
+        for (int column = 0; column < x.columns; column++)
+            places[column] = pick(places[column] == index, other, pick(places[column] == other, index, places[column]));
     }
+    index = splat(0);
+    for (int row = 0; row < x.rows; row++, index += splat(1))
+        for (int column = 0; column < x.columns; column++)
+            row_of(x, row)[column] = pick(places[column] == index, splat(1), splat(0));
 }
 
 static void solve(const job *j, sheet a, sheet x) {
@@ -154,11 +171,11 @@ static void run_elimination(job *j) {
                         lg_has(p, LG_B) ? rows_of(j, &p->b, x, 2) : (window){0}};
     memset(x.first, 0, sizeof(real) * (size_t)(x.rows * x.pitch));
     while (next_matrices(j)) {
-        gather(&windows[0], j->first, j->matrices, a.first);
+        gather(j, &windows[0], a.first);
         const real scale = factor(j, a);
         if (gives_factor) {
             multiply_sheet(a, scale);
-            scatter(&windows[1], j->first, j->matrices, a.first);
+            scatter(j, &windows[1], a.first);
         }
         for (int64_t column = 0; column < sides; column += width) {
             if (width < sides) {
@@ -168,10 +185,10 @@ static void run_elimination(job *j) {
                 windows[1] = rows_of(j, &parts[0], x, 1);
                 windows[2] = rows_of(j, &parts[1], x, 2);
             }
-            gather(&windows[2], j->first, j->matrices, x.first);
+            gather(j, &windows[2], x.first);
             solve(j, a, x);
             multiply_sheet(x, scale);
-            scatter(&windows[1], j->first, j->matrices, x.first);
+            scatter(j, &windows[1], x.first);
         }
     }
 }
@@ -191,7 +208,7 @@ static void write_r(const job *j, sheet a, sheet spare, const window *to, real s
     for (int line = 0; line < a.rows; line++)
         for (int i = 0; i < lg_rank(j->p); i++)
             row_of(spare, line)[i] = (i <= line ? row_of(a, line)[i] : splat(0)) * scale;
-    scatter(to, j->first, j->matrices, spare.first);
+    scatter(j, to, spare.first);
 }
 
 static void write_sorted(const job *j, sheet x, const real *places, const window *to, real scale) {
@@ -199,7 +216,7 @@ static void write_sorted(const job *j, sheet x, const real *places, const window
     sorted.first = j->sheets[2];
     sort_lines(sorted, x, places, j->matrices);
     multiply_sheet(sorted, scale);
-    scatter(to, j->first, j->matrices, sorted.first);
+    scatter(j, to, sorted.first);
 }
 
 static void run_orthogonal(job *j) {
@@ -219,7 +236,7 @@ static void run_orthogonal(job *j) {
     memset(j->sheets[2], 0, sizeof(real) * (size_t)(s.n * s.pitch));
     memset(j->vectors, 0, sizeof(real) * (size_t)lg_team_vectors(s.m, s.n));
     while (next_matrices(j)) {
-        gather(&windows[0], j->first, j->matrices, s.a);
+        gather(j, &windows[0], s.a);
         real scale = reduce(&alone, &s, p->op);
         if (p->op == LINALG_QR)
             write_r(j, a, right, &windows[2], scale);
@@ -227,7 +244,7 @@ static void run_orthogonal(job *j) {
         const real validity = report(j, &(findings){splat(0), scale * splat(0) != splat(0)});
         if (p->op == LINALG_QR) {
             multiply_sheet(left, validity);
-            scatter(&windows[1], j->first, j->matrices, s.a);
+            scatter(j, &windows[1], s.a);
             continue;
         }
         for (int lane = 0; lane < j->matrices; lane++)
@@ -241,7 +258,8 @@ static void run_orthogonal(job *j) {
 
 void KERNEL(lanes, KIND)(const lg_problem *piece, char *scratch) {
     const int64_t size = lg_lanes_sheet(piece);
-    job j = {.p = piece, .vectors = (real *)scratch + LG_LANES_SHEETS * size};
+    lookahead ahead = lookahead_for(piece);
+    job j = {.p = piece, .ahead = &ahead, .vectors = (real *)scratch + LG_LANES_SHEETS * size};
     for (int i = 0; i < LG_LANES_SHEETS; i++) {
         j.sheets[i] = (real *)scratch + i * size;
         j.places[i] = (int32_t *)(j.vectors + lg_team_vectors(piece->m, piece->n)) + i * size;

@@ -21,7 +21,7 @@ SPECIALIZED void note_bad_pivots(findings *found, mask bad, int index) {
 }
 
 /* Leaves zeros above the diagonal. */
-static void factor_cholesky(sheet a, findings *found) {
+static void factor_cholesky(sheet a, findings *found, lookahead *ahead) {
     for (int k = 0; k < a.rows; k++) {
         real *pivot_row = row_of(a, k);
         const real square = pivot_row[k] - dot(pivot_row, 1, pivot_row, 0, 1, k);
@@ -29,31 +29,61 @@ static void factor_cholesky(sheet a, findings *found) {
         found->unsound |= square == splat(INFINITY);
         pivot_row[k] = root(square);
         const real inverse = splat(1) / pivot_row[k];
-        for (int i = k + 1; i < a.rows; i++) {
-            row_of(a, i)[k] = (row_of(a, i)[k] - dot(row_of(a, i), 1, pivot_row, 0, 1, k)) * inverse;
-            pivot_row[i] = splat(0);
+        for (int first = k + 1; first < a.rows; first += AT_ONCE) {
+            real *rows[AT_ONCE]; /* past the end, the last again */
+            real sums[AT_ONCE];
+            UNROLLED
+            for (int i = 0; i < AT_ONCE; i++) {
+                rows[i] = row_of(a, (int)lg_min(first + i, a.rows - 1));
+                sums[i] = rows[i][k];
+            }
+            for (int j = 0; j < k; j++) {
+                UNROLLED
+                for (int i = 0; i < AT_ONCE; i++)
+                    sums[i] -= rows[i][j] * pivot_row[j];
+            }
+            UNROLLED
+            for (int i = 0; i < AT_ONCE; i++) {
+                rows[i][k] = sums[i] * inverse;
+                pivot_row[lg_min(first + i, a.rows - 1)] = splat(0);
+            }
+            look_ahead(ahead, AT_ONCE);
         }
     }
 }
 
-/* In each lane, row k changes places with that lane's `other`, which is not before row `first`. */
+/* A bit for each of 64 rows from `first` that some lane wants. Testing every row would often be mispredicted. */
+SPECIALIZED uint64_t rows_wanted(real other, int first, int rows) {
+    if (rows - first <= AT_ONCE)
+        return (1U << (rows - first)) - 1;
+    uint64_t wanted = 0;
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        const unsigned bit = (unsigned)((int)other[lane] - first);
+        wanted |= (uint64_t)(bit < 64) << bit % 64;
+    }
+    return wanted;
+}
+
+/* In each lane, row k changes places with that lane's `other`, which is k or not before row `first`. */
 static void swap_rows(sheet x, int k, real other, int first) {
     real *mine = row_of(x, k);
-    for (int i = first; i < x.rows; i++) {
-        const mask chosen = other == splat(i);
-        if (i == k || !any_lane(chosen))
-            continue;
-        real *theirs = row_of(x, i);
-        for (int j = 0; j < x.columns; j++) {
-            const real kept = mine[j];
-            mine[j] = pick(chosen, theirs[j], kept);
-            theirs[j] = pick(chosen, kept, theirs[j]);
+    for (; first < x.rows; first += 64) {
+        for (uint64_t wanted = rows_wanted(other, first, x.rows); wanted != 0; wanted &= wanted - 1) {
+            const int row = first + __builtin_ctzll(wanted);
+            const mask chosen = other == splat(row);
+            real *theirs = row_of(x, row);
+            for (int j = 0; j < x.columns; j++) {
+                const real kept[] = {mine[j], theirs[j]};
+                mine[j] = pick(chosen, kept[1], kept[0]);
+                theirs[j] = pick(chosen, kept[0], kept[1]);
+            }
         }
     }
 }
 
 /* Pivots count from 0. */
-static void factor_lu(sheet a, real *pivots) {
+static void factor_lu(sheet a, real *pivots, lookahead *ahead) {
     for (int k = 0; k < a.rows && k < a.columns; k++) {
         real *pivot_row = row_of(a, k);
         real largest = magnitude(pivot_row[k]);
@@ -67,6 +97,7 @@ static void factor_lu(sheet a, real *pivots) {
         const real pivot = pick(largest == splat(0), splat(1), pivot_row[k]);
         for (int i = k + 1; i < a.rows; i++) {
             real *row = row_of(a, i);
+            look_ahead(ahead, 1);
             const real multiplier = row[k] /= pivot;
             for (int j = k + 1; j < a.columns; j++)
                 row[j] -= multiplier * pivot_row[j];
@@ -78,29 +109,35 @@ typedef struct {
     bool upper, transposed, unit_diagonal, multiply;
 } sweep;
 
+/* Row i of substitute(), in `width` columns. */
+SPECIALIZED void substitute_row(sheet a, sheet x, sweep how, int i, int first, int width) {
+    const int across = how.transposed ? a.pitch : 1;
+    const real *row = a.first + (int64_t)i * (how.transposed ? 1 : a.pitch);
+    const real diagonal = how.unit_diagonal ? splat(1) : row[(int64_t)i * across];
+    real *result = row_of(x, i) + first;
+    real sums[2 * AT_ONCE];
+    UNROLLED
+    for (int c = 0; c < width; c++)
+        sums[c] = how.multiply ? -diagonal * result[c] : result[c];
+    for (int j = how.upper ? i + 1 : 0; j < (how.upper ? a.rows : i); j++) {
+        UNROLLED
+        for (int c = 0; c < width; c++)
+            sums[c] -= row[(int64_t)j * across] * row_of(x, j)[first + c];
+    }
+    UNROLLED
+    for (int c = 0; c < width; c++)
+        result[c] = how.multiply ? -sums[c] : how.unit_diagonal ? sums[c] : sums[c] / diagonal;
+}
+
 /* x = a^-1 * x, or a * x. The columns of x are padded to AT_ONCE. */
 static void substitute(sheet a, sheet x, sweep how) {
-    const int down = how.transposed ? 1 : a.pitch;
-    const int across = how.transposed ? a.pitch : 1;
     for (int done = 0; done < a.rows; done++) {
         const int i = how.upper != how.multiply ? a.rows - 1 - done : done;
-        const real *row = a.first + (int64_t)i * down;
-        const real diagonal = how.unit_diagonal ? splat(1) : row[(int64_t)i * across];
-        for (int first = 0; first < x.columns; first += AT_ONCE) {
-            real *result = row_of(x, i) + first;
-            real sums[AT_ONCE];
-            UNROLLED
-            for (int c = 0; c < AT_ONCE; c++)
-                sums[c] = how.multiply ? -diagonal * result[c] : result[c];
-            for (int j = how.upper ? i + 1 : 0; j < (how.upper ? a.rows : i); j++) {
-                UNROLLED
-                for (int c = 0; c < AT_ONCE; c++)
-                    sums[c] -= row[(int64_t)j * across] * row_of(x, j)[first + c];
-            }
-            UNROLLED
-            for (int c = 0; c < AT_ONCE; c++)
-                result[c] = how.multiply ? -sums[c] : how.unit_diagonal ? sums[c] : sums[c] / diagonal;
-        }
+        int first = 0;
+        for (; first + AT_ONCE < x.columns; first += 2 * AT_ONCE)
+            substitute_row(a, x, how, i, first, 2 * AT_ONCE);
+        if (first < x.columns)
+            substitute_row(a, x, how, i, first, AT_ONCE);
     }
 }
 

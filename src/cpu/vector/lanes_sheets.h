@@ -4,6 +4,8 @@
 
 #include "cpu/vector/shuffles.h"
 
+#include "cpu/vector/lanes_lookahead.h"
+
 /* An operand as runs of elements that are evenly spaced in memory. */
 typedef struct {
     char *data;
@@ -37,7 +39,7 @@ static window window_of(const lg_matrix *x, linalg_dtype dtype, int64_t rows, in
 
 /* The last square overlaps the one before. On the way in, the lanes past `matrices` repeat the first. */
 SPECIALIZED void move_squares(bool in, linalg_dtype dtype, char *first, const window *w, int matrices,
-                              const int32_t *places, units *sheet) {
+                              const int32_t *places, units *sheet, lookahead *ahead) {
     const int64_t apart = w->matrix_step * lg_size_of(dtype);
     const int length = w->length;
     for (int start = 0; start < length; start += LANES) {
@@ -45,11 +47,10 @@ SPECIALIZED void move_squares(bool in, linalg_dtype dtype, char *first, const wi
         char *corner = first + at * lg_size_of(dtype);
         units square[LANES];
         UNROLLED
-        for (int i = 0; i < LANES; i++) {
-            __builtin_prefetch(corner + (LANES + i) * apart); /* the next vector's */
+        for (int i = 0; i < LANES; i++)
             square[i] = in ? load_reals(dtype, corner + (i < matrices ? i : 0) * apart) : sheet[places[at + i]];
-        }
         transpose(square);
+        look_ahead(ahead, ahead->steps_in_square);
         UNROLLED
         for (int i = 0; i < LANES; i++)
             if (in)
@@ -85,28 +86,20 @@ static void move_slowly(bool in, char *first, const window *w, int matrices, con
         }
 }
 
-SPECIALIZED void move(bool in, const window *w, int64_t matrix, int matrices, units *sheet) {
+SPECIALIZED void move(bool in, const window *w, int64_t matrix, int matrices, units *sheet, lookahead *ahead) {
     for (int run = 0; run < w->runs && w->length > 0; run++) {
         char *first = w->data + (matrix * w->matrix_step + run * w->run_step) * lg_size_of(w->dtype);
         const int32_t *places = w->places + (int64_t)run * w->length;
         const bool whole = w->dtype == UNIT_DTYPE && matrices == LANES;
         if (w->step == 1 && w->length >= LANES && whole)
-            move_squares(in, UNIT_DTYPE, first, w, LANES, places, sheet);
+            move_squares(in, UNIT_DTYPE, first, w, LANES, places, sheet, ahead);
         else if (w->step == 1 && w->length >= LANES)
-            move_squares(in, w->dtype, first, w, matrices, places, sheet);
+            move_squares(in, w->dtype, first, w, matrices, places, sheet, ahead);
         else if (!whole)
             move_slowly(in, first, w, matrices, places, sheet);
         else
             move_elements(in, (unit *)first, w, places, sheet);
     }
-}
-
-static void gather(const window *from, int64_t matrix, int matrices, units *sheet) {
-    move(true, from, matrix, matrices, sheet);
-}
-
-static void scatter(const window *to, int64_t matrix, int matrices, units *sheet) {
-    move(false, to, matrix, matrices, sheet);
 }
 
 #endif

@@ -6,7 +6,8 @@ enum { LANES = VECTOR_BYTES / sizeof(float) };
 SPECIALIZED void widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, float *dense) {
     int64_t i = 0;
     for (; stride == 1 && i + LANES <= count; i += LANES)
-        *(floats *)(dense + i) = load_floats(dtype, source + i * lg_size_of(dtype));
+        *(floats *)(dense + i) = lg_is_byte(dtype) ? __builtin_convertvector(load_bytes(dtype, source + i), floats)
+                                                   : load_floats(dtype, source + i * lg_size_of(dtype));
     for (; i < count; i++)
         dense[i] = (float)lg_load(dtype, source, i * stride);
 }
@@ -16,6 +17,10 @@ void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t co
         widen(LINALG_F16, source, stride, count, dense);
     else if (dtype == LINALG_BF16)
         widen(LINALG_BF16, source, stride, count, dense);
+    else if (dtype == LINALG_I8)
+        widen(LINALG_I8, source, stride, count, dense);
+    else if (dtype == LINALG_U8)
+        widen(LINALG_U8, source, stride, count, dense);
     else if (dtype == LINALG_F32)
         widen(LINALG_F32, source, stride, count, dense);
     else

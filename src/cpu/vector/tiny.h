@@ -1,5 +1,6 @@
-/* The kernel for tiny products of reals. A column is one or two vectors of the greatest width that fits it; the second
-   ends where the column does and overlaps the first, so nothing is masked. Included after products.h. */
+/* The kernel for tiny products, and for those with a very short k. Bytes are summed as floats. A column is one or two
+   vectors of the greatest width that fits it; the second ends where the column does and overlaps the first, so nothing
+   is masked. Included after products.h. */
 #ifndef LG_VECTOR_TINY_H
 #define LG_VECTOR_TINY_H
 
@@ -49,7 +50,7 @@ typedef struct {
     }
 
 /* Passes over more of an operand than this would leave the hardware's prefetcher idle. */
-enum { TINY_COLUMNS = 6, BYTES_AT_ONCE = 1024 };
+enum { TINY_COLUMNS = 6, BYTES_AT_ONCE = 1024, BUFFER_UNITS = LG_TINY_BUFFER / UNIT_BYTES };
 
 #if UNIT_BYTES == 4
 DEFINE_TINY_KERNEL(4)
@@ -83,7 +84,7 @@ static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
                                 ? total
                                 : lg_max(BYTES_AT_ONCE / (lg_max(m, n) * t.k * UNIT_BYTES), 1);
     for (int64_t matrix = 0; matrix < total; matrix += at_once) {
-        if (matrix + 3 * at_once <= total)
+        if (matrix + 3 * at_once <= total && lg_max(m, n) <= 32) /* the hardware follows larger ones */
             prefetch_matrices(&t, m, n, matrix + 2 * at_once, at_once);
         for (int64_t row = 0, rows = 0; row < m; row += rows) {
             rows = lg_min(m - row, 2 * (int64_t)LANES);
@@ -110,9 +111,9 @@ static lg_matrix as_units(const lg_matrix *x, linalg_dtype dtype, int64_t rows, 
                           bool by_columns, unit *buffer) {
     const int64_t size = lg_size_of(dtype);
     const bool dense_by_rows = x->column_stride == 1 && x->row_stride == columns;
-    const bool dense =
-        x->batch_strides[0] == rows * columns && (dense_by_rows || (x->row_stride == 1 && x->column_stride == rows));
-    unit widened[LG_TINY_BUFFER];
+    const bool dense = (matrices == 1 || x->batch_strides[0] == rows * columns) &&
+                       (dense_by_rows || (x->row_stride == 1 && x->column_stride == rows));
+    unit widened[BUFFER_UNITS];
     lg_matrix source = *x;
     if (dtype != UNIT_DTYPE && dense) {
         source.data = (char *)(by_columns && x->row_stride != 1 ? widened : buffer);
@@ -153,7 +154,7 @@ static tiny_batch batch_of(const lg_matrix *a, const lg_matrix *b, const lg_matr
 }
 
 static bool stores_directly(const lg_problem *p) {
-    return p->output == UNIT_DTYPE && p->d.row_stride == 1 && !lg_has_epilogue(p) &&
+    return p->output == UNIT_DTYPE && !lg_is_byte(p->input) && p->d.row_stride == 1 && !lg_has_epilogue(p) &&
            (p->beta == 0 || lg_gemm_in_place(p));
 }
 
@@ -166,16 +167,19 @@ static linalg_status finish_matrices(void *state, const lg_problem *p) {
 
 static linalg_status multiply_through_buffers(void *state, const lg_problem *p) {
     (void)state;
-    unit buffers[3][LG_TINY_BUFFER + LANES];
+    unit buffers[3][BUFFER_UNITS + LANES];
     const lg_matrix a = as_units(&p->a, p->input, p->m, p->k, p->batch.shape[0], true, buffers[0]);
-    const lg_matrix b = as_units(&p->b, p->input, p->k, p->n, p->batch.shape[0], false, buffers[1]);
+    const lg_matrix b = as_units(&p->b, p->b_input, p->k, p->n, p->batch.shape[0], false, buffers[1]);
     if (stores_directly(p)) {
         multiply_in_place(batch_of(&a, &b, &p->d, p, (unit)p->alpha, (unit)p->beta), p->m, p->n);
         return LINALG_OK;
     }
     unit *sums = buffers[2];
     multiply_in_place(batch_of(&a, &b, &(lg_matrix){(char *)sums, 1, p->m, {p->m * p->n}}, p, 1, 0), p->m, p->n);
-    const bool dense = p->d.row_stride == 1 && p->d.column_stride == p->m && p->d.batch_strides[0] == p->m * p->n;
+    for (int64_t i = 0; UNIT_BYTES == 4 && lg_is_byte(p->input) && i < p->m * p->n * p->batch.shape[0]; i += LANES)
+        *(ints *)(sums + i) = __builtin_convertvector(*(const floats *)(sums + i), ints);
+    const bool dense = p->d.row_stride == 1 && (p->n == 1 || p->d.column_stride == p->m) &&
+                       (p->batch.shape[0] == 1 || p->d.batch_strides[0] == p->m * p->n);
     if (!dense || p->optional || !lg_gemm_in_place(p))
         return lg_for_each_piece(p, (lg_piece_size){p->m, p->n, p->k, 1}, finish_matrices, &sums);
     lg_problem one_column = *p;
@@ -193,8 +197,10 @@ void KERNEL(tiny, KIND)(const lg_problem *piece, char *scratch) {
         multiply_in_place(batch_of(&p->a, &p->b, &p->d, p, (unit)p->alpha, (unit)p->beta), p->m, p->n);
         return;
     }
-    const int64_t largest = lg_max(lg_max(p->m * p->k, p->k * p->n), p->m * p->n);
-    lg_for_each_piece(p, (lg_piece_size){p->m, p->n, p->k, LG_TINY_BUFFER / largest}, multiply_through_buffers, NULL);
+    const int64_t rows = lg_min(p->m, BUFFER_UNITS / lg_max(p->k, lg_min(p->n, TINY_COLUMNS)) / 8 * 8);
+    const int64_t columns = lg_min(p->n, BUFFER_UNITS / lg_max(rows, p->k));
+    const int64_t largest = lg_max(lg_max(rows, columns) * p->k, rows * columns);
+    lg_for_each_piece(p, (lg_piece_size){rows, columns, p->k, BUFFER_UNITS / largest}, multiply_through_buffers, NULL);
 }
 
 #endif

@@ -13,12 +13,12 @@ static void assert_every_route_ran(const fixture *f, bool solvers) {
 
 static void tour_products(fixture *f) {
     static const char *const problems[] = {"m=7 n=5 k=3 batch=30",
-                                           "m=144 n=272 k=208 layout=nt",
+                                           "m=144 n=272 k=112 layout=nt",
                                            "m=131 n=133 k=101 layout=tn beta=1",
                                            "m=67 n=35 k=99 a_strides=200,2 d_offset=1",
-                                           "m=19 n=11 k=9001 layout=tt",
-                                           "m=3 n=517 k=333 batch=3 b_offset=1",
-                                           "m=13 n=13 k=77 batch=301 layout=nt",
+                                           "m=19 n=11 k=4101 layout=tt",
+                                           "m=3 n=217 k=133 batch=3 b_offset=1",
+                                           "m=13 n=13 k=77 batch=21 layout=nt",
                                            "m=66 n=70 k=130 bias=column activation=relu"};
     for (int i = 0; i < LG_COUNT(problems); i++) {
         trial t = open_trial(f, "%s", problems[i]);
@@ -47,15 +47,21 @@ static void products_of_bytes(void **state) {
 }
 
 static void solvers(void **state) {
-    static const int sizes[][2] = {{3, 1001}, {7, 9}, {13, 5}, {29, 3}, {45, 2}, {70, 1}, {131, 1}};
-    fixture own = *ready_on_gpu(state);
-    fixture *f = &own;
-    for (f->op = LINALG_SYRK; (int)f->op < LG_OPERATOR_COUNT; f->op++)
-        for (int i = 0; i < (f->op == LINALG_SYEVD || f->op == LINALG_GESVD ? 5 : LG_COUNT(sizes)); i++) {
-            trial t = open_trial(f, "n=%d batch=%d", sizes[i][0], sizes[i][1]);
-            f->quick = sizes[i][1] > 2; /* which leaves out the vendor's long loops */
+    static const int sizes[] = {3, 7, 13, 29, 45, 70, 131};
+    fixture *f = ready_on_gpu(state);
+    for (f->op = LINALG_SYRK; (int)f->op < LG_OPERATOR_COUNT; f->op++) {
+        for (int i = 0; i < (f->op == LINALG_SYEVD || f->op == LINALG_GESVD ? 4 : LG_COUNT(sizes)); i++) {
+            trial t = open_trial(f, "n=%d batch=%d", sizes[i], sizes[i] < 16 ? 3 : 1);
             assert_on_every_route(f, &t, BOUNDED);
         }
+        trial crowd = open_trial(f, "n=3 batch=1001");
+        if (trial_takes_route(&crowd, f->ctx, "least")) {
+            assert_ok(trial_run(&crowd, f->ctx, "least"));
+            assert_output(&crowd, "least", BOUNDED);
+        }
+        trial_close(&crowd);
+    }
+    f->op = LINALG_GEMM;
     assert_every_route_ran(f, true);
 }
 

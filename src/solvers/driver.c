@@ -332,23 +332,30 @@ static void polish(driver *d, block to, block from, block square) {
 }
 
 /* In double the eigenvectors are only a start. They leave the columns of x so nearly orthogonal that Jacobi's method
-   needs few sweeps. Both methods lose some orthogonality, which polishing restores. */
+   needs few sweeps. Both methods lose some orthogonality, which polishing restores. cuSOLVER gains nothing from the
+   start on a square matrix, so x gets a row of zeros. */
 static void rotate_from_square(driver *d, lg_step step, block x, block values, block u, block v) {
     const block square = decompose_square(d, x, values, true);
     const block start = scratch_like(d, square, BY_COLUMNS);
     const block rest = scratch_like(d, square, BY_COLUMNS);
-    const block turned = scratch_like(d, x, BY_COLUMNS);
+    block taller = x;
+    taller.rows++;
+    block turned = scratch_like(d, taller, BY_COLUMNS);
+    block left = scratch_like(d, taller, BY_COLUMNS);
+    copy(d, turned, (block){.dtype = x.dtype}, LG_NOTHING);
+    turned.rows = left.rows = x.rows;
     polish(d, start, square, rest);
     multiply(d, turned, 1, x.matrix, start, 0);
     step.kind = LG_GESVDJ;
+    step.m = taller.rows;
     step.x = turned.matrix;
-    step.u = x.matrix;
+    step.u = left.matrix;
     step.v = rest.matrix;
     take_step(d, step);
     if (!step.vectors)
         return;
     multiply(d, square, 1, start.matrix, rest, 0);
-    polish(d, u, x, start);
+    polish(d, u, left, start);
     polish(d, rest, square, start);
     copy(d, v, rest, LG_WHOLE);
 }

@@ -4,8 +4,8 @@
 
    The including file gives: the types `real`, `mask` and `team` (rank, size, and its lane and width within a warp);
    TEAM_FUNCTION and the three kinds of UNROLLED; IN_DOUBLE; and splat, pick, magnitude, larger, with_sign, root,
-   inverse_root, binade, any_lane, any_team, sum_over, team_sync, and share_of, which gives a thread its `share` of a
-   line that 2^shift neighbours work on. */
+   inverse_root, binade, any_lane, any_team, sum_over, largest_over, team_sync, and share_of, which gives a thread its
+   `share` of a line that 2^shift neighbours work on. */
 
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a team's indices fit 32 bits
 /* A's columns are the lines of `a`. The vectors have a place for each column, and `v` one for each row too. */
@@ -188,22 +188,30 @@ TEAM_FUNCTION void tridiagonalize(const team *t, const workspace *s) {
 /* Brings the largest element near 1, so that no square overflows. Returns what undoes that, or NaN for a matrix with
    Inf or NaN, which becomes zero. */
 TEAM_FUNCTION real normalize(const team *t, const workspace *s) {
+    const bool by_rows = t->size > 1 && s->m > s->n; /* the threads share the longer side */
+    const lines x = by_rows ? lines_at(s->a, 1, s->pitch) : lines_at(s->a, s->pitch, 1);
+    const int count = by_rows ? s->m : s->n;
+    const int length = by_rows ? s->n : s->m;
     real largest = splat(0);
     real zero = splat(0);
     NOT_UNROLLED
-    for (int j = t->rank; j < s->n; j += t->size) {
-        for (int i = 0; i < s->m; i++) {
-            largest = larger(largest, magnitude(s->a[j * s->pitch + i]));
-            zero += s->a[j * s->pitch + i] * splat(0);
+    for (int j = t->rank; j < count; j += t->size)
+        for (int i = 0; i < length; i++) {
+            largest = larger(largest, magnitude(x.first[j * x.apart + i * x.step]));
+            zero += x.first[j * x.apart + i * x.step] * splat(0);
         }
-        s->w[j] = largest + zero;
+    if (t->size > t->width) {
+        if (t->rank < count)
+            s->v[t->rank] = largest + zero;
+        team_sync(t);
+        NOT_UNROLLED
+        for (int j = t->lane; j < count && j < t->size; j += t->width) {
+            largest = larger(largest, s->v[j]);
+            zero += s->v[j] * splat(0);
+        }
     }
-    team_sync(t);
-    NOT_UNROLLED
-    for (int j = 0; j < s->n && t->size > 1; j++) {
-        largest = larger(largest, s->w[j]);
-        zero += s->w[j] * splat(0);
-    }
+    largest = largest_over(largest, t->width);
+    zero = sum_over(zero, t->width);
     const mask finite = zero == splat(0);
     const real boost = pick(largest < splat(IN_DOUBLE ? DBL_MIN : FLT_MIN), splat(LG_GROW), splat(1));
     const real size = pick(finite & (largest > splat(0)), binade(largest * boost), splat(1));
@@ -211,9 +219,10 @@ TEAM_FUNCTION real normalize(const team *t, const workspace *s) {
     const real divisor = pick(size > splat(IN_DOUBLE ? 0x1p1022 : 0x1p126), size * splat(0.5), size);
     const real scale = splat(1) / divisor;
     NOT_UNROLLED
-    for (int j = t->rank; j < s->n; j += t->size)
-        for (int i = 0; i < s->m; i++)
-            s->a[j * s->pitch + i] = pick(finite, s->a[j * s->pitch + i] * boost * scale, splat(0));
+    for (int j = t->rank; j < count; j += t->size)
+        for (int i = 0; i < length; i++)
+            x.first[j * x.apart + i * x.step] =
+                pick(finite, x.first[j * x.apart + i * x.step] * boost * scale, splat(0));
     team_sync(t);
     return divisor / boost + zero;
 }

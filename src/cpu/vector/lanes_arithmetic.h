@@ -90,6 +90,11 @@ SPECIALIZED real sum_over(real value, int threads) {
     return value;
 }
 
+SPECIALIZED real largest_over(real value, int threads) {
+    (void)threads;
+    return value;
+}
+
 typedef struct {
     int shift, first, every, end;
 } share;

@@ -78,6 +78,13 @@ struct algorithms {
         return value;
     }
 
+    TEAM_FUNCTION real largest_over(real value, int threads) {
+#pragma unroll 1
+        for (int distance = threads / 2; distance > 0; distance /= 2)
+            value = larger(value, __shfl_xor_sync(whole_warp, value, distance));
+        return value;
+    }
+
     struct share {
         int shift, first, every, end;
     };

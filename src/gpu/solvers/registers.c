@@ -37,8 +37,8 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double warps = (double)lg_ceil_div(lg_min(work.sides, work.sides_each), LG_WARP_COLUMNS);
     const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (54 + 2.6 * groups);
     /* The cycles that a block keeps the schedulers busy, and that it takes alone. */
-    const double busy =
-        590 * groups * groups + steps * (factoring * (23 + groups * (12 + 15 * groups)) + sweep * warps / 4);
+    const double busy = 580 * groups * groups + steps * factoring * (23 + groups * (12 + 15 * groups)) +
+                        fmax(steps, 12) * sweep * warps / 4;
     const double alone =
         1600 + 430 * groups + steps * (factoring * (300 + 52 * groups) + 4.4 * sweep * ceil(warps / (2 * groups)));
     const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);

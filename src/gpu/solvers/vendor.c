@@ -60,13 +60,16 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
                            : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.55) * LG_SIDE_STREAMS)
                                                         : 1;
     const double uncut = s->kind == LG_SYRK ? 1.3e-8 * other : 0;
-    const int sweeps = s->kind == LG_TRSM ? 1 : s->kind == LG_GETRS ? 2 : 0; /* cuBLAS has a kernel for one column */
-    const double column = sweeps > 0 && s->k == 1 ? 6.3e-8 * sweeps * sweeps : costs[s->kind].column;
+    /* For one column cuBLAS has a kernel that is slower to start and quicker to run. */
+    const int sweeps = s->kind == LG_TRSM ? 1 : s->kind == LG_GETRS ? 2 : 0;
+    const bool one_column = sweeps > 0 && s->k == 1;
+    const double column = one_column ? 6e-8 * sweeps * sweeps : costs[s->kind].column;
+    const double start = costs[s->kind].start + (one_column ? 7.2e-6 : 0);
     const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.08 : 1);
     const double arithmetic = costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32);
     const double steps =
         s->kind == LG_SYRK ? hypot(waiting, 1.31 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
-    v->base.seconds += count * share * (costs[s->kind].start / fmax(overlap, 1) + steps);
+    v->base.seconds += count * share * (start / fmax(overlap, 1) + steps);
     return LINALG_OK;
 }
 

@@ -99,6 +99,22 @@ static void random_quantized_problems(void **state) {
     }
 }
 
+/* One operand suits the copy engine, and the other passes through registers, ragged at both ends. */
+static void one_operand_misaligned_or_across_k(void **state) {
+    static const char *const others[] = {"m=203 n=150 layout=tt b_strides=1,416",
+                                         "m=203 n=150 layout=nt b_strides=1,416",
+                                         "m=150 n=331 layout=nn a_strides=416,1",
+                                         "m=40 n=1001 layout=nt a_strides=416,1",
+                                         "m=150 n=331 layout=nn a_strides=416,1 b_offset=5",
+                                         "m=203 n=150 layout=nt b_strides=1,416 a_offset=11",
+                                         "m=29 n=67 layout=nn batch=3 a_strides=12064,416,1"};
+    for (int i = 0; i < 2 * LG_COUNT(others); i++) {
+        fixture *f = ready_for(state, i % 2 ? LINALG_U8 : LINALG_I8);
+        trial t = open_trial(f, "k=401 %s", others[i / 2]);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
 static void what_could_not_be_exact_is_refused(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -124,4 +140,4 @@ static void what_could_not_be_exact_is_refused(void **state) {
 SUITE(quantized, PER_DEVICE, cmocka_unit_test(the_largest_values_do_not_saturate),
       cmocka_unit_test(seventeen_rows_in_every_layout), cmocka_unit_test(fbgemm_outputs_with_a_wide_leading_dimension),
       cmocka_unit_test(requantizing_rounds_ties_to_even_and_saturates), cmocka_unit_test(random_quantized_problems),
-      cmocka_unit_test(what_could_not_be_exact_is_refused));
+      cmocka_unit_test(one_operand_misaligned_or_across_k), cmocka_unit_test(what_could_not_be_exact_is_refused));

@@ -15,6 +15,8 @@ static void tour_products(fixture *f) {
     static const char *const problems[] = {"m=7 n=5 k=3 batch=30",
                                            "m=144 n=272 k=112 layout=nt",
                                            "m=131 n=133 k=101 layout=tn beta=1",
+                                           "m=144 n=80 k=272 layout=tt",
+                                           "m=75 n=64 k=160 layout=nt a_strides=163,1 a_offset=3",
                                            "m=67 n=35 k=99 a_strides=200,2 d_offset=1",
                                            "m=19 n=11 k=4101 layout=tt",
                                            "m=3 n=217 k=133 batch=3 b_offset=1",

@@ -34,7 +34,7 @@ static operand operand_of(const lg_problem *p, int side) {
     x.lines = x.transposed ? p->k : x.sides;
     x.line_stride = x.lines == 1 ? 0 : x.transposed ? x.matrix.column_stride : x.matrix.row_stride;
     x.has_lines = (!x.transposed || x.sides == 1 || x.matrix.row_stride == 1) && (x.lines == 1 || x.line_stride > 0) &&
-                  x.line_stride < LARGEST_STRIDE && (uintptr_t)x.matrix.data % LG_CHUNK == 0;
+                  x.line_stride < LARGEST_STRIDE;
     for (int axis = 0; axis < p->batch.axes; axis++)
         x.has_lines = x.has_lines && x.matrix.batch_strides[axis] >= 0 && x.matrix.batch_strides[axis] < LARGEST_STRIDE;
     return x;
@@ -45,8 +45,8 @@ bool lg_copy_engine_takes(const lg_problem *problem, int side) {
     int64_t strides = x.line_stride;
     for (int axis = 0; axis < problem->batch.axes; axis++)
         strides |= x.matrix.batch_strides[axis];
-    return x.has_lines && strides * lg_size_of(problem->input) % LG_CHUNK == 0 &&
-           !(x.transposed && lg_is_byte(problem->input));
+    return x.has_lines && (uintptr_t)x.matrix.data % LG_CHUNK == 0 &&
+           strides * lg_size_of(problem->input) % LG_CHUNK == 0 && !(x.transposed && lg_is_byte(problem->input));
 }
 
 /* The sums of an operand's lines are needed when the other operand has zero points. A packed one brings its own. */
@@ -95,8 +95,9 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
     const double fetched =
         (double)(lg_min(tiles[tile].rows, p->m) + lg_min(tiles[tile].columns, p->n)) * LG_WGMMA_STEP_BYTES;
     const double shared = rows / 64 * (64 + columns) + rows + columns;
-    const double cycles =
-        lg_slower(lg_slower(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) + (realign ? 210 : 18);
+    const double unpacking = realign && lg_is_byte(p->input) && operand_of(p, LG_A).transposed ? 2.7 * rows : 0;
+    const double cycles = lg_slower(lg_slower(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) +
+                          (realign ? 210 : 18) + unpacking;
     /* A neighbour on the multiprocessor fills the waits, so it does not quite halve a block's speed. */
     const int64_t tile_count =
         lg_ceil_div(p->m, tiles[tile].rows) * lg_ceil_div(p->n, tiles[tile].columns) * p->batch.shape[0];
@@ -123,10 +124,12 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
 }
 
 static lg_estimate estimate_as_it_lies(int tile, const lg_problem *p, const lg_target *target) {
-    if (!lg_copy_engine_takes(p, LG_B) ||
-        !(lg_copy_engine_takes(p, LG_A) || (lg_is_half(p->input) && operand_of(p, LG_A).has_lines)))
-        return lg_refuse(lg_is_byte(p->input) ? "bytes must be contiguous along k, in aligned lines"
-                                              : "one operand's lines must be aligned, and the other's first");
+    const bool realigns = !lg_copy_engine_takes(p, LG_A);
+    if (!lg_copy_engine_takes(p, LG_B) || (realigns && !operand_of(p, LG_A).has_lines))
+        return lg_refuse(lg_is_byte(p->input) ? "both operands must have contiguous lines, and one aligned ones along k"
+                                              : "both operands must have contiguous lines, and one aligned ones");
+    if (realigns && line_sums_count(p, LG_A) > 0)
+        return lg_refuse("the sums for its zero points need aligned lines along k");
     const int64_t tile_count =
         (lg_ceil_div(p->m, tiles[tile].rows) + 1) * lg_ceil_div(p->n, tiles[tile].columns) * p->batch.shape[0];
     if (lg_max(lg_max(p->m, p->n), lg_max(p->k, tile_count)) > LARGEST_SIDE)

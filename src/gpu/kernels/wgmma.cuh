@@ -74,31 +74,30 @@ LG_DEVICE void pin(Sum (&sums)[Count]) {
 #define LG_DESCRIBED "l"(left.bits), "n"(0), "n"(0), "n"(0)
 #define LG_IN_REGISTERS "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3])
 
+// `transposes` are for halves only.
+#define LG_ISSUE_FOR_TYPES(n, count, a, b, accumulating, transposes, ...) \
+    if constexpr (std::is_same_v<A, __half>) \
+        LG_ISSUE(count, "+f", #n "k16.f32.f16.f16", a, b, accumulating, ", 1, 1, " transposes, __VA_ARGS__); \
+    else if constexpr (std::is_same_v<A, __nv_bfloat16>) \
+        LG_ISSUE(count, "+f", #n "k16.f32.bf16.bf16", a, b, accumulating, ", 1, 1, " transposes, __VA_ARGS__); \
+    else if constexpr (std::is_signed_v<A> && std::is_signed_v<B>) \
+        LG_ISSUE(count, "+r", #n "k32.s32.s8.s8", a, b, accumulating, "", __VA_ARGS__); \
+    else if constexpr (std::is_signed_v<A>) \
+        LG_ISSUE(count, "+r", #n "k32.s32.s8.u8", a, b, accumulating, "", __VA_ARGS__); \
+    else if constexpr (std::is_signed_v<B>) \
+        LG_ISSUE(count, "+r", #n "k32.s32.u8.s8", a, b, accumulating, "", __VA_ARGS__); \
+    else \
+        LG_ISSUE(count, "+r", #n "k32.s32.u8.u8", a, b, accumulating, "", __VA_ARGS__)
+
 // sums = left * right, plus the old sums if `accumulate`. A transposed operand has its k along the lines.
 #define LG_WGMMA(n, count, a0, a1, a2, a3, b, accumulating, ta, tb) \
     template <class A, class B = A, bool TransposedA = false, bool TransposedB = false, class Sum> \
     LG_DEVICE void wgmma(Sum (&sums)[count], operand_descriptor left, operand_descriptor right, int accumulate) { \
-        if constexpr (std::is_same_v<A, __half>) \
-            LG_ISSUE(count, "+f", #n "k16.f32.f16.f16", a0, b, accumulating, ", 1, 1, " ta ", " tb, LG_DESCRIBED); \
-        else if constexpr (std::is_same_v<A, __nv_bfloat16>) \
-            LG_ISSUE(count, "+f", #n "k16.f32.bf16.bf16", a0, b, accumulating, ", 1, 1, " ta ", " tb, LG_DESCRIBED); \
-        else if constexpr (std::is_signed_v<A> && std::is_signed_v<B>) \
-            LG_ISSUE(count, "+r", #n "k32.s32.s8.s8", a0, b, accumulating, "", LG_DESCRIBED); \
-        else if constexpr (std::is_signed_v<A>) \
-            LG_ISSUE(count, "+r", #n "k32.s32.s8.u8", a0, b, accumulating, "", LG_DESCRIBED); \
-        else if constexpr (std::is_signed_v<B>) \
-            LG_ISSUE(count, "+r", #n "k32.s32.u8.s8", a0, b, accumulating, "", LG_DESCRIBED); \
-        else \
-            LG_ISSUE(count, "+r", #n "k32.s32.u8.u8", a0, b, accumulating, "", LG_DESCRIBED); \
+        LG_ISSUE_FOR_TYPES(n, count, a0, b, accumulating, ta ", " tb, LG_DESCRIBED); \
     } \
-    template <class T, bool TransposedB, bool TransposedA = false> \
-    LG_DEVICE void wgmma(float (&sums)[count], const uint32_t (&left)[4], operand_descriptor right, int accumulate) { \
-        if constexpr (std::is_same_v<T, __half>) \
-            LG_ISSUE(count, "+f", #n "k16.f32.f16.f16", "{" a0 ", " a1 ", " a2 ", " a3 "}", b, accumulating, \
-                     ", 1, 1, " tb, LG_IN_REGISTERS); \
-        else \
-            LG_ISSUE(count, "+f", #n "k16.f32.bf16.bf16", "{" a0 ", " a1 ", " a2 ", " a3 "}", b, accumulating, \
-                     ", 1, 1, " tb, LG_IN_REGISTERS); \
+    template <class A, class B, bool TransposedB, bool TransposedA = false, class Sum> \
+    LG_DEVICE void wgmma(Sum (&sums)[count], const uint32_t (&left)[4], operand_descriptor right, int accumulate) { \
+        LG_ISSUE_FOR_TYPES(n, count, "{" a0 ", " a1 ", " a2 ", " a3 "}", b, accumulating, tb, LG_IN_REGISTERS); \
     }
 
 LG_WGMMA(32, 16, "%16", "%17", "%18", "%19", "%20", "%21", "%22", "%23")

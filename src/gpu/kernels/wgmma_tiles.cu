@@ -17,9 +17,11 @@ struct tile_shape {
     static constexpr bool halves = std::is_same_v<Sum, float>;
     static constexpr int consumers = Rows / warpgroup_rows;
     static constexpr int threads = (1 + consumers) * 128;
-    static constexpr int depth = LG_WGMMA_STEP_BYTES / (halves ? 2 : 1);
+    static constexpr int size = halves ? 2 : 1;
+    static constexpr int depth = LG_WGMMA_STEP_BYTES / size;
     static constexpr int b_bytes = Columns * LG_WGMMA_STEP_BYTES;
-    static constexpr int stage_bytes = b_bytes + Rows * (LG_WGMMA_STEP_BYTES + (halves ? LG_CHUNK : 0));
+    // With room for a chunk more in each line of A, whichever way those run.
+    static constexpr int stage_bytes = b_bytes + Rows * LG_WGMMA_STEP_BYTES + (Rows > depth ? Rows : depth) * LG_CHUNK;
     static constexpr int store_bytes = tile_store_bytes(Columns, true);
     static constexpr int most_bytes = (LG_HOPPER_SHARED_BYTES + 1024) / Resident - 1024; // the system's 1 KiB a block
     static constexpr int room = (most_bytes - consumers * store_bytes) / pipeline_bytes(1, stage_bytes);
@@ -54,8 +56,9 @@ LG_DEVICE void fetch_operand(const lg_wgmma &work, int side, int first, int dept
         tensor_copy(to + box * LG_WGMMA_STEP_BYTES, &work.maps[side], first + box, depth, matrix, filled, blocks);
 }
 
+template <class Shape>
 LG_DEVICE const char *first_of_a(const lg_problem &p, int matrix, int64_t row, int64_t depth) {
-    return p.a.data + (matrix * p.a.batch_strides[0] + lg_element_offset(&p.a, row, depth)) * 2;
+    return p.a.data + (matrix * p.a.batch_strides[0] + lg_element_offset(&p.a, row, depth)) * Shape::size;
 }
 
 // The leader starts the copy engine. With `Realign`, it and the other threads also fetch A.
@@ -80,11 +83,13 @@ LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
                     fetch_operand<Shape::rows>(work, LG_A, row, depth, mine.matrix, a, filled, 1);
             }
             if (Realign && work.transposed[LG_A])
-                raw_stage<Shape::rows, true>::fetch(first_of_a(p, mine.matrix, row, depth), p.a.column_stride * 2,
-                                                    p.m - row, p.k - depth, work.end_of_a, a, filled);
+                raw_stage<Shape::rows, true, Shape::size>::fetch(first_of_a<Shape>(p, mine.matrix, row, depth),
+                                                                 p.a.column_stride * Shape::size, p.m - row,
+                                                                 p.k - depth, work.end_of_a, a, filled);
             else if (Realign)
-                raw_stage<Shape::rows, false>::fetch(first_of_a(p, mine.matrix, row, depth), p.a.row_stride * 2,
-                                                     p.m - row, p.k - depth, work.end_of_a, a, filled);
+                raw_stage<Shape::rows, false, Shape::size>::fetch(first_of_a<Shape>(p, mine.matrix, row, depth),
+                                                                  p.a.row_stride * Shape::size, p.m - row, p.k - depth,
+                                                                  work.end_of_a, a, filled);
         }
     }
     pipe.drain();
@@ -131,11 +136,12 @@ struct consumer_of {
     }
 
     // While one consumer loads its fragments, the other keeps the tensor cores busy.
-    template <class T, bool TransposedA, bool TransposedB>
+    template <class A, class B, bool TransposedA, bool TransposedB>
     LG_DEVICE void accumulate_realigning(const assignment &mine) {
         const lg_problem &p = work.problem;
-        const typename raw_stage<Shape::rows, TransposedA>::reader a(
-            first_of_a(p, mine.matrix, 0, 0), 2 * (TransposedA ? p.a.column_stride : p.a.row_stride), consumer);
+        const typename raw_stage<Shape::rows, TransposedA, Shape::size>::reader a(
+            first_of_a<Shape>(p, mine.matrix, 0, 0), Shape::size * (TransposedA ? p.a.column_stride : p.a.row_stride),
+            consumer);
         int done = 0;
         do {
             uint32_t fragments[4][4];
@@ -145,9 +151,9 @@ struct consumer_of {
             wgmma_fence();
 #pragma unroll
             for (int step = 0; step < 4; step++)
-                wgmma<T, TransposedB>(sums, fragments[step],
-                                      descriptor_of<Shape::columns, TransposedB>(pipe.memory(), step),
-                                      done > 0 || step > 0);
+                wgmma<A, B, TransposedB>(sums, fragments[step],
+                                         descriptor_of<Shape::columns, TransposedB>(pipe.memory(), step),
+                                         done > 0 || step > 0);
             wgmma_commit();
             wgmma_wait<0>();
             pipe.release(0);
@@ -167,10 +173,20 @@ struct consumer_of {
     LG_DEVICE void accumulate_halves(const assignment &mine) {
         with_constants(work.transposed[LG_A], work.transposed[LG_B], [&](auto a, auto b) {
             if (work.realign_a)
-                accumulate_realigning<T, decltype(a)::value, decltype(b)::value>(mine);
+                accumulate_realigning<T, T, decltype(a)::value, decltype(b)::value>(mine);
             else
                 accumulate<T, T, decltype(a)::value, decltype(b)::value>(mine.last_step - mine.first_step);
         });
+    }
+
+    template <class A, class B>
+    LG_DEVICE void accumulate_bytes(const assignment &mine) {
+        if (!work.realign_a)
+            accumulate<A, B, false, false>(mine.last_step - mine.first_step);
+        else if (work.transposed[LG_A])
+            accumulate_realigning<A, B, true, false>(mine);
+        else
+            accumulate_realigning<A, B, false, false>(mine);
     }
 
     LG_DEVICE void accumulate_any(const assignment &mine) {
@@ -179,9 +195,8 @@ struct consumer_of {
             p.input == LINALG_F16 ? accumulate_halves<__half>(mine) : accumulate_halves<__nv_bfloat16>(mine);
         else
             with_constants(p.input == LINALG_I8, p.b_input == LINALG_I8, [&](auto a, auto b) {
-                accumulate<std::conditional_t<decltype(a)::value, int8_t, uint8_t>,
-                           std::conditional_t<decltype(b)::value, int8_t, uint8_t>, false, false>(mine.last_step -
-                                                                                                  mine.first_step);
+                accumulate_bytes<std::conditional_t<decltype(a)::value, int8_t, uint8_t>,
+                                 std::conditional_t<decltype(b)::value, int8_t, uint8_t>>(mine);
             });
         pin(sums);
     }
@@ -243,8 +258,8 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
             shrink_registers<56>();
         if (warp < Shape::consumers)
             store_of(warp).template serve<true>();
-        else if (Shape::halves && warp >= 2 && work.realign_a)
-            produce<Shape, Shape::halves>(work, pipe);
+        else if (warp >= 2 && work.realign_a)
+            produce<Shape, true>(work, pipe);
         else if (warp == 2 && elect_one())
             produce<Shape, false>(work, pipe);
     } else {

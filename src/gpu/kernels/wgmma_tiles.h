@@ -26,7 +26,7 @@ typedef struct {
     lg_tensor_map maps[2]; /* of A and B */
     int tile;
     bool transposed[2]; /* the operand's lines run across k */
-    bool realign_a;     /* A's lines start anywhere, so it has no map, and passes through registers */
+    bool realign_a;     /* the copy engine cannot take A, so it has no map, and passes through registers */
     const char *end_of_a;
     lg_schedule schedule;
     void *parts;

@@ -50,9 +50,9 @@ def small_model() -> Step:
     return gradients_of(model, lambda: model(x).square().mean())
 
 
-def declined_products() -> Step:
-    """A thousand calls that go on to PyTorch's kernel, so that milliseconds are microseconds a call."""
-    x = torch.randn(128, 128, dtype=torch.float64)
+def repeated_products(side: int) -> Step:
+    """A thousand calls, so that milliseconds are microseconds a call."""
+    x = torch.randn(side, side, dtype=torch.float64)
 
     def step() -> torch.Tensor:
         for _ in range(999):
@@ -80,7 +80,8 @@ CASES: dict[str, Callable[[], Step]] = {
     "eigh": eigh,
     "qr": qr,
     "small-model": small_model,
-    "declined": declined_products,
+    "served": partial(repeated_products, 128),
+    "declined": partial(repeated_products, 256),  # these go on to PyTorch's kernel
 }
 
 

@@ -60,7 +60,11 @@ static const DLTensor *tensor_in(PyObject *capsule, const char *name, purpose us
 
 /* PyTorch exports a negated view, such as x.conj().imag, without its sign. */
 static bool refuse_negated(PyObject *array, const char *name) {
-    PyObject *negated = PyObject_HasAttrString(array, "is_neg") ? PyObject_CallMethod(array, "is_neg", NULL) : NULL;
+    static PyObject *method; /* a lookup by a C string would build an exception for every other kind of array */
+    method = method ? method : PyUnicode_InternFromString("is_neg");
+    if (!method)
+        return true;
+    PyObject *negated = PyObject_HasAttr(array, method) ? PyObject_CallMethodObjArgs(array, method, NULL) : NULL;
     if (negated == Py_True)
         PyErr_Format(PyExc_ValueError, "%s is a negated view; expected its resolve_neg()", name);
     Py_XDECREF(negated);

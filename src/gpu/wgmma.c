@@ -99,10 +99,7 @@ static double plan_schedule(int tile, const lg_problem *p, const lg_target *targ
     const double cycles = lg_slower(lg_slower(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) +
                           (realign ? 210 : 18) + unpacking;
     /* A neighbour on the multiprocessor fills the waits, so it does not quite halve a block's speed. */
-    const int64_t tile_count =
-        lg_ceil_div(p->m, tiles[tile].rows) * lg_ceil_div(p->n, tiles[tile].columns) * p->batch.shape[0];
-    const bool alone = tiles[tile].resident == 1 || (p->batch_invariant && tile_count <= gpu->multiprocessors);
-    const double share = (lg_is_byte(p->input) ? 0.93 : 1) / (alone ? 1 : 1.6);
+    const double share = (lg_is_byte(p->input) ? 0.93 : 1) / (tiles[tile].resident > 1 ? 1.6 : 1);
     const double clock = share * lg_tensor_rate(target, LINALG_F16) / (0.92 * 4096 * gpu->multiprocessors);
     const int64_t room = p->scratch_cap - line_sums_bytes(p, LG_A) - line_sums_bytes(p, LG_B) - LG_MIB;
     lg_schedule_request request = {

@@ -8,6 +8,11 @@ SPECIALIZED void widen(linalg_dtype dtype, const char *source, int64_t stride, i
     for (; stride == 1 && i + LANES <= count; i += LANES)
         *(floats *)(dense + i) = lg_is_byte(dtype) ? __builtin_convertvector(load_bytes(dtype, source + i), floats)
                                                    : load_floats(dtype, source + i * lg_size_of(dtype));
+    if (stride == 1 && i < count && lg_is_half(dtype)) {
+        store_floats(LINALG_F32, load_some_floats(dtype, source + i * lg_size_of(dtype), 1, count - i),
+                     (char *)(dense + i), 1, count - i);
+        return;
+    }
     for (; i < count; i++)
         dense[i] = (float)lg_load(dtype, source, i * stride);
 }
@@ -129,11 +134,10 @@ SPECIALIZED void finish_column(linalg_dtype dtype, const lg_problem *p, const vo
     } else {
         for (int64_t i = 0; i < m; i += LANES) {
             floats values = (float)alpha * *(const floats *)((const float *)sums + i) + 0;
-            float addends[LANES] = {0};
-            if (c) {
-                widen(dtype, c + i * c_step * lg_size_of(dtype), c_step, lg_min(LANES, m - i), addends);
-                values = add_products_of_floats(values, (float)beta - (floats){0}, *(const floats *)addends);
-            }
+            if (c)
+                values =
+                    add_products_of_floats(values, (float)beta - (floats){0},
+                                           load_some_floats(dtype, c + i * c_step * lg_size_of(dtype), c_step, m - i));
             store_floats(dtype, values, d + i * d_step * lg_size_of(dtype), d_step, m - i);
         }
     }

@@ -110,9 +110,9 @@ static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
 static lg_matrix as_units(const lg_matrix *x, linalg_dtype dtype, int64_t rows, int64_t columns, int64_t matrices,
                           bool by_columns, unit *buffer) {
     const int64_t size = lg_size_of(dtype);
-    const bool dense_by_rows = x->column_stride == 1 && x->row_stride == columns;
-    const bool dense = (matrices == 1 || x->batch_strides[0] == rows * columns) &&
-                       (dense_by_rows || (x->row_stride == 1 && x->column_stride == rows));
+    const bool dense_by_rows = (columns == 1 || x->column_stride == 1) && (rows == 1 || x->row_stride == columns);
+    const bool dense_by_columns = (rows == 1 || x->row_stride == 1) && (columns == 1 || x->column_stride == rows);
+    const bool dense = (matrices == 1 || x->batch_strides[0] == rows * columns) && (dense_by_rows || dense_by_columns);
     unit widened[BUFFER_UNITS];
     lg_matrix source = *x;
     if (dtype != UNIT_DTYPE && dense) {

@@ -65,6 +65,28 @@ SPECIALIZED floats load_floats(linalg_dtype dtype, const char *address) {
 #endif
 }
 
+/* The first `count` lanes, `stride` elements apart. The rest are zero. */
+SPECIALIZED floats load_some_floats(linalg_dtype dtype, const char *from, int64_t stride, int64_t count) {
+    enum { ALL = VECTOR_BYTES / sizeof(float) };
+    if (stride == 1 && count >= ALL)
+        return load_floats(dtype, from);
+    floats wide = {0};
+    halves narrow = {0};
+#ifdef __AVX512F__
+    if (stride == 1 && dtype == LINALG_F32)
+        wide = _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+    else if (stride == 1)
+        narrow = (halves)_mm256_maskz_loadu_epi16((__mmask16)((1U << count) - 1), from);
+    else
+#endif
+        for (int64_t i = 0; i < count && i < ALL; i++)
+            if (dtype == LINALG_F32)
+                wide[i] = ((const float *)from)[i * stride];
+            else
+                narrow[i] = ((const uint16_t *)from)[i * stride];
+    return dtype == LINALG_F32 ? wide : load_floats(dtype, (const char *)&narrow);
+}
+
 /* To nearest, whatever the rounding mode. */
 SPECIALIZED halves round_to_f16(floats values) {
 #ifdef X86

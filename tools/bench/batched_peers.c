@@ -1,4 +1,4 @@
-/* The batched and Jacobi solvers of cuBLAS and cuSOLVER, which the library itself never calls. */
+/* The batched and Jacobi solvers of cuBLAS and cuSOLVER. */
 #include "bench/solver_peer.h"
 #include "harness/memory.h"
 

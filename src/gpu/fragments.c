@@ -106,8 +106,10 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     if (problem->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
     const lg_problem p = with_long_side_first(problem);
-    const char *refusal = problem->op == LINALG_GEMM ? lg_refusal_of_streamed_bytes(&p, target) : NULL;
-    if (refusal || (refusal = lg_refusal_of_short_product(&p)))
+    const char *refusal = lg_refusal_of_short_product(&p);
+    if (!refusal)
+        refusal = lg_refusal_of_streamed_bytes(&p, target);
+    if (refusal)
         return lg_refuse(refusal);
     const double calls = lg_piece_count(&p, lg_whole_piece(&p));
     const double memory = lg_memory_seconds(target, lg_bytes(problem)) / calls;

@@ -176,7 +176,7 @@ static linalg_status multiply_through_buffers(void *state, const lg_problem *p) 
     }
     unit *sums = buffers[2];
     multiply_in_place(batch_of(&a, &b, &(lg_matrix){(char *)sums, 1, p->m, {p->m * p->n}}, p, 1, 0), p->m, p->n);
-    for (int64_t i = 0; UNIT_BYTES == 4 && lg_is_byte(p->input) && i < p->m * p->n * p->batch.shape[0]; i += LANES)
+    for (int64_t i = 0; lg_is_byte(p->input) && i < p->m * p->n * p->batch.shape[0]; i += LANES)
         *(ints *)(sums + i) = __builtin_convertvector(*(const floats *)(sums + i), ints);
     const bool dense = p->d.row_stride == 1 && (p->n == 1 || p->d.column_stride == p->m) &&
                        (p->batch.shape[0] == 1 || p->d.batch_strides[0] == p->m * p->n);

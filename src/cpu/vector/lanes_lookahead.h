@@ -31,7 +31,8 @@ static lookahead lookahead_for(const lg_problem *p) {
         moved += ahead.step[i];
     }
     const bool factoring_helps = lg_is(p, LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU);
-    ahead.steps_in_square = (int)lg_ceil_div((int64_t)LANES * VECTOR_BYTES, factoring_helps ? 2 * moved : moved);
+    const int64_t share = lg_ceil_div((int64_t)LANES * VECTOR_BYTES, factoring_helps ? 2 * moved : moved);
+    ahead.steps_in_square = (int)lg_min(share, ahead.steps);
     return ahead;
 }
 

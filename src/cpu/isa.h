@@ -30,6 +30,8 @@ enum {
     LG_BLOCK_COLUMNS = 12, /* and this */
     LG_FEW_ROWS = 32,      /* the most on the short side */
     LG_TINY_DEPTH = 128,   /* with which sums of bytes are still exact in float */
+    LG_TINY_SIDE = 32,     /* the most rows and columns with which k may be that long */
+    LG_TINY_COLUMNS = 6,   /* of one pass of the tiny kernel */
     LG_TINY_BUFFER = 8192, /* bytes of each operand that the tiny kernel converts at a time */
     LG_FINISH_ROWS = 256,
     LG_LANES_ELEMENTS = 4096, /* the most in a matrix that takes one lane */

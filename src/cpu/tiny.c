@@ -2,12 +2,12 @@
 #include "cpu/cost.h"
 #include "cpu/threads.h"
 
-enum { TINY_SIDE = 32, SHORT_DEPTH = 16, PASS_COLUMNS = 6 };
+enum { SHORT_DEPTH = 16 };
 
 /* For one matrix whose operands go through the kernel's buffers. A is converted again for each piece of its rows. */
 static double converting_seconds(const lg_problem *p) {
     const double pieces = ceil((double)(p->m * p->n) * (double)sizeof(float) / LG_TINY_BUFFER);
-    const double again = p->m > TINY_SIDE ? ceil((double)p->n / PASS_COLUMNS) : pieces;
+    const double again = p->m > LG_TINY_SIDE ? ceil((double)p->n / LG_TINY_COLUMNS) : pieces;
     const double packing = (p->a.row_stride == 1 ? 5.2e-11 : 1.6e-10) * (double)(p->m * p->k) * again + 3.2e-8 * pieces;
     if (lg_size_of(p->input) >= 4)
         return p->a.row_stride == 1 ? 0 : packing;
@@ -19,10 +19,10 @@ static double converting_seconds(const lg_problem *p) {
 }
 
 static double seconds_alone(const lg_problem *p, const lg_target *target) {
-    const double strips = (double)lg_ceil_div(p->m, TINY_SIDE);
+    const double strips = (double)lg_ceil_div(p->m, LG_TINY_SIDE);
     const double each_column = 5.2e-11 * (double)p->k + (p->beta != 0 ? 8.5e-10 : 5.9e-10);
     /* Along a longer k, a pass waits for its own few sums. */
-    const double waiting = p->k > SHORT_DEPTH ? 1e-9 * (double)(p->k * lg_ceil_div(p->n, PASS_COLUMNS)) : 0;
+    const double waiting = p->k > SHORT_DEPTH ? 1e-9 * (double)(p->k * lg_ceil_div(p->n, LG_TINY_COLUMNS)) : 0;
     return 1.35 * lg_cpu_arithmetic_seconds(p, target) + lg_cpu_memory_seconds(p) +
            (3.6e-9 + converting_seconds(p) + strips * (each_column * (double)p->n + waiting)) *
                (double)lg_batch_count(&p->batch);
@@ -31,7 +31,7 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);
-    if (p->k > (lg_max(p->m, p->n) <= TINY_SIDE ? LG_TINY_DEPTH : SHORT_DEPTH))
+    if (p->k > (lg_max(p->m, p->n) <= LG_TINY_SIDE ? LG_TINY_DEPTH : SHORT_DEPTH))
         return lg_refuse("k is too long for sides of this size");
     if (lg_has_zero_points(p, LG_A) || lg_has_zero_points(p, LG_B))
         return lg_refuse("it has no zero points");
@@ -49,7 +49,7 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     const int64_t shares = threads > 1 ? 2 * (int64_t)threads : 1;
     lg_piece_size size = {p->m, p->n, p->k, lg_ceil_div(p->batch.shape[0], shares)};
     int64_t *longer = p->m > p->n ? &size.m : &size.n;
-    *longer = lg_round_up(lg_ceil_div(*longer, lg_ceil_div(shares, p->batch.shape[0])), TINY_SIDE);
+    *longer = lg_round_up(lg_ceil_div(*longer, lg_ceil_div(shares, p->batch.shape[0])), LG_TINY_SIDE);
     return lg_run_in_parallel(ctx, p, size, threads, 0, ctx->target.cpu->tiny);
 }
 

@@ -20,8 +20,9 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     for (int transposed = 0; transposed <= (problem->op == LINALG_GEMM); transposed++) {
         const lg_problem p = lg_as_product(problem, transposed);
         lg_direct_arrangement how = {0};
-        if (lg_refusal_of_short_product(&p))
-            return lg_refuse(lg_refusal_of_short_product(&p));
+        const char *refusal = lg_refusal_of_short_product(&p);
+        if (refusal)
+            return lg_refuse(refusal);
         const double seconds = calls * lg_arrange_direct(&p, target, memory, &how);
         if (seconds < best.seconds)
             best = (lg_estimate){.seconds = seconds, .variant = as_variant(transposed, how)};

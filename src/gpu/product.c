@@ -1,9 +1,10 @@
 #include "gpu/kernels/product.h"
 
 #include "core/normalize.h"
+#include "gpu/kernels/direct.h"
 
-/* Offsets are computed for terms past the end, too. */
-enum { LARGEST = 1 << 30, OVERSHOOT = 4096 };
+/* Offsets are computed for terms past the end, too: up to eight for each thread of the direct kernel. */
+enum { LARGEST = 1 << 30, OVERSHOOT = 8 * LG_DIRECT_MOST_THREADS };
 
 lg_problem lg_as_product(const lg_problem *problem, bool transposed) {
     lg_problem p = *problem;

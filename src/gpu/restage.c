@@ -76,7 +76,7 @@ static lg_staging for_wgmma(const lg_problem *p, int operands) {
                         .inner = lg_is_wgmma_route};
 }
 
-/* One such operand may be left for the kernel to realign, if every panel is misaligned alike. */
+/* An operand that the copy engine refuses may be left for the kernel to realign, if its panels are misaligned alike. */
 static lg_estimate estimate_for_wgmma(const lg_problem *p, const lg_target *target) {
     if (p->k == 0)
         return lg_refuse(LG_NO_PRODUCT);

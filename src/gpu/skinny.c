@@ -6,6 +6,7 @@
 #include "gpu/cost.h"
 #include "gpu/device.h"
 #include "gpu/kernels/groups.h"
+#include "gpu/kernels/product.h"
 
 #include <limits.h>
 
@@ -110,10 +111,7 @@ static arrangement arrange(const lg_problem *p, const lg_target *target) {
 }
 
 static lg_problem with_long_side_first(const lg_problem *problem) {
-    lg_problem p = *problem;
-    if (p.m < p.n)
-        lg_gemm_transpose(&p);
-    return p;
+    return lg_as_product(problem, problem->m < problem->n);
 }
 
 /* seconds_of() ranks the arrangements. This puts the best on the same scale as the other routes. */

@@ -163,7 +163,7 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     const double pieces = lg_piece_count(p, s.piece);
     const double storing = lg_memory_seconds(target, (double)(p->m * p->n * lg_batch_count(&p->batch)) * sizeof(float));
     double seconds = pieces * (2.8 * LG_LAUNCH_SECONDS + 0.99 * split_seconds(&s)) +
-                     lg_slower(0.97 * pieces * plan_product(&s, s.piece, &schedule), 1 * storing);
+                     lg_slower(0.97 * pieces * plan_product(&s, s.piece, &schedule), storing);
     /* No input may take twice as long as SGEMM would. */
     const double worst = seconds + pieces * repair_seconds(&s);
     const lg_estimate sgemm = lg_cublas_estimate(problem, target, INT32_MAX);

@@ -21,7 +21,7 @@ typedef struct {
         typedef VECTOR_OF(unit, bytes) part;                                                                           \
         tiny_batch t = *given;                                                                                         \
         for (; t.matrices > 0; t.matrices--, t.a += t.a_matrix, t.b += t.b_matrix, t.d += t.d_matrix) {                \
-            part sums[2 * TINY_COLUMNS];                                                                               \
+            part sums[2 * LG_TINY_COLUMNS];                                                                            \
             const unit *a = t.a;                                                                                       \
             const unit *b = t.b;                                                                                       \
             UNROLLED for (int i = 0; i < columns * vectors; i++) sums[i] =                                             \
@@ -43,14 +43,14 @@ typedef struct {
     }                                                                                                                  \
     static void tiny_##bytes(int columns, const tiny_batch *t) {                                                       \
         if (t->second == 0) {                                                                                          \
-            WITH_COUNT(columns, TINY_COLUMNS, tiny_columns_##bytes, 1, t)                                              \
+            WITH_COUNT(columns, LG_TINY_COLUMNS, tiny_columns_##bytes, 1, t)                                           \
         } else {                                                                                                       \
-            WITH_COUNT(columns, TINY_COLUMNS, tiny_columns_##bytes, 2, t)                                              \
+            WITH_COUNT(columns, LG_TINY_COLUMNS, tiny_columns_##bytes, 2, t)                                           \
         }                                                                                                              \
     }
 
 /* Passes over more of an operand than this would leave the hardware's prefetcher idle. */
-enum { TINY_COLUMNS = 6, BYTES_AT_ONCE = 1024, BUFFER_UNITS = LG_TINY_BUFFER / UNIT_BYTES };
+enum { BYTES_AT_ONCE = 1024, BUFFER_UNITS = LG_TINY_BUFFER / UNIT_BYTES };
 
 #if UNIT_BYTES == 4
 DEFINE_TINY_KERNEL(4)
@@ -80,20 +80,20 @@ static void prefetch_matrices(const tiny_batch *t, int64_t m, int64_t n, int64_t
 
 static void multiply_in_place(tiny_batch t, int64_t m, int64_t n) {
     const int64_t total = t.matrices;
-    const int64_t at_once = n <= TINY_COLUMNS && m <= 2 * (int64_t)LANES
+    const int64_t at_once = n <= LG_TINY_COLUMNS && m <= 2 * (int64_t)LANES
                                 ? total
                                 : lg_max(BYTES_AT_ONCE / (lg_max(m, n) * t.k * UNIT_BYTES), 1);
     for (int64_t matrix = 0; matrix < total; matrix += at_once) {
-        if (matrix + 3 * at_once <= total && lg_max(m, n) <= 32) /* the hardware follows larger ones */
+        if (matrix + 3 * at_once <= total && lg_max(m, n) <= LG_TINY_SIDE) /* the hardware follows larger ones */
             prefetch_matrices(&t, m, n, matrix + 2 * at_once, at_once);
         for (int64_t row = 0, rows = 0; row < m; row += rows) {
             rows = lg_min(m - row, 2 * (int64_t)LANES);
             const int64_t width = lg_min(LANES, (int64_t)1 << (63 - __builtin_clzll((unsigned long long)rows)));
 
             for (int64_t column = 0, columns = 0; column < n; column += columns) {
-                columns = n - column > TINY_COLUMNS && n - column < 2 * (int64_t)TINY_COLUMNS
+                columns = n - column > LG_TINY_COLUMNS && n - column < 2 * (int64_t)LG_TINY_COLUMNS
                               ? (n - column + 1) / 2
-                              : lg_min(n - column, TINY_COLUMNS);
+                              : lg_min(n - column, LG_TINY_COLUMNS);
                 tiny_batch part = t;
                 part.a += matrix * t.a_matrix + row;
                 part.b += matrix * t.b_matrix + column * t.b_column;
@@ -197,7 +197,7 @@ void KERNEL(tiny, KIND)(const lg_problem *piece, char *scratch) {
         multiply_in_place(batch_of(&p->a, &p->b, &p->d, p, (unit)p->alpha, (unit)p->beta), p->m, p->n);
         return;
     }
-    const int64_t rows = lg_min(p->m, BUFFER_UNITS / lg_max(p->k, lg_min(p->n, TINY_COLUMNS)) / 8 * 8);
+    const int64_t rows = lg_min(p->m, BUFFER_UNITS / lg_max(p->k, lg_min(p->n, LG_TINY_COLUMNS)) / 8 * 8);
     const int64_t columns = lg_min(p->n, BUFFER_UNITS / lg_max(rows, p->k));
     const int64_t largest = lg_max(lg_max(rows, columns) * p->k, rows * columns);
     lg_for_each_piece(p, (lg_piece_size){rows, columns, p->k, BUFFER_UNITS / largest}, multiply_through_buffers, NULL);

@@ -1,5 +1,8 @@
 # Makes the target linalg::blas from the host's choice if it has made one, else from OpenBLAS, else from any BLAS.
 # linalg_blas_files lists the libraries behind it.
+if(NOT DEFINED BLA_SIZEOF_INTEGER)
+  set(BLA_SIZEOF_INTEGER 4)
+endif()
 if(NOT LINALG_BLAS AND NOT TARGET BLAS::BLAS AND NOT BLA_VENDOR AND NOT DEFINED ENV{BLA_VENDOR})
   # Its OpenMP build shares our threads. The idle workers of its pthreads build spin, and take cores from ours.
   block(PROPAGATE BLAS_LIBRARIES)
@@ -23,6 +26,15 @@ if(LINALG_BLAS)
 else()
   target_link_libraries(linalg::blas INTERFACE BLAS::BLAS)
   set(linalg_blas_files ${BLAS_LIBRARIES})
+endif()
+
+# Our sizes and pivots have 32 bits. No header tells a library's width for sure, so ask the library.
+if(NOT CMAKE_CROSSCOMPILING AND linalg_blas_files)
+  try_run(linalg_blas_is_ilp64 linalg_probe_compiles SOURCES ${CMAKE_CURRENT_LIST_DIR}/blas_integers.c
+    LINK_LIBRARIES ${linalg_blas_files} NO_CACHE)
+  if(linalg_probe_compiles AND linalg_blas_is_ilp64 EQUAL 64)
+    message(FATAL_ERROR "linalg needs a BLAS with 32-bit integers (LP64), but ${linalg_blas_files} has 64-bit ones.")
+  endif()
 endif()
 
 # MKL and most builds of OpenBLAS hold LAPACKE. Debian ships it apart.

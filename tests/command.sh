@@ -36,6 +36,9 @@ expect 0 '\* registers' explain --gpu h100 inverse f32 n=100 batch=500
 expect 0 'sweep: geometric mean' bench --device cpu --repeated --milliseconds 1 --sweep 2
 expect 0 'no route runs' explain --gpu h100 gemm f32 m=0 n=4 k=4
 
+"$linalg" explain --gpu h100 gemm f32 m=8 n=8 k=8 >/dev/full 2>"$folder/error" && exit 1
+grep -q 'could not be written' "$folder/error"
+
 printf 'gemm f32 m=8 n=8 k=8\n\ngemm f32 m=8 n=eight k=8\n' >"$folder/bad.txt"
 expect 2 'bad.txt:3: n is "eight"' bench -f "$folder/bad.txt"
 expect 2 'absent.so: cannot open' bench --device cpu --peer "$folder/absent.so" gemm f32 m=8 n=8 k=8

@@ -1,12 +1,8 @@
-/* DLPack and the thread cap. */
+/* DLPack. */
 #include "support.h"
-
-#include "cpu/blas_threads.h"
 
 #include <linalg/dlpack.h>
 
-#include <dlfcn.h>
-#include <omp.h>
 #include <string.h>
 
 static void dlpack_views_go_both_ways(void **state) {
@@ -41,37 +37,11 @@ static void dlpack_tensors_that_we_cannot_take(void **state) {
     (void)state;
     linalg_tensor view;
     assert_refused(linalg_from_dlpack(&(DLTensor){.device = {kDLCPU}, .dtype = {kDLFloat, 32, 4}}, &view),
-                   LINALG_UNSUPPORTED, "4 lanes");
+                   LINALG_UNSUPPORTED, "float32 in vectors");
+    assert_refused(linalg_from_dlpack(&(DLTensor){.device = {kDLCPU}, .dtype = {kDLComplex, 64, 1}}, &view),
+                   LINALG_UNSUPPORTED, "complex64");
     assert_refused(linalg_from_dlpack(&(DLTensor){.device = {kDLMetal}}, &view), LINALG_UNSUPPORTED, "device type 8");
     assert_refused(linalg_from_dlpack(&(DLTensor){.ndim = 9}, &view), LINALG_INVALID_ARGUMENT, "ndim 9");
 }
 
-static void the_thread_cap_holds_and_is_undone(void **state) {
-    fixture *f = ready(state);
-    int (*blas_threads)(void) = NULL;
-    void *symbol = dlsym(RTLD_DEFAULT, "openblas_get_num_threads");
-    memcpy(&blas_threads, &symbol, sizeof symbol);
-    if (!symbol || blas_threads() < 2)
-        skip();
-    if (lg_blas_follows_openmp())
-        blas_threads = omp_get_max_threads;
-    const int before = blas_threads();
-    lg_cap_blas_threads(1);
-    const int during = blas_threads();
-    lg_restore_blas_threads(1);
-    assert_int_equal(during, 1);
-
-    linalg_context *ctx = NULL;
-    assert_ok(linalg_context_create_ex(
-        CPU, &(linalg_context_options){.size = sizeof(linalg_context_options), .max_threads = 1}, &ctx));
-    assert_int_equal(ctx->target.threads, 1);
-    trial t = open_trial(f, "m=200 n=200 k=200");
-    assert_ok(trial_run(&t, ctx, "cblas"));
-    assert_output(&t, "cblas", BOUNDED);
-    assert_int_equal(blas_threads(), before);
-    trial_close(&t);
-    linalg_context_destroy(ctx);
-}
-
-SUITE(hooks, ONCE, cmocka_unit_test(dlpack_views_go_both_ways), cmocka_unit_test(dlpack_tensors_that_we_cannot_take),
-      cmocka_unit_test(the_thread_cap_holds_and_is_undone));
+SUITE(hooks, ONCE, cmocka_unit_test(dlpack_views_go_both_ways), cmocka_unit_test(dlpack_tensors_that_we_cannot_take));

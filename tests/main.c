@@ -14,20 +14,24 @@
     SUITE_NAME(errors) \
     SUITE_NAME(normalize) \
     SUITE_NAME(plan) \
+    SUITE_NAME(plan_cache) \
     SUITE_NAME(workload) \
     SUITE_NAME(old_cublas) \
     SUITE_NAME(hooks) \
+    SUITE_NAME(threads) \
     SUITE_NAME(gemm) \
     SUITE_NAME(heritage) \
     SUITE_NAME(epilogue) \
     SUITE_NAME(quantized) \
     SUITE_NAME(tiles) \
     SUITE_NAME(solvers) \
+    SUITE_NAME(structure) \
     SUITE_NAME(tour) \
     SUITE_NAME(failures) \
     SUITE_NAME(conventions) \
     SUITE_NAME(precision) \
     SUITE_NAME(accuracy) \
+    SUITE_NAME(float_bound) \
     SUITE_NAME(host) \
     SUITE_NAME(repeats) \
     SUITE_NAME(faults) \

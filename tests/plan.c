@@ -7,13 +7,6 @@
 
 #include <string.h>
 
-static lg_target target_named(const char *name, int cuda_version) {
-    int i = 0;
-    while (strcmp(lg_gpu_model_at(i)->name, name) != 0)
-        i++;
-    return lg_gpu_target(lg_gpu_model_at(i), cuda_version);
-}
-
 static void chooses_by_dtype_shape_alignment_and_version(void **state) {
     (void)state;
     static const struct {
@@ -53,10 +46,12 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
         {"h100", 13000, "gemm f16 m=4096 n=4096 k=4096 a_offset=1", "restage"},
         {"h100", 13000, "gemm f64 m=2048 n=2048 k=2048 a_strides=4096,2", "restage"},
         {"h100", 13000, "gemm f32 m=3 n=3 k=3 batch=1000000", "tiny"},
+        {"h20", 13000, "gemm f32 m=4096 n=4096 k=4096", "cublas"},
+        {"h20", 13000, "gemm f32 m=8 n=4096 k=4096", "cublas"},
         {"t4", 11080, "gemm f16 m=3 n=3 k=3 batch=1000000", "tiny"},
     };
     for (int i = 0; i < LG_COUNT(cases); i++) {
-        const lg_target target = target_named(cases[i].gpu, cases[i].cuda);
+        const lg_target target = lg_gpu_target(lg_gpu_model_named(cases[i].gpu), cases[i].cuda);
         lg_workload_line line;
         lg_problem problem;
         lg_plan plan;

@@ -1,6 +1,8 @@
 /* Random problems for the property tests: mostly layouts that users have, and sometimes any at all. */
 #include "support.h"
 
+#include <inttypes.h>
+
 static int64_t random_size(generator *g, int64_t largest) {
     if (one_in(g, 40))
         return 0;
@@ -128,4 +130,49 @@ void add_random_epilogue(generator *g, lg_workload_line *line) {
     p->epilogue.activation = (linalg_activation)random_between(g, 0, lg_is_byte(p->input) ? LINALG_RELU : LINALG_SILU);
     if (!one_in(g, 4))
         add_vector(g, line, LG_BIAS, one_in(g, 3));
+}
+
+/* Padded, reversed, transposed, moved, or for an input broadcast. */
+static void disturb_layout(generator *g, lg_workload_line *line, lg_operand which) {
+    const lg_batch *batch = &line->problem.batch;
+    lg_line_operand x = lg_operand_of(line, which);
+    lg_matrix *matrix = lg_matrix_of(&line->problem, which);
+    x.transposed = one_in(g, 3);
+    *(x.transposed ? &x.rows : &x.columns) += one_in(g, 3) ? random_between(g, 1, 4) : 0;
+    *matrix = lg_default_strides(batch, x);
+    const int64_t step = one_in(g, 8) ? 2 : 1;
+    matrix->row_stride *= one_in(g, 10) ? -step : step;
+    matrix->column_stride *= one_in(g, 10) ? -step : step;
+    const bool written = lg_slot_of(&line->problem, which)->written || lg_stored_as(line, LG_D) == which;
+    for (int axis = 0; axis < batch->axes; axis++)
+        matrix->batch_strides[axis] *= !written && one_in(g, 5) ? 0 : one_in(g, 10) ? -step : step;
+    line->offsets[which] = one_in(g, 4);
+}
+
+lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest) {
+    static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1",
+                                           "diagonal=unit",  "alpha=-0.5", "beta=2"};
+    const lg_signature *signature = &lg_signatures[f->op];
+    const int64_t n = random_log_uniform(g, 1, largest);
+    const int64_t other = one_in(g, 3) ? n : random_log_uniform(g, 1, 2 * largest);
+    const int64_t count = random_log_uniform(g, 1, lg_max(2, lg_min(150, 20000 / (n * lg_max(n, other)))));
+    const bool vectors = !signature->slot[LG_D].optional || !one_in(g, 4);
+    lg_text text = {0};
+    lg_text_add(&text, "%s %s n=%" PRId64 " vectors=%d info=%d batch=%s%" PRId64, signature->name,
+                linalg_dtype_name(f->dtype), n, vectors, !one_in(g, 3), one_in(g, 5) ? "2x" : "", count);
+    if (lg_is_rectangular(f->op) || lg_has_right_hand_sides(f->op) || f->op == LINALG_SYRK)
+        lg_text_add(&text, " %s=%" PRId64, lg_is_rectangular(f->op) ? "m" : f->op == LINALG_SYRK ? "k" : "nrhs", other);
+    for (int i = 0; i < LG_COUNT(settings); i++)
+        if (signature->settings >> i & 1 && one_in(g, 2))
+            lg_text_add(&text, " %s", settings[i]);
+    lg_workload_line line;
+    assert_ok(lg_parse_line(text.chars, &line));
+    lg_text_add(&text, " in_place=1");
+    lg_workload_line in_place;
+    if (one_in(g, 3) && lg_parse_line(text.chars, &in_place) == LINALG_OK)
+        line = in_place;
+    for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
+        if (lg_has(&line.problem, which) && one_in(g, 2))
+            disturb_layout(g, &line, which);
+    return line;
 }

@@ -30,28 +30,28 @@ static void lapacks_kinds_of_matrices(void **state) {
     static const int sizes[] = {1, 2, 3, 4, 5, 16, 35};
     if (lg_is_half(f->dtype))
         skip(); /* rounding would change the kind; they are computed as float is */
-    FOR_EACH_SOLVER(f)
-    for (int i = 0; i < LG_COUNT(sizes) - f->quick; i++) {
-        assert_on_every_kind(f, sizes[i], sizes[i]);
-        if (lg_is_rectangular(f->op)) {
-            assert_on_every_kind(f, sizes[i], sizes[i] / 2 + 1);
-            assert_on_every_kind(f, sizes[i] / 3 + 1, sizes[i]);
+    FOR_EACH_SOLVER (f)
+        for (int i = 0; i < LG_COUNT(sizes) - f->quick; i++) {
+            assert_on_every_kind(f, sizes[i], sizes[i]);
+            if (lg_is_rectangular(f->op)) {
+                assert_on_every_kind(f, sizes[i], sizes[i] / 2 + 1);
+                assert_on_every_kind(f, sizes[i] / 3 + 1, sizes[i]);
+            }
         }
-    }
 }
 
 static void hard_kinds_at_larger_sizes(void **state) {
     fixture *f = ready(state);
     if (lg_is_half(f->dtype) || f->quick)
         skip();
-    FOR_EACH_SOLVER(f)
-    for (int i = 0; kind_at(i); i++) {
-        if (!kind_suits(kind_at(i), f->op) || (f->device.type == LINALG_CPU && (i + (int)f->op) % 5 != 0))
-            continue;
-        trial t = open_trial(f, "n=%d", i % 2 ? 64 : f->device.type == LINALG_CPU ? 50 : 150);
-        assert_ok(trial_set_matrix(&t, 0, kind_at(i)));
-        assert_on_every_route(f, &t, BOUNDED);
-    }
+    FOR_EACH_SOLVER (f)
+        for (int i = 0; kind_at(i); i++) {
+            if (!kind_suits(kind_at(i), f->op) || (f->device.type == LINALG_CPU && (i + (int)f->op) % 5 != 0))
+                continue;
+            trial t = open_trial(f, "n=%d", i % 2 ? 64 : f->device.type == LINALG_CPU ? 50 : 150);
+            assert_ok(trial_set_matrix(&t, 0, kind_at(i)));
+            assert_on_every_route(f, &t, BOUNDED);
+        }
 }
 
 static fixture *ready_for_large_spectra(void **state) {
@@ -89,12 +89,12 @@ static void crowds_of_the_least_matrices(void **state) {
     fixture *f = ready(state);
     if (f->device.type == LINALG_CPU)
         skip();
-    FOR_EACH_SOLVER(f)
-    for (int n = 2; n <= 4; n++) {
-        const char *shape = lg_has_right_hand_sides(f->op) ? "nrhs=1" : f->op == LINALG_QR && n > 2 ? "m=3" : "";
-        trial t = open_trial(f, "n=%d %s batch=%d", n, shape, 9000 / n / n * 2 + 1);
-        assert_on_every_route(f, &t, BOUNDED);
-    }
+    FOR_EACH_SOLVER (f)
+        for (int n = 2; n <= 4; n++) {
+            const char *shape = lg_has_right_hand_sides(f->op) ? "nrhs=1" : f->op == LINALG_QR && n > 2 ? "m=3" : "";
+            trial t = open_trial(f, "n=%d %s batch=%d", n, shape, 9000 / n / n * 2 + 1);
+            assert_on_every_route(f, &t, BOUNDED);
+        }
 }
 
 static void triangles_that_halve_evenly(void **state) {
@@ -107,65 +107,20 @@ static void triangles_that_halve_evenly(void **state) {
     }
 }
 
-/* Padded, reversed, transposed, moved, or for an input broadcast. */
-static void disturb_layout(generator *g, lg_workload_line *line, lg_operand which) {
-    const lg_batch *batch = &line->problem.batch;
-    lg_line_operand x = lg_operand_of(line, which);
-    lg_matrix *matrix = lg_matrix_of(&line->problem, which);
-    x.transposed = one_in(g, 3);
-    *(x.transposed ? &x.rows : &x.columns) += one_in(g, 3) ? random_between(g, 1, 4) : 0;
-    *matrix = lg_default_strides(batch, x);
-    const int64_t step = one_in(g, 8) ? 2 : 1;
-    matrix->row_stride *= one_in(g, 10) ? -step : step;
-    matrix->column_stride *= one_in(g, 10) ? -step : step;
-    const bool written = lg_slot_of(&line->problem, which)->written || lg_stored_as(line, LG_D) == which;
-    for (int axis = 0; axis < batch->axes; axis++)
-        matrix->batch_strides[axis] *= !written && one_in(g, 5) ? 0 : one_in(g, 10) ? -step : step;
-    line->offsets[which] = one_in(g, 4);
-}
-
-static lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest) {
-    static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1",
-                                           "diagonal=unit",  "alpha=-0.5", "beta=2"};
-    const lg_signature *signature = &lg_signatures[f->op];
-    const int64_t n = random_log_uniform(g, 1, largest);
-    const int64_t other = one_in(g, 3) ? n : random_log_uniform(g, 1, 2 * largest);
-    const int64_t count = random_log_uniform(g, 1, lg_max(2, lg_min(150, 20000 / (n * lg_max(n, other)))));
-    const bool vectors = !signature->slot[LG_D].optional || !one_in(g, 4);
-    lg_text text = {0};
-    lg_text_add(&text, "%s %s n=%" PRId64 " vectors=%d info=%d batch=%s%" PRId64, signature->name,
-                linalg_dtype_name(f->dtype), n, vectors, !one_in(g, 3), one_in(g, 5) ? "2x" : "", count);
-    if (lg_is_rectangular(f->op) || lg_has_right_hand_sides(f->op) || f->op == LINALG_SYRK)
-        lg_text_add(&text, " %s=%" PRId64, lg_is_rectangular(f->op) ? "m" : f->op == LINALG_SYRK ? "k" : "nrhs", other);
-    for (int i = 0; i < LG_COUNT(settings); i++)
-        if (signature->settings >> i & 1 && one_in(g, 2))
-            lg_text_add(&text, " %s", settings[i]);
-    lg_workload_line line;
-    assert_ok(lg_parse_line(text.chars, &line));
-    lg_text_add(&text, " in_place=1");
-    lg_workload_line in_place;
-    if (one_in(g, 3) && lg_parse_line(text.chars, &in_place) == LINALG_OK)
-        line = in_place;
-    for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
-        if (lg_has(&line.problem, which) && one_in(g, 2))
-            disturb_layout(g, &line, which);
-    return line;
-}
-
 static void random_shapes_strides_and_options(void **state) {
     fixture *f = ready(state);
     generator g = {(uint64_t)f->dtype + 7};
     const bool gpu = f->device.type == LINALG_CUDA;
     const int rounds = (f->quick ? 5 : gpu ? 30 : 20) / (lg_is_half(f->dtype) ? 2 : 1);
-    FOR_EACH_SOLVER(f)
-    for (int round = 0; round < rounds; round++) {
-        const lg_workload_line drawn = random_solver_line(f, &g, f->dtype == LINALG_F16 ? 12 : gpu ? 300 : 70);
-        lg_workload_line line;
-        trial t;
-        assert_ok(lg_parse_line(lg_format_workload_line(&drawn).chars, &line));
-        assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
-        assert_on_every_route(f, &t, BOUNDED);
-    }
+    FOR_EACH_SOLVER (f)
+        for (int round = 0; round < rounds; round++) {
+            const lg_workload_line drawn = random_solver_line(f, &g, f->dtype == LINALG_F16 ? 12 : gpu ? 300 : 70);
+            lg_workload_line line;
+            trial t;
+            assert_ok(lg_parse_line(lg_format_workload_line(&drawn).chars, &line));
+            assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
+            assert_on_every_route(f, &t, BOUNDED);
+        }
     const lg_route_table *table = f->ctx->backend->routes;
     for (int row = 0; row < table->count; row++)
         if (table->rows[row]->solvers && table->rows[row]->dtypes & LG_DTYPE(f->dtype) &&
@@ -179,7 +134,7 @@ static void every_variant_that_takes_a_problem(void **state) {
     generator g = {(uint64_t)f->dtype + 11};
     const lg_route_table *table = f->ctx->backend->routes;
     int runs = 0;
-    FOR_EACH_SOLVER(f) {
+    FOR_EACH_SOLVER (f) {
         const lg_workload_line line = random_solver_line(f, &g, 12);
         trial t = lg_has_right_hand_sides(f->op) ? open_trial(f, "n=5 nrhs=70 batch=37") : (trial){0};
         if (!t.ctx)
@@ -202,7 +157,7 @@ static void the_last_of_a_long_batch(void **state) {
     fixture *f = ready(state);
     if (f->dtype != LINALG_F32 || f->quick)
         skip();
-    FOR_EACH_SOLVER(f) {
+    FOR_EACH_SOLVER (f) {
         trial t = open_trial(f, "n=3 batch=65537");
         assert_on_every_route(f, &t, BOUNDED);
     }
@@ -210,7 +165,7 @@ static void the_last_of_a_long_batch(void **state) {
 
 static void empty_matrices_and_batches(void **state) {
     fixture *f = ready(state);
-    FOR_EACH_SOLVER(f) {
+    FOR_EACH_SOLVER (f) {
         const char *const shapes[] = {"n=0 batch=3", "n=3 batch=0",
                                       lg_is_rectangular(f->op)         ? "m=0 n=3"
                                       : lg_has_right_hand_sides(f->op) ? "n=3 nrhs=0"

@@ -68,6 +68,9 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest);
 /* Bias, activation and output dtype; for bytes also scales and zero points. */
 void add_random_epilogue(generator *g, lg_workload_line *line);
 
+/* Of the fixture's operator and dtype. */
+lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest);
+
 /* The whole buffer that holds the output. The caller frees it. */
 char *download_output(const trial *t, size_t *bytes);
 

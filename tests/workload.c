@@ -3,6 +3,7 @@
 
 #include "core/tuning.h"
 
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -157,7 +158,47 @@ static void a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged(vo
     trial_close(&t);
 }
 
-SUITE(workload, ONCE, cmocka_unit_test(files_as_people_save_them),
+static void count_warnings(void *count, linalg_log_level level, const char *message) {
+    *(int *)count += level == LINALG_LOG_WARNING && strstr(message, "tuning file");
+}
+
+static void a_tuning_file_outlasts_a_change_of_thread_count(void **state) {
+    static int warnings;
+    static const linalg_context_options options = {sizeof options, .logger = {count_warnings, &warnings}};
+    const int threads = omp_get_max_threads();
+    trial t = open_trial(ready(state), "m=90 n=80 k=70");
+    linalg_context *ctx = NULL;
+    lg_text here = {0};
+    assert_ok(linalg_thread_context(CPU, &options, &ctx));
+    lg_text_add(&here, "tuned-for %s", lg_tuning_key(&ctx->target).chars);
+    assert_ok(load_tuning(ctx, here.chars, "gemm f32 m=90 n=80 k=70 route=reference", true));
+    omp_set_num_threads(threads + 1);
+    assert_ok(linalg_thread_context(CPU, &options, &ctx));
+    omp_set_num_threads(threads);
+    assert_ok(trial_run(&t, ctx, NULL));
+    assert_string_equal(linalg_context_last_route(ctx), "reference");
+    assert_int_equal(warnings, 1);
+    trial_close(&t);
+}
+
+static void a_long_file_merges_its_equal_lines(void **state) {
+    enum { PROBLEMS = 20000, LONGEST_LINE = 48 };
+    static char text[2 * PROBLEMS * LONGEST_LINE];
+    size_t length = 0;
+    lg_workload read;
+    (void)state;
+    for (int i = 0; i < 2 * PROBLEMS; i++)
+        length +=
+            (size_t)snprintf(text + length, LONGEST_LINE, "gemm f32 m=8 n=8 k=8 batch=%d calls=3\n", 2 + i % PROBLEMS);
+    assert_ok(lg_parse_workload(text, length, "long", &read));
+    assert_int_equal(read.count, PROBLEMS);
+    assert_int_equal(read.lines[PROBLEMS - 1].problem.batch.shape[0], PROBLEMS + 1);
+    assert_int_equal(read.lines[PROBLEMS - 1].calls, 6);
+    free(read.lines);
+}
+
+SUITE(workload, ONCE, cmocka_unit_test(a_tuning_file_outlasts_a_change_of_thread_count),
+      cmocka_unit_test(a_long_file_merges_its_equal_lines), cmocka_unit_test(files_as_people_save_them),
       cmocka_unit_test(a_bad_line_gets_its_number_and_cause), cmocka_unit_test(a_recording_replays_the_same_calls),
       cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error),
       cmocka_unit_test(a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged));

@@ -8,16 +8,15 @@
 #include <strings.h>
 
 static linalg_status named_target(const arguments *args, lg_target *target) {
-    lg_text names = {0};
-    for (int i = 0; lg_gpu_model_at(i); i++) {
-        const lg_gpu_model *model = lg_gpu_model_at(i);
-        if (strcasecmp(model->name, args->gpu_name) == 0) {
-            const int version = args->context.max_cuda_version;
-            *target = lg_gpu_target(model, version ? version : LG_NEWEST_CUDA);
-            return LINALG_OK;
-        }
-        lg_text_add(&names, "%s%s", i > 0 ? ", " : "", model->name);
+    const lg_gpu_model *model = lg_gpu_model_named(args->gpu_name);
+    const int version = args->context.max_cuda_version;
+    if (model) {
+        *target = lg_gpu_target(model, version ? version : LG_NEWEST_CUDA);
+        return LINALG_OK;
     }
+    lg_text names = {0};
+    for (int i = 0; lg_gpu_model_at(i); i++)
+        lg_text_add(&names, "%s%s", i > 0 ? ", " : "", lg_gpu_model_at(i)->name);
     return LG_FAIL(LINALG_INVALID_ARGUMENT, "--gpu is \"%s\"; expected one of %s", args->gpu_name, names.chars);
 }
 

@@ -211,6 +211,8 @@ int main(int argc, char **argv) {
         json_string(&out, "error", linalg_last_error());
     json_end(&out);
 
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == LINALG_OK)
+        status = LG_FAIL(LINALG_IO_ERROR, "the output could not be written: %s", strerror(errno));
     if (status != LINALG_OK)
         fprintf(stderr, "linalg: %s\n", linalg_last_error());
     for (int i = 0; i < args.source_count; i++)

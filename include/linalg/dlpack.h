@@ -19,12 +19,13 @@ static inline linalg_status linalg_from_dlpack(const DLTensor *from, linalg_tens
     if (!from || !view)
         return linalg_fail(LINALG_INVALID_ARGUMENT, "%s is NULL; expected a tensor", from ? "view" : "from");
     if (from->ndim < 0 || from->ndim > LINALG_MAX_DIMS || (from->ndim > 0 && !from->shape))
-        return linalg_fail(LINALG_INVALID_ARGUMENT, "from has ndim %d; expected 0 to %d, and a shape", (int)from->ndim,
-                           LINALG_MAX_DIMS);
+        return linalg_fail(LINALG_INVALID_ARGUMENT, "the tensor has ndim %d; expected 0 to %d, and a shape",
+                           (int)from->ndim, LINALG_MAX_DIMS);
     const DLDeviceType where = from->device.device_type;
     const int on_gpu = where == kDLCUDA || where == kDLCUDAManaged;
     if (!on_gpu && where != kDLCPU && where != kDLCUDAHost)
-        return linalg_fail(LINALG_UNSUPPORTED, "from has DLPack device type %d; expected the CPU or CUDA", (int)where);
+        return linalg_fail(LINALG_UNSUPPORTED, "the tensor has DLPack device type %d; expected the CPU or CUDA",
+                           (int)where);
     const linalg_device device = {on_gpu ? LINALG_CUDA : LINALG_CPU, on_gpu ? from->device.device_id : 0};
 
     for (int dtype = 0; dtype <= LINALG_I32; dtype++) {
@@ -37,8 +38,12 @@ static inline linalg_status linalg_from_dlpack(const DLTensor *from, linalg_tens
             view->strides[axis] = from->strides[axis];
         return LINALG_OK;
     }
-    return linalg_fail(LINALG_UNSUPPORTED, "from has DLPack dtype code %d, %d bits, %d lanes; expected a linalg_dtype",
-                       from->dtype.code, from->dtype.bits, from->dtype.lanes);
+    static const char *const kinds[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+    return linalg_fail(
+        LINALG_UNSUPPORTED,
+        "the tensor's dtype is %s%d%s; expected float16, bfloat16, float32, float64, int8, uint8 or int32",
+        from->dtype.code < sizeof kinds / sizeof *kinds ? kinds[from->dtype.code] : "float", from->dtype.bits,
+        from->dtype.lanes != 1 ? " in vectors" : "");
 }
 
 /* The view's shape and strides point into `from`, which must outlive it. */

@@ -85,6 +85,6 @@ void linalg_context_destroy(linalg_context *ctx) {
         return;
     ctx->backend->close(ctx);
     lg_stop_recording(ctx);
-    free(ctx->plans.tuned);
+    lg_follow_tuning(&ctx->plans, NULL, 0);
     free(ctx);
 }

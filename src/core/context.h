@@ -24,6 +24,7 @@ struct linalg_context {
     lg_scratch scratch;
     lg_scratch_caps scratch_caps;
     bool scratch_per_call;
+    bool ends_with_thread;
     int max_threads;
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */

@@ -3,29 +3,51 @@
 #include "core/tensor.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static bool same_problem(lg_workload_line x, const lg_workload_line *y) {
-    const lg_problem *p = &x.problem;
-    x.calls = y->calls;
-    return p->m == y->problem.m && p->n == y->problem.n && p->k == y->problem.k &&
-           strcmp(lg_format_workload_line(&x).chars, lg_format_workload_line(y).chars) == 0;
+static linalg_status add_line(lg_workload *result, const lg_workload_line *line) {
+    if ((result->count & (result->count - 1)) == 0) { /* the room doubles at each power of two */
+        lg_workload_line *grown = realloc(result->lines, (size_t)lg_max(2 * (int64_t)result->count, 1) * sizeof *grown);
+        if (!grown)
+            return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
+        result->lines = grown;
+    }
+    result->lines[result->count++] = *line;
+    return LINALG_OK;
 }
 
-static linalg_status add_line(lg_workload *result, const lg_workload_line *line) {
-    for (int i = 0; i < result->count; i++)
-        if (same_problem(result->lines[i], line)) {
-            result->lines[i].calls = lg_min(result->lines[i].calls + line->calls, LG_MAX_ELEMENTS);
-            return LINALG_OK;
-        }
-    lg_workload_line *grown = realloc(result->lines, (size_t)(result->count + 1) * sizeof *grown);
-    if (!grown)
+/* A problem that has been read: its line with one call, and where it first stood. */
+typedef struct {
+    int index;
+    char spelling[];
+} known_problem;
+
+static int compare_spellings(const void *x, const void *y) {
+    return strcmp(((const known_problem *)x)->spelling, ((const known_problem *)y)->spelling);
+}
+
+/* `known` is a tree of tsearch's. */
+static linalg_status add_calls(lg_workload *result, void **known, const lg_workload_line *line) {
+    lg_workload_line once = *line;
+    once.calls = 1;
+    const lg_text text = lg_format_workload_line(&once);
+    known_problem *problem = malloc(sizeof *problem + strlen(text.chars) + 1);
+    if (problem) {
+        problem->index = result->count;
+        memcpy(problem->spelling, text.chars, strlen(text.chars) + 1);
+    }
+    known_problem *const *first = problem ? tsearch(problem, known, compare_spellings) : NULL;
+    if (first && *first == problem)
+        return add_line(result, line);
+    free(problem);
+    if (!first)
         return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
-    result->lines = grown;
-    result->lines[result->count++] = *line;
+    int64_t *calls = &result->lines[(*first)->index].calls;
+    *calls = lg_min(*calls + line->calls, LG_MAX_ELEMENTS); // NOLINT(clang-analyzer-core.NullDereference): it was added
     return LINALG_OK;
 }
 
@@ -48,7 +70,7 @@ static bool spells(const char *text, int base, uint64_t number) {
     return strtoull(text, &end, base) == number && end != text && !end[strspn(end, " \t")];
 }
 
-static linalg_status parse_statement(char *text, lg_workload *result) {
+static linalg_status parse_statement(char *text, void **known, lg_workload *result) {
     text[strcspn(text, "#")] = '\0';
     const char *start = text + strspn(text, " \t");
     const char *value = after(LG_CHECKSUM, start);
@@ -73,15 +95,15 @@ static linalg_status parse_statement(char *text, lg_workload *result) {
                              LG_WORKLOAD_VERSION);
     lg_workload_line line;
     LG_TRY(lg_parse_line(text, &line));
-    return add_line(result, &line);
+    return add_calls(result, known, &line);
 }
 
-static linalg_status parse_statements(char *text, const char *name, lg_workload *result) {
+static linalg_status parse_statements(char *text, const char *name, void **known, lg_workload *result) {
     for (int number = 1; *text; number++) {
         const size_t length = strcspn(text, "\r\n");
         char *next = text + length + (strncmp(text + length, "\r\n", 2) == 0 ? 2 : text[length] != '\0');
         text[length] = '\0';
-        const linalg_status status = parse_statement(text, result);
+        const linalg_status status = parse_statement(text, known, result);
         if (status != LINALG_OK)
             return LG_FAIL(status, "%s:%d: %s", name, number, linalg_last_error());
         text = next;
@@ -99,7 +121,9 @@ linalg_status lg_parse_workload(const char *text, size_t length, const char *nam
     if (!copy)
         return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
     const size_t skipped = strncmp(copy, byte_order_mark, 3) == 0 ? 3 : 0;
-    const linalg_status status = parse_statements(copy + skipped, name, result);
+    void *known = NULL;
+    const linalg_status status = parse_statements(copy + skipped, name, &known, result);
+    tdestroy(known, free);
     free(copy);
     return status;
 }

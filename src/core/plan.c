@@ -1,6 +1,7 @@
 #include "core/plan.h"
 
 #include "core/backend.h"
+#include "core/plan_key.h"
 #include "core/text.h"
 
 #include <stdlib.h>
@@ -72,19 +73,37 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan
     return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected one of this device's: %s", name, names.chars);
 }
 
+static const lg_problem *as_keyed(const lg_problem *problem, lg_keyed_problem *rebuilt) {
+    lg_plan_key key;
+    lg_plan_key_of(problem, &key);
+    lg_problem_of_key(&key, rebuilt);
+    return &rebuilt->problem;
+}
+
+lg_plan lg_plan_row(const lg_problem *problem, const lg_target *target, int row, int variant) {
+    lg_keyed_problem keyed;
+    const lg_route *route = lg_backend_for(target->type)->routes->rows[row];
+    lg_plan plan = {route, row, lg_estimate_route(route, as_keyed(problem, &keyed), target)};
+    if (route->variants > 0)
+        plan.estimate.variant = variant;
+    return plan;
+}
+
+lg_plan lg_plan_without(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
+    lg_keyed_problem keyed;
+    return lg_plan_cheapest(as_keyed(problem, &keyed), target, ruled_out);
+}
+
 linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan) {
     if (!forced) {
-        *plan = lg_plan_cheapest(problem, target, 0);
+        *plan = lg_plan_without(problem, target, 0);
         return plan->route
                    ? LINALG_OK
                    : LG_FAIL(LINALG_UNSUPPORTED, "no %sroute can serve this problem; expected a larger scratch cap",
                              problem->batch_invariant ? "batch-invariant " : "");
     }
     LG_TRY(lg_find_route(target->type, forced, plan));
-    const int variant = plan->estimate.variant;
-    plan->estimate = lg_estimate_route(plan->route, problem, target);
-    if (plan->route->variants > 0)
-        plan->estimate.variant = variant;
+    *plan = lg_plan_row(problem, target, plan->row, plan->estimate.variant);
     if (plan->estimate.refusal)
         return LG_FAIL(LINALG_UNSUPPORTED, "route \"%s\" cannot serve this problem: %s", forced,
                        plan->estimate.refusal);

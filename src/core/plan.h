@@ -35,6 +35,10 @@ static inline lg_plan lg_plan_in_variant(const lg_route_table *table, int varian
 
 linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan);
 
+/* The rest plan a call, and let the estimates see only its key. */
+lg_plan lg_plan_row(const lg_problem *problem, const lg_target *target, int row, int variant);
+lg_plan lg_plan_without(const lg_problem *problem, const lg_target *target, lg_rows ruled_out);
+
 /* The route called `forced`, or the cheapest when that is NULL. */
 linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan);
 

@@ -3,60 +3,79 @@
 #include "core/backend.h"
 #include "core/error.h"
 
-static uint64_t mixed(uint64_t hash, int64_t value) {
-    hash = (hash ^ (uint64_t)value) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 32;
+#include <stdlib.h>
+#include <string.h>
+
+static size_t bytes_of(const lg_plan_key *key) {
+    return (size_t)key->length * sizeof *key->words;
 }
 
-static int64_t matrix_hash(const lg_batch *batch, const lg_matrix *matrix) {
-    uint64_t hash = mixed(1, lg_alignment((uintptr_t)matrix->data, LG_SCRATCH_ALIGNMENT));
-    hash = mixed(mixed(hash, matrix->row_stride), matrix->column_stride);
-    for (int axis = 0; axis < batch->axes; axis++)
-        hash = mixed(mixed(hash, batch->shape[axis]), matrix->batch_strides[axis]);
-    return (int64_t)hash;
+static bool is_for(const lg_choice *choice, const lg_plan_key *key) {
+    return choice->key_length == key->length && memcmp(choice->key, key->words, bytes_of(key)) == 0;
 }
 
-uint64_t lg_fingerprint(const lg_problem *problem) {
-    const lg_problem *p = problem;
-    const lg_epilogue *e = &p->epilogue;
-    const int flags = (p->alpha == 1) | (p->beta == 0) << 1 | (p->beta == 1) << 2 | (p->c.data == p->d.data) << 3 |
-                      p->batch_invariant << 4 | (p->packed != NULL) << 5 | lg_has_zero_points(p, LG_A) << 6 |
-                      lg_has_zero_points(p, LG_B) << 7;
-    const int64_t facts[] = {flags | p->input << 8 | p->b_input << 12 | p->output << 16 | p->precision << 20,
-                             e->activation | e->bias_dtype << 4 | p->optional << 8 | p->op << 20 |
-                                 p->triangle.upper << 26 | p->triangle.transpose << 27,
-                             p->m,
-                             p->n,
-                             p->k,
-                             p->scratch_cap};
-    uint64_t hash = 1;
-    for (int i = 0; i < LG_COUNT(facts); i++)
-        hash = mixed(hash, facts[i]);
-    for (int i = 0; i < lg_operand_count(p); i++)
-        hash = mixed(hash, matrix_hash(&p->batch, lg_matrix_in(p, i)));
-    return hash | 1;
+/* The multiplications do not wait for one another. */
+static int place_of(const lg_plan_key *key) {
+    const uint64_t golden = 0x9e3779b97f4a7c15U;
+    uint64_t hash = 0;
+    for (int i = 0; i < key->length; i++)
+        hash = (hash << 7 | hash >> 57) + (uint64_t)key->words[i] * golden;
+    return (int)((hash ^ hash >> 32) * golden >> (64 - LG_PLAN_CACHE_BITS));
+}
+
+bool lg_set_choice(lg_choice *choice, const lg_plan_key *key, const lg_plan *plan) {
+    free(choice->key);
+    int64_t *words = malloc(bytes_of(key));
+    *choice = (lg_choice){words, words ? key->length : 0, plan->row, plan->estimate.variant};
+    return words && memcpy(words, key->words, bytes_of(key));
+}
+
+static void empty_choices(lg_choice *choices, int count) {
+    for (int i = 0; i < count; i++) {
+        free(choices[i].key);
+        choices[i] = (lg_choice){0};
+    }
+}
+
+void lg_free_choices(lg_choice *choices, int count) {
+    empty_choices(choices, choices ? count : 0);
+    free(choices);
 }
 
 linalg_status lg_plan_afresh(const lg_plan_cache *cache, const lg_problem *problem, const lg_target *target,
                              lg_plan *plan) {
-    const uint64_t fingerprint = lg_fingerprint(problem);
-    for (const lg_choice *choice = cache->tuned; choice && choice < cache->tuned + cache->tuned_count; choice++)
-        if (choice->fingerprint == fingerprint) {
-            const lg_route *route = lg_backend_for(target->type)->routes->rows[choice->row];
-            *plan = (lg_plan){route, choice->row, lg_estimate_route(route, problem, target)};
-            plan->estimate.variant = choice->variant;
-            return LINALG_OK;
+    lg_plan_key key;
+    lg_plan_key_of(problem, &key);
+    for (int i = 0; i < cache->tuned_count; i++)
+        if (is_for(&cache->tuned[i], &key)) {
+            *plan = lg_plan_row(problem, target, cache->tuned[i].row, cache->tuned[i].variant);
+            if (!plan->estimate.refusal)
+                return LINALG_OK;
         }
     return lg_plan_problem(problem, target, NULL, plan);
 }
 
 linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, const lg_target *target, lg_plan *plan) {
-    const uint64_t fingerprint = lg_fingerprint(problem);
-    lg_choice *entry = &cache->entries[fingerprint >> (64 - LG_PLAN_CACHE_BITS)];
-    if (entry->fingerprint != fingerprint) {
+    lg_plan_key key;
+    lg_plan_key_of(problem, &key);
+    lg_choice *entry = &cache->entries[place_of(&key)];
+    if (!is_for(entry, &key)) {
         LG_TRY(lg_plan_afresh(cache, problem, target, plan));
-        *entry = (lg_choice){fingerprint, plan->row, plan->estimate.variant};
+        lg_set_choice(entry, &key, plan);
     }
     *plan = (lg_plan){lg_backend_for(target->type)->routes->rows[entry->row], entry->row, {.variant = entry->variant}};
     return LINALG_OK;
+}
+
+void lg_forget_plans(lg_plan_cache *cache) {
+    empty_choices(cache->entries, LG_COUNT(cache->entries));
+    for (int i = 0; i < LG_RECENT_CALLS; i++)
+        cache->recent[i].plan.route = NULL;
+}
+
+void lg_follow_tuning(lg_plan_cache *cache, lg_choice *tuned, int count) {
+    lg_forget_plans(cache);
+    lg_free_choices(cache->tuned, cache->tuned_count);
+    cache->tuned = tuned;
+    cache->tuned_count = count;
 }

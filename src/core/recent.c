@@ -8,7 +8,8 @@ static bool is_plain(const lg_gemm_call *call) {
         extras |= (uintptr_t)call->vector[i];
     for (int i = 0; i < LG_COUNT(call->affine); i++)
         extras |= (call->affine[i].scale != 0 && call->affine[i].scale != 1) || call->affine[i].zero_point != 0;
-    return !extras && call->a && call->b && call->d && (call->c ? call->c->data == call->d->data : call->beta == 0);
+    return !extras && call->a && call->b && call->d && call->a->data != call->b->data &&
+           (call->c ? call->c->data == call->d->data : call->beta == 0);
 }
 
 static int place_of(const lg_gemm_call *call) {
@@ -68,8 +69,7 @@ static uintptr_t extent_of(const linalg_tensor *x) {
 
 void lg_remember(lg_recent_call recent[LG_RECENT_CALLS], const lg_gemm_call *call, const lg_problem *problem,
                  const lg_plan *plan) {
-    if (!plan->route || !is_plain(call) || problem->k == 0 || !lg_gemm_in_place(problem) ||
-        call->a->data == call->b->data)
+    if (!plan->route || !is_plain(call) || problem->k == 0 || !lg_gemm_in_place(problem))
         return;
     const linalg_tensor *tensors[] = {call->a, call->b, call->d};
     lg_recent_call *known = &recent[place_of(call)];

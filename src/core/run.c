@@ -19,7 +19,7 @@ static linalg_status run_whole_call(linalg_context *ctx, const lg_plan *plan, lg
     ctx->last_route = plan->route->name;
     lg_trace_begin(lg_signatures[problem->op].name, plan->route->name);
     const linalg_status status = lg_run_route(ctx, plan, problem);
-    lg_scratch_end_call(ctx);
+    lg_scratch_start_afresh(ctx);
     lg_trace_end();
     const linalg_status left = ctx->backend->leave(ctx);
     return status != LINALG_OK ? status : left;
@@ -36,7 +36,7 @@ static linalg_status run_or_fall_back(linalg_context *ctx, lg_problem *problem, 
         else
             ruled_out |= (lg_rows)1 << plan.row;
         const char *failed = plan.route->name;
-        plan = lg_plan_cheapest(problem, &ctx->target, ruled_out);
+        plan = lg_plan_without(problem, &ctx->target, ruled_out);
         if (!plan.route)
             return status;
         lg_warn(ctx, "route %s gave up (%s); falling back to %s", failed, linalg_last_error(), plan.route->name);

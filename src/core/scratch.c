@@ -51,9 +51,10 @@ linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory)
     return LINALG_OK;
 }
 
-void lg_scratch_end_call(linalg_context *ctx) {
+void lg_scratch_start_afresh(linalg_context *ctx) {
     lg_release(ctx, &ctx->scratch.blocks[LG_OWN_BLOCK]);
     ctx->scratch.active = (lg_block){0};
+    ctx->scratch.used = 0;
 }
 
 void lg_scratch_release(linalg_context *ctx) {

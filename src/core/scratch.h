@@ -44,7 +44,8 @@ linalg_status lg_scratch_take(linalg_context *ctx, int64_t bytes, char **memory)
 linalg_status lg_allocate(linalg_context *ctx, int64_t bytes, lg_block *block);
 void lg_release(linalg_context *ctx, lg_block *block);
 
-void lg_scratch_end_call(linalg_context *ctx);
+/* At the end of a call, or when nothing that it has taken is needed any more. */
+void lg_scratch_start_afresh(linalg_context *ctx);
 void lg_scratch_release(linalg_context *ctx);
 
 #endif

@@ -11,6 +11,7 @@ typedef struct {
     int architecture; /* compute capability times ten */
     int multiprocessors;
     int shared_bytes;        /* the most that one block can have */
+    int fp64_ratio;          /* its FP32 rate over its FP64 rate */
     double bandwidth;        /* bytes a second, by the datasheet */
     double clock;            /* hertz */
     int kernel_architecture; /* what our kernels for this GPU were compiled for */

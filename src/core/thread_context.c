@@ -1,6 +1,7 @@
 /* Each thread's own contexts, for hosts whose operators have nowhere to keep one. */
 #include "core/context.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "cpu/threads.h"
 
 #include <pthread.h>
@@ -29,6 +30,7 @@ static void make_key(void) {
 
 static linalg_status add_context(linalg_device device, const linalg_context_options *options, linalg_context **ctx) {
     LG_TRY(linalg_context_create_ex(device, options, ctx));
+    (*ctx)->ends_with_thread = true;
     kept_context *added = has_key ? malloc(sizeof *added) : NULL;
     if (added)
         *added = (kept_context){*ctx, options, pthread_getspecific(key)};
@@ -40,11 +42,14 @@ static linalg_status add_context(linalg_device device, const linalg_context_opti
     return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not keep a context for this thread");
 }
 
-/* The plans that it remembers were made for the old count. */
 static void follow_thread_count(linalg_context *ctx) {
     const int threads = lg_available_threads(ctx->max_threads);
-    if (threads != ctx->target.threads)
-        ctx->plans = (lg_plan_cache){.tuned = ctx->plans.tuned};
+    if (threads == ctx->target.threads)
+        return;
+    if (ctx->plans.tuned)
+        lg_warn(ctx, "the thread count went from %d to %d; the tuning file is still followed, but may not suit it",
+                ctx->target.threads, threads);
+    lg_forget_plans(&ctx->plans);
     ctx->target.threads = threads;
 }
 

@@ -38,10 +38,12 @@ static linalg_status read_choices(const linalg_context *ctx, const lg_workload *
         lg_plan plan;
         LG_TRY(lg_line_problem(&file->lines[i], ctx->scratch_caps.call, &problem));
         LG_TRY(lg_find_route(ctx->device.type, file->lines[i].route, &plan));
-        /* A route that a smaller scratch cap rules out is simply not used. */
-        const bool usable =
-            !lg_is_empty(&problem) && lg_plan_problem(&problem, &ctx->target, file->lines[i].route, &plan) == LINALG_OK;
-        choices[i] = (lg_choice){usable ? lg_fingerprint(&problem) : 0, plan.row, plan.estimate.variant};
+        if (lg_is_empty(&problem))
+            continue;
+        lg_plan_key key;
+        lg_plan_key_of(&problem, &key);
+        if (!lg_set_choice(&choices[i], &key, &plan))
+            return LG_FAIL(LINALG_OUT_OF_MEMORY, "there is no memory for it");
     }
     return LINALG_OK;
 }
@@ -60,8 +62,9 @@ linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path) 
             linalg_fail(status, "%s: %s", path, linalg_last_error());
     }
     free(file.lines);
-    free(status == LINALG_OK ? ctx->plans.tuned : choices);
     if (status == LINALG_OK)
-        ctx->plans = (lg_plan_cache){.tuned = choices, .tuned_count = file.count};
+        lg_follow_tuning(&ctx->plans, choices, file.count);
+    else
+        lg_free_choices(choices, file.count);
     return status;
 }

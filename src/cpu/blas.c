@@ -4,7 +4,7 @@
 #include "core/normalize.h"
 #include "cpu/blas_threads.h"
 #include "cpu/cost.h"
-#include "cpu/threads.h"
+#include "cpu/symmetry.h"
 
 #include <limits.h>
 #include <math.h>
@@ -73,35 +73,56 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         .refusal = lg_blas_refusal(p), .seconds = fmin(shared, in_turn), .variant = shared < in_turn ? threads : 0};
 }
 
-static linalg_status multiply_piece(void *state, const lg_problem *piece) {
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_shared_work's
+static void multiply_block(void *state, const lg_problem *block, char *scratch) {
     const linalg_context *ctx = state;
-    const int64_t size = lg_size_of(piece->output);
-    if (!lg_gemm_in_place(piece))
-        for (int64_t column = 0; column < piece->n; column++)
-            ctx->target.cpu->widen(piece->output, piece->c.data + column * piece->c.column_stride * size,
-                                   piece->c.row_stride, piece->m,
-                                   piece->d.data + column * piece->d.column_stride * size);
-    lg_cblas_gemm(piece);
+    const int64_t size = lg_size_of(block->output);
+    (void)scratch;
+    if (!lg_gemm_in_place(block))
+        for (int64_t column = 0; column < block->n; column++)
+            ctx->target.cpu->widen(block->output, block->c.data + column * block->c.column_stride * size,
+                                   block->c.row_stride, block->m,
+                                   block->d.data + column * block->d.column_stride * size);
+    lg_cblas_gemm(block);
+}
+
+static linalg_status multiply_matrix(void *state, const lg_problem *p) {
+    linalg_context *ctx = state;
+    const bool symmetric = lg_is_symmetric_product(p);
+    multiply_block(ctx, p, NULL);
+    if (symmetric)
+        lg_mirror_output(p, ctx->target.cpu);
     return LINALG_OK;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_share_pieces's
-static void multiply_share(void *ctx, const lg_problem *share, char *scratch) {
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_shared_work's
+static void multiply_matrices(void *ctx, const lg_problem *share, char *scratch) {
     (void)scratch;
-    lg_for_each_piece(share, ONE_CALL, multiply_piece, ctx);
+    lg_for_each_piece(share, ONE_CALL, multiply_matrix, ctx);
+}
+
+/* For a BLAS that cannot keep to the context's cap, our threads each take a panel of the output. */
+static linalg_status multiply_in_panels(void *state, const lg_problem *p) {
+    enum { PANEL_MULTIPLE = 48 };
+    linalg_context *ctx = state;
+    const int threads = lg_threads_for(seconds_alone(p, &ctx->target), &ctx->target);
+    lg_piece_size panel = lg_whole_piece(p);
+    int64_t *longer = p->m > p->n ? &panel.m : &panel.n;
+    *longer = lg_round_up(lg_ceil_div(*longer, threads), PANEL_MULTIPLE);
+    const bool symmetric = lg_is_symmetric_product(p);
+    LG_TRY(lg_share_blas_pieces(ctx, &(lg_shared_work){p, panel, threads, 0, multiply_block, ctx}, false));
+    if (symmetric)
+        lg_mirror_output(p, ctx->target.cpu);
+    return LINALG_OK;
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
-    const int threads = p->variant;
-    const int cap = threads > 1 ? 1 : ctx->max_threads;
-    lg_cap_blas_threads(cap);
-    const linalg_status status =
-        threads > 1
-            ? lg_share_pieces(ctx, p, lg_matrices_at_a_time(p, lg_ceil_div(p->batch.shape[0], 4 * (int64_t)threads)),
-                              threads, 0, multiply_share, ctx)
-            : lg_for_each_piece(p, ONE_CALL, multiply_piece, ctx);
-    lg_restore_blas_threads(cap);
-    return status;
+    const int threads = (int)lg_max(p->variant, 1);
+    if (threads == 1 && ctx->target.threads > 1 && !lg_blas_may_use_threads(ctx))
+        return lg_for_each_piece(p, ONE_CALL, multiply_in_panels, ctx);
+    const int64_t shares = threads > 1 ? 4 * (int64_t)threads : 1;
+    const lg_piece_size share = lg_matrices_at_a_time(p, lg_ceil_div(p->batch.shape[0], shares));
+    return lg_share_blas_pieces(ctx, &(lg_shared_work){p, share, threads, 0, multiply_matrices, ctx}, true);
 }
 
 const lg_route lg_cpu_blas = {.name = "cblas",

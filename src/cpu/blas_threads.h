@@ -1,12 +1,14 @@
-/* Caps the linked BLAS's threads for the length of a call. A cap of 0 leaves it alone. */
+/* Calls into the linked BLAS with no more threads than the context allows, and only in ways that are safe for it. */
 #ifndef LG_BLAS_THREADS_H
 #define LG_BLAS_THREADS_H
 
-#include <stdbool.h>
+#include "cpu/threads.h"
 
-bool lg_blas_follows_openmp(void);
+/* Whether the BLAS can spread a call over threads, and yet keep to the context's cap. */
+bool lg_blas_may_use_threads(const linalg_context *ctx);
 
-void lg_cap_blas_threads(int cap);
-void lg_restore_blas_threads(int cap);
+/* As lg_run_in_parallel, for pieces that call the BLAS. With `threaded`, and one caller, the BLAS may use threads too.
+ */
+linalg_status lg_share_blas_pieces(linalg_context *ctx, const lg_shared_work *work, bool threaded);
 
 #endif

@@ -19,6 +19,7 @@ typedef struct lg_cpu_kernels {
     /* As in lg_actions. */
     linalg_status (*transfer)(void *unused, const lg_transfer *transfer);
     linalg_status (*inspect)(void *unused, const lg_transfer *source);
+    linalg_status (*scale_columns)(void *unused, const lg_column_scaling *scaling);
 } lg_cpu_kernels;
 
 /* A CPU target's abilities. Without VNNI, oneDNN's products of bytes saturate. */

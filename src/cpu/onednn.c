@@ -3,12 +3,13 @@
 #include "core/normalize.h"
 #include "core/run.h"
 #include "cpu/cost.h"
+#include "cpu/fork.h"
 #include "cpu/onednn_library.h"
+#include "cpu/symmetry.h"
 #include "cpu/threads.h"
 #include "half/half.h"
 
 #include <math.h>
-#include <omp.h>
 
 extern const lg_route lg_cpu_blocked;
 
@@ -58,18 +59,27 @@ static bool may_lose_small_terms(const lg_problem *p, const lg_target *target) {
 static linalg_status multiply_piece(void *state, const lg_problem *p) {
     linalg_context *ctx = state;
     LG_TRY(lg_onednn_multiply(lg_process_onednn(), p));
-    if (p->input != LINALG_BF16 || !may_lose_small_terms(p, &ctx->target)) /* now that the inputs are in the cache */
-        return LINALG_OK;
-    lg_problem piece = *p;
-    return lg_run_route(ctx, &(lg_plan){&lg_cpu_blocked}, &piece);
+    if (p->input == LINALG_BF16 && may_lose_small_terms(p, &ctx->target)) { /* now that the inputs are in the cache */
+        lg_problem piece = *p;
+        return lg_run_route(ctx, &(lg_plan){&lg_cpu_blocked}, &piece);
+    }
+    if (lg_is_symmetric_product(p))
+        lg_mirror_output(p, ctx->target.cpu);
+    return LINALG_OK;
+}
+
+typedef struct {
+    linalg_context *ctx;
+    const lg_problem *problem;
+} request;
+
+static linalg_status multiply_batch(void *state) {
+    const request *r = state;
+    return lg_for_each_piece(r->problem, lg_matrices_at_a_time(r->problem, 1), multiply_piece, r->ctx);
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
-    const int hosts_threads = omp_get_max_threads();
-    omp_set_num_threads((int)lg_min(ctx->target.threads, hosts_threads));
-    const linalg_status status = lg_for_each_piece(p, (lg_piece_size){p->m, p->n, p->k, 1}, multiply_piece, ctx);
-    omp_set_num_threads(hosts_threads);
-    return status;
+    return lg_with_openmp_threads(lg_available_threads(ctx->target.threads), multiply_batch, &(request){ctx, p});
 }
 
 const lg_route lg_cpu_onednn = {.name = "onednn",

@@ -16,7 +16,8 @@ bool lg_onednn_open(void *module, lg_onednn *library) {
     static const struct {
         size_t offset;
         const char *symbol;
-    } entries[] = {ENTRY(create_engine, "engine_create"),
+    } entries[] = {ENTRY(instruction_set, "get_effective_cpu_isa"),
+                   ENTRY(create_engine, "engine_create"),
                    ENTRY(create_stream, "stream_create"),
                    ENTRY(create_layout, "memory_desc_create_with_strides"),
                    ENTRY(create_memory, "memory_create"),
@@ -38,12 +39,17 @@ bool lg_onednn_open(void *module, lg_onednn *library) {
     return library->create_engine(&library->engine, CPU_ENGINE, 0) == 0;
 }
 
+bool lg_onednn_uses_vnni(const lg_onednn *library) {
+    enum { AVX512_CORE_VNNI = 0x67 }; /* a later set has all of its bits */
+    return (library->instruction_set() & AVX512_CORE_VNNI) == AVX512_CORE_VNNI;
+}
+
 static lg_onednn of_process;
 
 static void load(void) {
     const char *chosen = secure_getenv("LINALG_ONEDNN");
     void *module = chosen && !*chosen ? NULL : dlopen(chosen ? chosen : "libdnnl.so.3", RTLD_LAZY | RTLD_LOCAL);
-    if (module && !lg_onednn_open(module, &of_process))
+    if (module && !(lg_onednn_open(module, &of_process) && lg_onednn_uses_vnni(&of_process)))
         of_process.engine = NULL;
 }
 

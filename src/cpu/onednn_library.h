@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     void *engine;
+    unsigned (*instruction_set)(void);
     int (*create_engine)(void **engine, int kind, size_t index);
     int (*create_stream)(void **stream, void *engine, unsigned flags);
     int (*create_layout)(void **layout, int axes, const int64_t *sizes, int type, const int64_t *strides);
@@ -27,7 +28,10 @@ typedef struct {
 /* False if the loaded module is not oneDNN 3. */
 bool lg_onednn_open(void *module, lg_onednn *library);
 
-/* The one that LINALG_ONEDNN names, or the first on the loader's path; or NULL. */
+/* ONEDNN_MAX_CPU_ISA, or the host, may have forbidden it. Its 8-bit sums then saturate. */
+bool lg_onednn_uses_vnni(const lg_onednn *library);
+
+/* The one that LINALG_ONEDNN names, or the first on the loader's path; NULL unless that uses VNNI. */
 const lg_onednn *lg_process_onednn(void);
 
 /* One canonical product that BLAS could take, with alpha = 1, beta = 0, and at most a bias down its columns. */

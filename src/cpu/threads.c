@@ -1,24 +1,13 @@
 #include "cpu/threads.h"
 
 #include "core/error.h"
+#include "cpu/fork.h"
 
 #include <math.h>
 #include <omp.h>
-#include <pthread.h>
 
 /* Waking a thread that has gone to sleep can take this long. */
 #define LEAST_SECONDS_EACH 60e-6
-
-/* GNU OpenMP's threads do not survive a fork, and the child would wait for them for ever. It starts new ones if the
-   old ones were let go. The host may use OpenMP, and fork, before it makes a context. */
-static void let_threads_go(void) {
-    if (!omp_in_parallel())
-        omp_pause_resource(omp_pause_soft, omp_get_initial_device());
-}
-
-__attribute__((constructor)) static void prepare_for_fork(void) {
-    pthread_atfork(let_threads_go, NULL, NULL);
-}
 
 int lg_available_threads(int max_threads) {
     return max_threads > 0 ? (int)lg_min(max_threads, omp_get_max_threads()) : omp_get_max_threads();
@@ -32,30 +21,36 @@ double lg_seconds_on(int threads, double seconds_alone) {
     return seconds_alone / threads + (threads > 1 ? LEAST_SECONDS_EACH : 0);
 }
 
-linalg_status lg_share_pieces(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
-                              int64_t scratch_each,
-                              void (*compute)(void *state, const lg_problem *piece, char *scratch), void *state) {
-    char *scratch = NULL;
-    LG_TRY(lg_scratch_take(ctx, scratch_each * threads, &scratch));
-    if (lg_is_one_piece(problem, size)) {
-        compute(state, problem, scratch);
+static void compute_piece(const lg_shared_work *work, int64_t index, int thread) {
+    const lg_problem piece = lg_piece_number(work->problem, work->size, index);
+    work->compute(work->state, &piece, work->scratch ? work->scratch + thread * work->scratch_each : NULL);
+}
+
+/* A setting of one thread keeps a BLAS that the team calls from starting more, even if the team has only one. */
+static linalg_status compute_in_parallel(void *state) {
+    const lg_shared_work *work = state;
+    const int64_t pieces = (int64_t)lg_piece_count(work->problem, work->size);
+#pragma omp parallel num_threads((int)lg_min(work->threads, pieces))
+    {
+        omp_set_num_threads(1);
+#pragma omp for schedule(dynamic) nowait
+        for (int64_t index = 0; index < pieces; index++)
+            compute_piece(work, index, omp_get_thread_num());
+    }
+    return LINALG_OK;
+}
+
+linalg_status lg_compute_pieces(lg_shared_work *work) {
+    if (lg_is_one_piece(work->problem, work->size)) {
+        work->compute(work->state, work->problem, work->scratch);
         return LINALG_OK;
     }
-    const int64_t pieces = (int64_t)lg_piece_count(problem, size);
-    threads = (int)lg_min(threads, pieces);
     /* Even in a region of one thread, BLAS's own regions would be nested, and start new threads each time. */
-    if (threads == 1 || omp_in_parallel()) {
-        for (int64_t index = 0; index < pieces; index++) {
-            const lg_problem piece = lg_piece_number(problem, size, index);
-            compute(state, &piece, scratch);
-        }
-        return LINALG_OK;
-    }
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int64_t index = 0; index < pieces; index++) {
-        const lg_problem piece = lg_piece_number(problem, size, index);
-        compute(state, &piece, scratch ? scratch + omp_get_thread_num() * scratch_each : NULL);
-    }
+    if (work->threads > 1 && !omp_in_parallel())
+        return lg_with_openmp_threads(work->threads, compute_in_parallel, work);
+    const int64_t pieces = (int64_t)lg_piece_count(work->problem, work->size);
+    for (int64_t index = 0; index < pieces; index++)
+        compute_piece(work, index, 0);
     return LINALG_OK;
 }
 
@@ -65,5 +60,7 @@ static void run_kernel(void *kernel, const lg_problem *piece, char *scratch) {
 
 linalg_status lg_run_in_parallel(linalg_context *ctx, const lg_problem *problem, lg_piece_size size, int threads,
                                  int64_t scratch_each, lg_cpu_kernel *kernel) {
-    return lg_share_pieces(ctx, problem, size, threads, scratch_each, run_kernel, (void *)&kernel);
+    lg_shared_work work = {problem, size, threads, scratch_each, run_kernel, (void *)&kernel};
+    LG_TRY(lg_scratch_take(ctx, scratch_each * threads, &work.scratch));
+    return lg_compute_pieces(&work);
 }

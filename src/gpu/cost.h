@@ -29,10 +29,21 @@ static inline double lg_cycles_per_second(const lg_target *target) {
 double lg_scalar_rate(const lg_target *target, linalg_dtype dtype);
 double lg_tensor_rate(const lg_target *target, linalg_dtype dtype);
 
+static inline bool lg_is_measured(const lg_target *target) {
+    return target->gpu.architecture == 90 && target->gpu.fp64_ratio == 2;
+}
+
 /* Our routes must win by more than the models' error. On a GPU that has not been measured they count double, so they
    are chosen only by a margin that no tuning can close. */
 static inline double lg_with_margin(const lg_target *target, double seconds) {
-    return seconds * (target->gpu.architecture == 90 ? 1.1 : 2);
+    return seconds * (lg_is_measured(target) ? 1.1 : 2);
+}
+
+/* The solvers' models were fitted with no margin, and hardly see the rate of arithmetic. */
+static inline double lg_solver_seconds(const lg_problem *p, const lg_target *target, double seconds) {
+    return lg_is_measured(target)
+               ? seconds
+               : 2 * lg_slower(seconds, lg_flops(p) / lg_scalar_rate(target, lg_compute_dtype(p->input)));
 }
 
 #endif

@@ -13,6 +13,9 @@ linalg_status lg_gpu_leave(linalg_context *ctx);
 linalg_status lg_gpu_wait(linalg_context *ctx);
 linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
 
+/* Copies `count` runs of `bytes`, which are `apart` on the device, to the host. It waits for the context's stream. */
+linalg_status lg_gpu_read(linalg_context *ctx, void *to, const void *from, int64_t bytes, int64_t apart, int64_t count);
+
 /* Gives `count` streams, the context's first, that follow what it has queued; and makes it wait for them again. */
 linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams);
 linalg_status lg_gpu_join(linalg_context *ctx, int count);
@@ -21,6 +24,10 @@ linalg_status lg_gpu_join(linalg_context *ctx, int count);
 static inline lg_cublas *lg_cublas_of(const linalg_context *ctx) {
     return ctx->backend_state;
 }
+
+/* Between these, the thread may allocate and make handles although a graph capture is under way. */
+int lg_relax_capture(void);
+void lg_restore_capture(int mode);
 
 /* A cudaError_t as a status. */
 linalg_status lg_cuda_status(int error, const char *what);

@@ -125,7 +125,8 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
                                      .scratch = lg_scratch_size(lg_partial_sums_bytes(&p, (int)work.groups.value)),
                                      .variant = variant};
         }
-    best.seconds = lg_with_margin(target, 0.88 * calls * best.seconds);
+    const double in_fp64 = lg_size_of(p.input) < 4 ? 0 : lg_flops(problem) / lg_tensor_rate(target, LINALG_F64);
+    best.seconds = lg_with_margin(target, lg_slower(0.88 * calls * best.seconds, in_fp64));
     return best;
 }
 

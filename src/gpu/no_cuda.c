@@ -36,6 +36,12 @@ linalg_status lg_gpu_claim_scratch(linalg_context *ctx, int64_t bytes, lg_block_
     return absent();
 }
 
+linalg_status lg_gpu_read(linalg_context *ctx, void *to, const void *from, int64_t bytes, int64_t apart,
+                          int64_t count) {
+    (void)ctx, (void)to, (void)from, (void)bytes, (void)apart, (void)count;
+    return absent();
+}
+
 linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams) {
     (void)count;
     *streams = ctx->stream;
@@ -45,6 +51,14 @@ linalg_status lg_gpu_fork(linalg_context *ctx, int count, void **streams) {
 linalg_status lg_gpu_join(linalg_context *ctx, int count) {
     (void)ctx, (void)count;
     return absent();
+}
+
+int lg_relax_capture(void) {
+    return 0;
+}
+
+void lg_restore_capture(int mode) {
+    (void)mode;
 }
 
 linalg_status lg_cuda_status(int error, const char *what) {

@@ -36,6 +36,7 @@ static lg_staging for_cublas(const lg_problem *p, const lg_target *target) {
                       .k_multiple =
                           lg_is_byte(p->input) || lg_lies_by_rows(&p->a) || !lg_lies_by_rows(&p->b) ? multiple : 1,
                       .inner_scratch = workspace <= p->scratch_cap / 4 ? workspace : lg_cublas_scalars_bytes(p, target),
+                      .calls_cublas = true,
                       .inner = is_vendor_route};
     how.stage[LG_A] = offends_cublas(p, LG_A, &how);
     how.stage[LG_B] = offends_cublas(p, LG_B, &how);

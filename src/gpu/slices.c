@@ -25,7 +25,8 @@ typedef struct {
     const lg_target *target;
     lg_piece_size piece;
     int64_t most_parts;
-    bool packed[2]; /* the operand's slices exist already */
+    bool sums_alike; /* as in lg_slices */
+    bool packed[2];  /* the operand's slices exist already */
 
     linalg_context *ctx;
     char *scratch;
@@ -84,6 +85,9 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
                                    .column_tiles = tiles_along(size.n),
                                    .matrices = size.batch,
                                    .steps = lg_ceil_div(size.k, LG_SLICES_STEP),
+                                   .tile_rows = LG_SLICES_TILE,
+                                   .tile_columns = LG_SLICES_TILE,
+                                   .square = size.m == size.n,
                                    .multiprocessors = gpu->multiprocessors,
                                    .step_seconds =
                                        0.87 * step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
@@ -115,6 +119,10 @@ static bool arrange(const lg_problem *p, const lg_target *target, slicing *s) {
     s->piece.k = whole_k ? p->k : lg_ceil_div(p->k, cuts);
     if (!lg_fit_pieces(&s->piece, 2 * (int64_t)LG_SLICES_TILE, cap, scratch_bytes, s))
         return false;
+    /* Outputs (i, j) and (j, i) of a square may fall into pieces of different sizes. */
+    s->sums_alike = p->batch_invariant || (p->m == p->n && lg_min(s->piece.m, s->piece.n) < p->m);
+    if (s->sums_alike)
+        s->most_parts = 0;
     if (lg_piece_count(p, s->piece) == 1) { /* keep no more room for parts than the only piece uses */
         lg_schedule schedule;
         plan_product(s, s->piece, &schedule);
@@ -230,6 +238,7 @@ static linalg_status multiply_piece(void *state, const lg_problem *p) {
                       .split_cluster = split_cluster(p->k),
                       .tile_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
                       .quarter_stream = lg_plan_stream(p, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2, 2 * LG_REPAIR_DEPTH),
+                      .sums_alike = s->sums_alike,
                       .repair_blocks = REPAIR_BLOCKS_PER_MULTIPROCESSOR * s->target->gpu.multiprocessors};
     s->split_b = b.data;
     s->split_size = size;

@@ -20,7 +20,7 @@ typedef struct {
 } held_panel;
 
 typedef struct {
-    const lg_staging *how;
+    lg_staging how;
     const lg_problem *problem;
     lg_piece_size panel;
 
@@ -41,17 +41,17 @@ static lg_matrices operand_of(const lg_problem *p, lg_operand which, lg_piece_si
 }
 
 static lg_piece_size padded(const lg_staging *how, lg_piece_size size) {
-    return (lg_piece_size){lg_round_up(size.m, how->m_multiple), size.n, lg_round_up(size.k, how->k_multiple),
-                           size.batch};
+    return (lg_piece_size){lg_round_up(size.m, how->m_multiple), lg_round_up(size.n, lg_max(how->n_multiple, 1)),
+                           lg_round_up(size.k, how->k_multiple), size.batch};
 }
 
 /* Bytes become contiguous along k, as the tensor cores need. The rest keep their orientation, so that the copy moves
    whole lines. Long lines start on cache lines. */
 static lg_matrix panel_layout(const stager *s, const lg_problem *p, lg_operand which, lg_piece_size size,
                               int64_t *bytes) {
-    const lg_matrices x = operand_of(p, which, padded(s->how, size));
+    const lg_matrices x = operand_of(p, which, padded(&s->how, size));
     const bool by_rows = which != LG_D && (lg_is_byte(x.dtype) ? which == LG_A : lg_lies_by_rows(x.matrix));
-    const int64_t element_bytes = lg_size_of(which == LG_D && s->how->finish ? lg_compute_dtype(p->input) : x.dtype);
+    const int64_t element_bytes = lg_size_of(which == LG_D && s->how.finish ? lg_compute_dtype(p->input) : x.dtype);
     const int64_t line_bytes = (by_rows ? x.columns : x.rows) * element_bytes;
     const int64_t pitch = lg_round_up(line_bytes, line_bytes > LONG_LINE ? CACHE_LINE : LG_CHUNK) / element_bytes;
     const int64_t matrix_elements = pitch * (by_rows ? x.rows : x.columns);
@@ -61,32 +61,33 @@ static lg_matrix panel_layout(const stager *s, const lg_problem *p, lg_operand w
 
 static int64_t buffer_bytes(const stager *s, lg_operand which, lg_piece_size size) {
     int64_t bytes = 0;
-    if (is_staged(s->how, which))
+    if (is_staged(&s->how, which))
         panel_layout(s, s->problem, which, size, &bytes);
     return bytes;
 }
 
 static double scratch_bytes(const void *state, lg_piece_size size) {
     const stager *s = state;
-    return (double)(s->how->inner_scratch + buffer_bytes(s, LG_A, size) + buffer_bytes(s, LG_B, size) +
+    return (double)(s->how.inner_scratch + buffer_bytes(s, LG_A, size) + buffer_bytes(s, LG_B, size) +
                     buffer_bytes(s, LG_D, size));
 }
 
 /* `piece` as the inner route will see it. */
 static lg_problem staged_problem(const stager *s, const lg_problem *piece) {
     lg_problem staged = *piece;
-    const lg_piece_size size = padded(s->how, lg_whole_piece(piece));
+    const lg_piece_size size = padded(&s->how, lg_whole_piece(piece));
     int64_t bytes = 0;
     staged.m = size.m;
+    staged.n = size.n;
     staged.k = size.k;
-    staged.scratch_cap = s->how->inner_scratch;
+    staged.scratch_cap = s->how.inner_scratch;
     for (int i = 0; i < PANELS; i++)
-        if (is_staged(s->how, staged_operands[i]))
+        if (is_staged(&s->how, staged_operands[i]))
             *lg_matrix_of(&staged, staged_operands[i]) =
                 panel_layout(s, piece, staged_operands[i], lg_whole_piece(piece), &bytes);
-    if (is_staged(s->how, LG_D))
+    if (is_staged(&s->how, LG_D))
         staged.c = staged.d;
-    if (s->how->finish) {
+    if (s->how.finish) {
         staged.output = lg_compute_dtype(piece->input);
         staged.alpha = 1;
         staged.beta = 0;
@@ -96,9 +97,28 @@ static lg_problem staged_problem(const stager *s, const lg_problem *piece) {
     return staged;
 }
 
-static bool fit_panels(stager *s) {
+static bool shrink_to_cap(stager *s) {
     s->panel = lg_whole_piece(s->problem);
     return lg_fit_pieces(&s->panel, PANEL_GRANULE, s->problem->scratch_cap, scratch_bytes, s);
+}
+
+/* Outputs (i, j) and (j, i) of a square must be summed alike, though they fall into different panels. Without scratch
+   memory our tiles do not split k, and cuBLAS picks one kernel for panels that are all padded to one size. */
+static bool fit_panels(stager *s) {
+    const lg_problem *p = s->problem;
+    const bool fits = shrink_to_cap(s);
+    if (!fits || p->m != p->n || lg_min(s->panel.m, s->panel.n) == p->m || lg_is_byte(p->input))
+        return fits;
+    if (!s->how.calls_cublas) {
+        s->how.inner_scratch = 0;
+        return true;
+    }
+    s->how.stage[LG_A] = s->how.stage[LG_B] = s->how.stage_d = true;
+    if (!shrink_to_cap(s))
+        return false;
+    s->how.m_multiple = lg_round_up(s->panel.m, s->how.m_multiple);
+    s->how.n_multiple = s->panel.n;
+    return true;
 }
 
 /* A small panel stays in the cache. Bytes are gathered by warps, which may be mostly idle. */
@@ -114,7 +134,7 @@ static double copy_seconds(const stager *s, lg_operand which, const lg_target *t
 
 lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem, const lg_target *target) {
     const lg_problem *p = problem;
-    stager s = {.how = how, .problem = p};
+    stager s = {.how = *how, .problem = p};
     if (!fit_panels(&s))
         return lg_refuse("the smallest panels exceed the scratch cap");
     lg_problem first = *p;
@@ -132,7 +152,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
                                    how->finish || p->beta != 0 ? 2 * panels : panels};
     double copying = 0;
     for (int i = 0; i < PANELS; i++)
-        if (is_staged(how, staged_operands[i]))
+        if (is_staged(&s.how, staged_operands[i]))
             copying += copies[i] * copy_seconds(&s, staged_operands[i], target);
     const double multiplying = panels * inner.estimate.seconds;
     return (lg_estimate){.seconds = lg_with_margin(target, copying) +
@@ -145,7 +165,7 @@ lg_estimate lg_estimate_staging(const lg_staging *how, const lg_problem *problem
 static linalg_status stage_input(stager *s, const lg_problem *piece, const lg_problem *staged, lg_operand which) {
     const lg_matrices from = operand_of(piece, which, lg_whole_piece(piece));
     const held_panel wanted = {from.matrix->data, from.rows, from.columns, from.count};
-    if (!s->how->stage[which] || memcmp(&s->holds[which], &wanted, sizeof wanted) == 0)
+    if (!s->how.stage[which] || memcmp(&s->holds[which], &wanted, sizeof wanted) == 0)
         return LINALG_OK;
     s->holds[which] = wanted;
     const lg_matrices to = operand_of(staged, which, lg_whole_piece(staged));
@@ -162,7 +182,7 @@ static linalg_status multiply_panel(void *state, const lg_problem *piece) {
     stager *s = state;
     lg_problem staged = staged_problem(s, piece);
     const lg_matrices panel = {&staged.d, staged.m, staged.n, piece->batch.shape[0], piece->output};
-    const bool copies_d = s->how->stage_d && !s->how->finish;
+    const bool copies_d = s->how.stage_d && !s->how.finish;
     LG_TRY(stage_input(s, piece, &staged, LG_A));
     LG_TRY(stage_input(s, piece, &staged, LG_B));
     if (copies_d && piece->beta != 0)
@@ -170,11 +190,11 @@ static linalg_status multiply_panel(void *state, const lg_problem *piece) {
     LG_TRY(lg_run_route(s->ctx, &s->inner, &staged));
     if (copies_d)
         return lg_copy_matrices(s->ctx, (lg_matrices){&piece->d, piece->m, piece->n, panel.count, panel.dtype}, panel);
-    return s->how->finish ? LG_LAUNCH(lg_launch_finish, piece, &staged.d, s->ctx->stream) : LINALG_OK;
+    return s->how.finish ? LG_LAUNCH(lg_launch_finish, piece, &staged.d, s->ctx->stream) : LINALG_OK;
 }
 
 linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_problem *problem) {
-    stager s = {.how = how,
+    stager s = {.how = *how,
                 .problem = problem,
                 .ctx = ctx,
                 .inner = lg_plan_in_variant(ctx->backend->routes, problem->variant >> LG_STAGING_FREE_BITS)};

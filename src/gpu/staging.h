@@ -9,8 +9,9 @@ typedef struct {
     bool stage[2]; /* A and B */
     /* D goes through a panel of its own dtype, or for `finish` of the sums' dtype, with the epilogue as a pass. */
     bool stage_d, finish;
-    int64_t m_multiple, k_multiple; /* panels are padded with zeros to these */
+    int64_t m_multiple, n_multiple, k_multiple; /* panels are padded with zeros to these */
     int64_t inner_scratch;
+    bool calls_cublas;
     bool (*inner)(const lg_route *route);
 } lg_staging;
 

@@ -1,36 +1,20 @@
 #include "gpu/tensor_map.h"
 
 #include "core/error.h"
+#include "gpu/driver.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <string.h>
-
-/* cuTensorMapEncodeTiled and its enums. The driver is already loaded; linking it would make every process need it. */
+/* The enums of cuTensorMapEncodeTiled. */
 enum { TYPE_UINT8 = 0, TYPE_UINT16 = 1, SWIZZLE_64B = 2, SWIZZLE_128B = 3, PROMOTE_TO_256B = 3 };
-static int (*encode)(lg_tensor_map *map, int type, uint32_t rank, void *data, const uint64_t *extents,
-                     const uint64_t *strides, const uint32_t *box, const uint32_t *element_strides, int interleave,
-                     int swizzle, int l2_promotion, int fill);
-
-static void find_encoder(void) {
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
-    void *address = driver ? dlsym(driver, "cuTensorMapEncodeTiled") : NULL;
-    memcpy(&encode, &address, sizeof address);
-}
 
 linalg_status lg_encode_tensor_map(const lg_map_request *request, lg_tensor_map *map) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_encoder);
-    if (!encode)
-        return LG_FAIL(LINALG_UNSUPPORTED, "the driver has no cuTensorMapEncodeTiled");
     const lg_map_request *r = request;
     const uint64_t extents[] = {(uint64_t)r->extent[0], (uint64_t)r->extent[1], (uint64_t)r->extent[2]};
     const uint64_t strides[] = {(uint64_t)(r->extent[1] > 1 ? r->line_stride : LG_CHUNK),
                                 (uint64_t)(r->extent[2] > 1 ? r->matrix_stride : LG_CHUNK)};
-    const int status =
-        encode(map, r->element_bytes == 1 ? TYPE_UINT8 : TYPE_UINT16, 3, r->data, extents, strides,
-               (const uint32_t[]){(uint32_t)r->box[0], (uint32_t)r->box[1], 1}, (const uint32_t[]){1, 1, 1}, 0,
-               r->box[0] * r->element_bytes == LG_WGMMA_STEP_BYTES ? SWIZZLE_128B : SWIZZLE_64B, PROMOTE_TO_256B, 0);
+    const int status = lg_process_driver()->encode_tensor_map(
+        map, r->element_bytes == 1 ? TYPE_UINT8 : TYPE_UINT16, 3, r->data, extents, strides,
+        (const uint32_t[]){(uint32_t)r->box[0], (uint32_t)r->box[1], 1}, (const uint32_t[]){1, 1, 1}, 0,
+        r->box[0] * r->element_bytes == LG_WGMMA_STEP_BYTES ? SWIZZLE_128B : SWIZZLE_64B, PROMOTE_TO_256B, 0);
     return status == 0 ? LINALG_OK
                        : LG_FAIL(LINALG_UNSUPPORTED, "cuTensorMapEncodeTiled failed with status %d", status);
 }

@@ -3,6 +3,9 @@
 #include "core/arithmetic.h"
 #include "gpu/vendor/cublas_abi.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* cuBLAS's own version stands in for the toolkit's. The two agree at each threshold here. */
 static const struct {
     lg_ability ability;
@@ -34,6 +37,11 @@ unsigned lg_abilities(int cuda_version, int architecture) {
         if (cuda_version >= known[i].cuda_version && architecture >= known[i].architecture)
             abilities |= known[i].ability;
     return abilities;
+}
+
+unsigned lg_overrides_in_environment(void) {
+    const char *emulates = getenv("CUBLAS_EMULATE_DOUBLE_PRECISION"); /* as cuBLAS reads it */
+    return emulates && strcmp(emulates, "0") != 0 ? LG_FP64_EMULATION_IS_ON : 0;
 }
 
 static int first_of(unsigned abilities) {

@@ -22,8 +22,12 @@ typedef enum {
     LG_LAST_CUBLAS_ABILITY = LG_INT8,
     LG_HOPPER_KERNELS = 1 << 12, /* ours, where they were built */
     LG_CUSOLVER = 1 << 13,
-    LG_SYEV_BATCHED = 1 << 14
+    LG_SYEV_BATCHED = 1 << 14,
+    LG_FP64_EMULATION_IS_ON = 1 << 15 /* by the environment, for every cuBLAS call that is not pedantic */
 } lg_ability;
+
+/* Of the last kind. */
+unsigned lg_overrides_in_environment(void);
 
 /* What this version of CUDA offers on a GPU of this architecture. */
 unsigned lg_abilities(int cuda_version, int architecture);

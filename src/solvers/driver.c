@@ -63,15 +63,23 @@ static block workable(driver *d, block x, ways allowed) {
 }
 
 static lg_transfer transfer_of(const driver *d, block to, block from, lg_band band, lg_rest rest) {
-    return (lg_transfer){to.matrix,  from.matrix, to.dtype, from.dtype, to.rows,
-                         to.columns, to.count,    band,     rest,       .to_unit = lg_is(d->p, LG_ORTHOGONAL)};
+    return (lg_transfer){to.matrix,
+                         from.matrix,
+                         to.dtype,
+                         from.dtype,
+                         to.rows,
+                         to.columns,
+                         to.count,
+                         band,
+                         rest,
+                         .to_middle = lg_is(d->p, LG_ORTHOGONAL),
+                         .of_doubles = d->p->input == LINALG_F64};
 }
 
 static void transfer(driver *d, block to, block from, lg_band band, lg_rest rest, lg_health health, int power) {
     lg_transfer t = transfer_of(d, to, from, band, rest);
     t.health = health;
     t.power = power;
-    t.dithers = power > 0 && d->p->op == LINALG_SYEVD && d->engine.needs_dither;
     const bool idle = lg_stays(&t, 1) && !health.largest && !health.failed;
     if (!idle && t.rows > 0 && t.columns > 0)
         ACT(d, transfer, &t);
@@ -179,14 +187,24 @@ static lg_matrix source_like(driver *d, block x) {
     return readable(d, callers(d, LG_B, x.rows, x.columns), way, LG_WHOLE, true).matrix;
 }
 
+/* For an engine that may have to solve again. It comes before x takes B's place. */
+static lg_matrix kept_source(driver *d) {
+    if (!d->engine.solves_keep_source || !lg_has(d->p, LG_B))
+        return (lg_matrix){0};
+    const block b = callers(d, LG_B, d->p->n, d->p->k);
+    return (b.dtype == d->dtype && b.matrix.data != d->p->d.data ? b : readable(d, b, EITHER_WAY, LG_WHOLE, true))
+        .matrix;
+}
+
 static void drive_triangular(driver *d, block a) {
     const lg_problem *p = d->p;
     a = readable(d, a, EITHER_WAY, p->triangle.upper ? LG_UPPER : LG_LOWER, false);
     const bool reads_b =
         p->op == LINALG_TRMM && d->engine.trmm_takes_source && (p->input == d->dtype || !d->engine.any_strides);
+    const lg_matrix kept = p->op == LINALG_TRSM ? kept_source(d) : (lg_matrix){0};
     const block x = reads_b ? workable(d, output_of_sides(d), EITHER_WAY) : right_hand_sides(d, EITHER_WAY);
     lg_step step = step_with(d, p->op == LINALG_TRMM ? LG_TRMM : LG_TRSM, a.matrix, x, p->triangle);
-    step.u = !reads_b ? x.matrix : d->engine.any_strides ? p->b : source_like(d, x);
+    step.u = kept.data ? kept : !reads_b ? x.matrix : d->engine.any_strides ? p->b : source_like(d, x);
     step.alpha = p->alpha;
     take_step(d, step);
     copy(d, output_of_sides(d), x, LG_WHOLE);
@@ -216,6 +234,19 @@ static void drive_cholesky(driver *d, block a) {
     p->op == LINALG_POTRS ? give_out(d, out, x, LG_WHOLE, 0) : give_out_symmetric(d, out, x);
 }
 
+static void factor_lu(driver *d, block x) {
+    lg_column_scaling scaling = {x.matrix, x.dtype, d->p->m, d->p->n, x.count};
+    const bool scales = d->engine.inverts_pivots && lg_rank(d->p) > 0;
+    if (scales) {
+        scaling.scales = carve(d, x.count * d->p->n * (int64_t)sizeof(double));
+        ACT(d, scale_columns, &scaling);
+    }
+    take_step(d, step_on(d, LG_GETRF, x));
+    scaling.undoes = true;
+    if (scales)
+        ACT(d, scale_columns, &scaling);
+}
+
 static void drive_lu(driver *d, block a) {
     const lg_problem *p = d->p;
     const bool inverts_in_place = lg_is(p, LG_INVERSES) && d->engine.has_getri;
@@ -231,7 +262,7 @@ static void drive_lu(driver *d, block a) {
         take_in(d, x, a, LG_WHOLE, power);
     }
     if (!lg_is(p, LG_FROM_LU))
-        take_step(d, step_on(d, LG_GETRF, x));
+        factor_lu(d, x);
     judge(d, x.matrix);
     if (lg_is(p, LG_DETERMINANTS))
         return;
@@ -239,8 +270,11 @@ static void drive_lu(driver *d, block a) {
         take_step(d, step_on(d, LG_GETRI, x));
     } else if (p->op != LINALG_GETRF) {
         const lg_matrix factors = x.matrix;
+        const lg_matrix kept = kept_source(d);
         x = right_hand_sides(d, BY_COLUMNS);
-        take_step(d, step_with(d, LG_GETRS, factors, x, p->triangle));
+        lg_step step = step_with(d, LG_GETRS, factors, x, p->triangle);
+        step.u = kept;
+        take_step(d, step);
     }
     give_out(d, out, x, LG_WHOLE, power);
 }
@@ -284,20 +318,18 @@ static void multiply(driver *d, block x, double alpha, lg_matrix left, block rig
 static block decompose_square(driver *d, block x, block squares, bool vectors) {
     const block square = scratch_in(d, LINALG_F64, callers(d, LG_SECOND, x.columns, x.columns), BY_COLUMNS);
     multiply(d, square, -1, lg_transposed(x.matrix), x, 0);
-    lg_transfer dithering = transfer_of(d, square, square, LG_LOWER, LG_LEAVE);
-    dithering.health = d->health;
-    dithering.dithers = d->engine.needs_dither;
-    ACT(d, transfer, &dithering);
     lg_step step = step_on(d, LG_SYEVD, square);
     step.m = step.n;
+    step.a = x.matrix; /* for an engine that reviews its method */
+    step.k = x.rows;
     step.values = squares.matrix.data;
     step.vectors = vectors;
     take_step(d, step);
     return square;
 }
 
-/* Double has over twice float's digits, so the roots of the eigenvalues of x^T x are within float's roundoff of the
-   largest. `v` may be absent. */
+/* Double has over twice float's digits, so the roots of the eigenvalues of x^T x are as good as float needs,
+   unless x is badly conditioned. `v` may be absent. */
 static void find_right_vectors(driver *d, block x, block values, block v) {
     const block wide = scratch_in(d, LINALG_F64, x, BY_COLUMNS);
     const block squares = scratch_in(d, LINALG_F64, values, BY_COLUMNS);
@@ -331,33 +363,44 @@ static void polish(driver *d, block to, block from, block square) {
     multiply(d, to, -0.5, from.matrix, square, 1.5);
 }
 
-/* In double the eigenvectors are only a start. They leave the columns of x so nearly orthogonal that Jacobi's method
-   needs few sweeps. Both methods lose some orthogonality, which polishing restores. cuSOLVER gains nothing from the
-   start on a square matrix, so x gets a row of zeros. */
-static void rotate_from_square(driver *d, lg_step step, block x, block values, block u, block v) {
+/* The eigenvectors of x^T x leave the columns of x so nearly orthogonal that Jacobi's method needs few sweeps. cuSOLVER
+   gains nothing from that on a square matrix, so the result gets a row of zeros. `start` receives them. */
+static block turned_by_eigenvectors(driver *d, block x, block values, block start, block spare) {
     const block square = decompose_square(d, x, values, true);
-    const block start = scratch_like(d, square, BY_COLUMNS);
-    const block rest = scratch_like(d, square, BY_COLUMNS);
     block taller = x;
     taller.rows++;
-    block turned = scratch_like(d, taller, BY_COLUMNS);
-    block left = scratch_like(d, taller, BY_COLUMNS);
-    copy(d, turned, (block){.dtype = x.dtype}, LG_NOTHING);
-    turned.rows = left.rows = x.rows;
-    polish(d, start, square, rest);
+    taller = scratch_like(d, taller, BY_COLUMNS);
+    copy(d, taller, (block){.dtype = x.dtype}, LG_NOTHING);
+    polish(d, start, square, spare);
+    block turned = taller;
+    turned.rows = x.rows;
     multiply(d, turned, 1, x.matrix, start, 0);
+    return taller;
+}
+
+/* Both methods lose some orthogonality, which polishing restores. */
+static void rotate(driver *d, lg_step step, block x, block values, block u, block v) {
+    const bool starts = d->engine.svd_method == LG_SVD_BY_GRAM_AND_JACOBI;
+    const block like_v = callers(d, LG_SECOND, x.columns, x.columns);
+    const block start = scratch_like(d, like_v, BY_COLUMNS);
+    const block rotations = scratch_like(d, like_v, BY_COLUMNS);
+    const block turned = starts ? turned_by_eigenvectors(d, x, values, start, rotations) : x;
+    block left = scratch_like(d, turned, BY_COLUMNS);
     step.kind = LG_GESVDJ;
-    step.m = taller.rows;
+    step.m = turned.rows;
     step.x = turned.matrix;
     step.u = left.matrix;
-    step.v = rest.matrix;
+    step.v = rotations.matrix;
     take_step(d, step);
     if (!step.vectors)
         return;
-    multiply(d, square, 1, start.matrix, rest, 0);
+    block right = start; /* in the memory of x, which is done with */
+    right.matrix.data = x.matrix.data;
+    starts ? multiply(d, right, 1, start.matrix, rotations, 0) : copy(d, right, rotations, LG_WHOLE);
+    left.rows = x.rows;
     polish(d, u, left, start);
-    polish(d, rest, square, start);
-    copy(d, v, rest, LG_WHOLE);
+    polish(d, rotations, right, start);
+    copy(d, v, rotations, LG_WHOLE);
 }
 
 static void drive_spectrum(driver *d, block a) {
@@ -371,28 +414,31 @@ static void drive_spectrum(driver *d, block a) {
     const block values = values_of(d);
     inspect(d, a, singular ? LG_WHOLE : LG_LOWER);
     take_in(d, x, a, singular ? LG_WHOLE : LG_LOWER, 1);
-    const bool by_squaring = singular && d->engine.svd_by_squaring;
+    const lg_svd_method method = singular ? d->engine.svd_method : LG_SVD_BY_GESVD;
+    if (!singular && d->engine.needs_swaps)
+        d->pivots = carve(d, x.count * (p->n + 1) * (int64_t)sizeof(int32_t));
     lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
     step.u = u.matrix;
     step.v = v.matrix;
     step.values = values.matrix.data;
     step.vectors = vectors;
-    if (!by_squaring)
+    if (method == LG_SVD_BY_GESVD)
         take_step(d, step);
-    else if (d->dtype == LINALG_F32)
+    else if (method == LG_SVD_BY_GRAM)
         find_right_vectors(d, x, values, v);
     else
-        rotate_from_square(d, step, x, values, u, v);
+        rotate(d, step, x, values, u, v);
     judge(d, (lg_matrix){0});
     give_out(d, callers(d, LG_VALUES, p->n, 1), values, LG_WHOLE, -1);
     if (!vectors)
         return;
-    if (by_squaring && d->dtype == LINALG_F32)
+    if (method == LG_SVD_BY_GRAM)
         find_left_vectors(d, x, v, u);
     const block *leader = singular && !p->triangle.transpose ? &v : &u;
     const block *follower = leader == &u ? &v : &u;
     ACT(d, sign,
-        &(lg_signing){leader->matrix, follower->matrix, d->dtype, leader->rows, follower->rows, p->n, x.count});
+        &(lg_signing){leader->matrix, follower->matrix, d->dtype, leader->rows, follower->rows, p->n, x.count,
+                      p->input != LINALG_F64});
     give_out(d, outs[0], u, LG_WHOLE, 0);
     if (singular)
         give_out(d, outs[1], v, LG_WHOLE, 0);
@@ -402,7 +448,7 @@ static void drive(driver *d) {
     const lg_problem *p = d->p;
     const bool shares_a = (lg_has(p, LG_B) || p->op == LINALG_SYRK) && p->a.batch_strides[0] == 0 &&
                           lg_matrix_in(p, LG_PIVOTS)->batch_strides[0] == 0;
-    d->dtype = lg_compute_dtype(p->input);
+    d->dtype = d->engine.in_double ? LINALG_F64 : lg_compute_dtype(p->input);
     d->count = p->batch.shape[0];
     d->factors = shares_a ? 1 : d->count;
     d->health.step = !shares_a;
@@ -460,9 +506,14 @@ static linalg_status note_signing(void *state, const lg_signing *s) {
                      s->dtype);
 }
 
+static linalg_status note_scaling(void *state, const lg_column_scaling *s) {
+    return note_pass(state, (s->undoes ? 2 : (double)s->rows) * (double)s->columns * (double)s->count, s->dtype);
+}
+
 lg_rehearsal lg_rehearse(const lg_problem *problem, lg_engine engine, linalg_status (*step)(void *, const lg_step *),
                          void *state) {
-    static const lg_actions notes = {note_step, note_transfer, note_transfer, note_judgement, note_signing};
+    static const lg_actions notes = {note_step,      note_transfer, note_transfer,
+                                     note_judgement, note_signing,  note_scaling};
     rehearser r = {{0}, step, state};
     driver d = {problem, engine, &notes, &r, LG_NOWHERE};
     drive(&d);

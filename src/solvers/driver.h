@@ -6,7 +6,7 @@
 #include "solvers/passes.h"
 
 typedef enum {
-    LG_MULTIPLY, /* x = alpha * a * u + beta * x, for the whole batch; only with `svd_by_squaring` */
+    LG_MULTIPLY, /* x = alpha * a * u + beta * x, for the whole batch; only for an SVD */
     LG_SYRK,     /* x = alpha * a * a^T + beta * x, in the lower triangle at least */
     LG_TRMM,     /* x = alpha * a * x */
     LG_TRSM,     /* x = alpha * a^-1 * x */
@@ -19,7 +19,7 @@ typedef enum {
     LG_ORGQR,
     LG_SYEVD,
     LG_GESVD, /* into u and v, which is row-major */
-    LG_GESVDJ /* by Jacobi's method, with a column-major v; only with `svd_by_squaring` */
+    LG_GESVDJ /* by Jacobi's method, with a column-major v */
 } lg_step_kind;
 
 /* In float or double. Sizes are as in lg_problem. The arrays of values, pivots and reports are dense. */
@@ -43,17 +43,28 @@ typedef struct {
     linalg_status (*inspect)(void *state, const lg_transfer *source); /* finds `health.largest` */
     linalg_status (*judge)(void *state, const lg_judgement *judgement);
     linalg_status (*sign)(void *state, const lg_signing *signing);
+    linalg_status (*scale_columns)(void *state, const lg_column_scaling *scaling);
 } lg_actions;
+
+typedef enum {
+    LG_SVD_BY_GESVD,
+    LG_SVD_BY_GRAM,            /* of floats, from the eigenvectors of A^T A in double */
+    LG_SVD_BY_GRAM_AND_JACOBI, /* in double, where those are only a start */
+    LG_SVD_BY_JACOBI           /* in double */
+} lg_svd_method;
 
 /* Steps get column-major matrices, except that syrk, trmm and trsm also take row-major ones. */
 typedef struct {
     bool any_strides;
     bool row_major_potrf; /* and potri */
     bool has_potri, has_getri;
-    bool trmm_takes_source; /* in `u`, so that B need not be copied to x first */
-    bool needs_dither;      /* for syevd */
-    bool svd_by_squaring;   /* from the eigenvectors of A^T A in double */
-    bool reports;           /* its steps write LAPACK's info */
+    bool inverts_pivots;     /* so that its LU needs lg_column_scaling */
+    bool trmm_takes_source;  /* in `u`, so that B need not be copied to x first */
+    bool solves_keep_source; /* the same, though x holds B too */
+    bool needs_swaps;        /* for syevd: n + 1 integers for each matrix, in `pivots` */
+    bool in_double;          /* whatever the dtype */
+    lg_svd_method svd_method;
+    bool reports; /* its steps write LAPACK's info */
 } lg_engine;
 
 /* For a canonical problem with one batch axis. `memory` is as large as a rehearsal says. Any failure is a device error,
@@ -84,6 +95,9 @@ static inline lg_problem lg_first_matrices(const lg_problem *problem, int64_t co
 
 /* Matrix `index` of a step's batch. */
 lg_step lg_step_at(const lg_step *step, int64_t index);
+
+/* Of a trmm, trsm or getrs step, whose B is in `source`. */
+lg_triangular_system lg_system_of(const lg_step *step, lg_matrix source);
 
 /* A step's matrix for column-major BLAS. */
 typedef struct {

@@ -87,7 +87,7 @@ LG_INLINE void lg_put_determinant(const lg_problem *p, int64_t matrix, lg_determ
 
 /* The reals that the vectors of team_spectra.h take. */
 LG_INLINE int64_t lg_team_vectors(int64_t m, int64_t n) {
-    return 5 * n + 1 + lg_max(m, n);
+    return 6 * n + 1 + lg_max(m, n);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define LG_PASSES_H
 
 #include "solvers/outcome.h"
+#include "solvers/plain_triangular.h"
 
 /* The elements whose column less their row is within these bounds. */
 typedef struct {
@@ -44,16 +45,19 @@ typedef struct {
     lg_rest rest;
     lg_health health; /* a failed matrix becomes NaN; before that is known, one with Inf or NaN becomes the identity */
     int power;        /* of the matrix's scale, by which the band is multiplied: -1, 0 or 1 */
-    bool to_unit;     /* the scale takes the largest element near 1, and not only away from the ends of the range */
-    bool dithers;     /* by lg_dither(); only on a GPU */
-    bool roots;       /* x becomes the root of -x, or else zero; only on a GPU */
+    bool to_middle;   /* as lg_scale_of() takes them */
+    bool of_doubles;
+    bool roots; /* x becomes the root of -x; only on a GPU */
 } lg_transfer;
 
-LG_INLINE double lg_scale_of(double largest, bool to_unit, bool in_double) {
-    if (!to_unit)
+/* An orthogonal reduction wants the largest element well above 1, where its squares are still safe and those of small
+   elements do not underflow. Elimination only keeps away from the ends of the range. */
+LG_INLINE double lg_scale_of(double largest, bool to_middle, bool in_double) {
+    if (!to_middle)
         return lg_scale_for_elimination(largest, in_double);
     const int most = in_double ? DBL_MAX_EXP - 2 : FLT_MAX_EXP - 2;
-    return largest > 0 && largest <= DBL_MAX ? ldexp(1.0, (int)lg_max(lg_min(-ilogb(largest), most), -most)) : 1;
+    return largest > 0 && largest <= DBL_MAX ? ldexp(1.0, (int)lg_min((in_double ? 200 : 32) - ilogb(largest), most))
+                                             : 1;
 }
 
 /* One matrix's part of a transfer. */
@@ -61,15 +65,14 @@ typedef struct {
     lg_band band;
     lg_rest rest;
     double factor, zero;
-    bool dithers;
 } lg_treatment;
 
 LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
     const int64_t entry = matrix * t->health.step;
     const double largest = t->health.largest ? t->health.largest[entry] : 1;
     const bool failed = t->health.failed && t->health.failed[entry];
-    const double scale = t->power != 0 ? lg_scale_of(largest, t->to_unit, t->to_dtype == LINALG_F64) : 1;
-    lg_treatment found = {t->band, t->rest, t->power < 0 ? 1 / scale : scale, 0, t->dithers && largest > 0};
+    const double scale = t->power != 0 ? lg_scale_of(largest, t->to_middle, t->of_doubles) : 1;
+    lg_treatment found = {t->band, t->rest, t->power < 0 ? 1 / scale : scale, 0};
     if (failed || !(largest <= DBL_MAX)) {
         found.band.lowest = 1;
         found.band.highest = 0;
@@ -79,18 +82,9 @@ LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
     return found;
 }
 
-/* cuSOLVER's eigenvectors lose their orthogonality if a column's squares underflow on the way to tridiagonal form, as
-   they do for graded matrices and for those of low rank. Noise in the last bit rules that out. It depends only on the
-   element's place. The matrix's largest element is near 1. */
-LG_INLINE double lg_dither(double value, int64_t row, int64_t column, bool in_double) {
-    uint32_t bits = ((uint32_t)row * 0x9e3779b1U ^ (uint32_t)column) * 0x85ebca6bU;
-    bits = (bits ^ bits >> 15) * 0xc2b2ae35U;
-    return value + (fabs(value) + 0x1p-10) * (int32_t)(bits ^ bits >> 13) * (in_double ? 0x1p-83 : 0x1p-54);
-}
-
 /* Whether the band is in its place already. */
 LG_INLINE bool lg_stays(const lg_transfer *t, double factor) {
-    return factor == 1 && !t->dithers && t->to.data == t->from.data && t->to.row_stride == t->from.row_stride &&
+    return factor == 1 && t->to.data == t->from.data && t->to.row_stride == t->from.row_stride &&
            t->to.column_stride == t->from.column_stride;
 }
 
@@ -159,12 +153,34 @@ LG_INLINE void lg_conclude(const lg_judgement *j, int64_t matrix, lg_findings fo
         lg_put_determinant(p, matrix, found.determinant, lg_scale_of(largest, false, p->input == LINALG_F64), failed);
 }
 
+/* A vendor's LU multiplies by the inverse of each pivot, and cuSOLVER's may never end once that has overflowed. Partial
+   pivoting is blind to a column's scale, so the columns are moved away from the ends of the range, and U is moved back.
+ */
+typedef struct {
+    lg_matrix x; /* column-major */
+    linalg_dtype dtype;
+    int64_t rows, columns, count;
+    double *scales; /* of each column */
+    bool undoes;
+} lg_column_scaling;
+
+/* From a column's largest magnitude, and its least other than zero. */
+LG_INLINE double lg_scale_of_column(double largest, double least, bool in_double) {
+    const double highest = (in_double ? DBL_MAX : FLT_MAX) * LG_SHRINK;
+    if (largest > highest)
+        return LG_SHRINK;
+    if (!(largest > 0 && least < (in_double ? DBL_MIN : FLT_MIN) * LG_GROW))
+        return 1;
+    return fmin(LG_GROW, ldexp(1.0, (int)lg_min(ilogb(highest) - ilogb(largest), FLT_MAX_EXP)));
+}
+
 /* Makes the first element of the greatest magnitude positive in each column of `leader`. The same column of `follower`,
    which may have no rows, changes sign with it. */
 typedef struct {
     lg_matrix leader, follower;
     linalg_dtype dtype;
     int64_t leader_rows, follower_rows, columns, count;
+    bool as_floats; /* the magnitudes are compared as they will be once rounded */
 } lg_signing;
 
 #endif

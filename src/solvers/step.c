@@ -22,6 +22,14 @@ lg_step lg_step_at(const lg_step *step, int64_t index) {
     return one;
 }
 
+lg_triangular_system lg_system_of(const lg_step *step, lg_matrix source) {
+    const lg_step *s = step;
+    return (lg_triangular_system){
+        s->a,           source,   s->x,     s->dtype,    s->n,
+        s->k,           s->count, s->alpha, s->triangle, s->kind == LG_GETRS ? s->pivots : NULL,
+        s->pivots_apart};
+}
+
 lg_blas_operand lg_blas_operand_of(const lg_matrix *matrix, int64_t rows, int64_t columns) {
     const lg_blas_matrix form = lg_as_blas_matrix(matrix, rows, columns);
     return (lg_blas_operand){form.transposed, (int)lg_max(form.leading, 1)};

@@ -23,12 +23,22 @@ TEAM_FUNCTION rotation rotation_for(real f, real g) {
 typedef struct {
     real *d, *e;
     int last, sweeps; /* so far, at this place */
-    real tolerance, outcome;
+    real floor;       /* under which any element is negligible */
+    real ceiling;     /* to which the floor may rise, if the sweeps will not converge */
+    real least;       /* on the diagonal of the last block of a bidiagonal matrix, after the sweep before */
+    real outcome;
     mask live;
 } band;
 
-TEAM_FUNCTION mask couples(const band *b, real element) {
-    return b->live & (magnitude(element) > b->tolerance);
+/* Relative to its neighbours on the diagonal, so that small values keep their digits. With less `slack` than 1, a shift
+   could not tell close values apart. */
+TEAM_FUNCTION mask counts(const band *b, real element, real before, real after, real slack) {
+    const real tolerance = slack * splat(IN_DOUBLE ? DBL_EPSILON * DBL_EPSILON : FLT_EPSILON * FLT_EPSILON);
+    return element * element > magnitude(before * after) * tolerance + b->floor * b->floor;
+}
+
+TEAM_FUNCTION mask couples(const band *b, real element, real before, real after) {
+    return b->live & counts(b, element, before, after, splat(1));
 }
 
 /* With Wilkinson's shift. */
@@ -49,7 +59,7 @@ TEAM_FUNCTION void sweep_tridiagonal(const band *b, real *cosines, real *sines) 
     UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], e[i + 1]};
-        const mask coupled = couples(b, given);
+        const mask coupled = couples(b, given, here, next);
         const real beside = pick(coupled, given, splat(0));
         const real kept = turn.c * beside;
         turn = rotation_for(pivot, turn.s * beside);
@@ -63,7 +73,7 @@ TEAM_FUNCTION void sweep_tridiagonal(const band *b, real *cosines, real *sines) 
         pivot = pick(coupled, turn.c * mixed - kept, next - shift);
         turn.s = pick(coupled, turn.s, splat(1));
         joined = coupled;
-        above = given;
+        above = pick(b->live, splat(0), given);
         here = next;
         next = upcoming[0];
         given = upcoming[1];
@@ -72,57 +82,67 @@ TEAM_FUNCTION void sweep_tridiagonal(const band *b, real *cosines, real *sines) 
     e[b->last - 1] = pick(joined, pivot, above);
 }
 
-/* A zero on the diagonal would stop the sweep, so there it becomes the smallest number that counts. */
-TEAM_FUNCTION real not_negligible(const band *b, real diagonal, mask coupled) {
-    return pick(coupled & (magnitude(diagonal) < b->tolerance), b->tolerance, diagonal);
-}
-
-/* Golub and Kahan's, shifted by the smaller singular value of the last 2 x 2 block. */
-TEAM_FUNCTION void sweep_bidiagonal(const band *b, real *turns, int n) {
+/* Golub and Kahan's, shifted by the smaller singular value of the last 2 x 2 block. A block whose first element would
+   swamp the shift, or whose least would be swamped by it, takes Demmel and Kahan's sweep with no shift. That subtracts
+   nothing, and brings a zero to the end at once. */
+TEAM_FUNCTION void sweep_bidiagonal(band *b, real *turns, int n) {
     real *d = b->d;
     real *e = b->e;
+    const real swamped = splat(IN_DOUBLE ? 0x1p-26 : 0x1p-12);
     const real corner = pick(b->live, e[b->last - 1], splat(1));
     const real x = magnitude(d[b->last - 1]);
     const real y = magnitude(d[b->last]);
-    const real shift =
+    const real smaller =
         splat(2) * x * y / (root((x + y) * (x + y) + corner * corner) + root((x - y) * (x - y) + corner * corner));
+    const real shift = pick(b->least < smaller * swamped, splat(0), smaller);
     real here = d[0];
+    real start = here; /* the same element as the sweep found it */
     real next = d[1];
     real given = e[0];
-    mask coupled = couples(b, given);
+    mask coupled = couples(b, given, start, next);
     real beside = pick(coupled, given, splat(0));
     real f = splat(0);
     real g = splat(0);
+    real owed = splat(0); /* a factor that f and g lack */
     real above = splat(0);
+    real blocks_shift = splat(0);
+    real least = splat(0);
     mask joined = splat(1) < splat(0);
     UNROLLED_TWICE
     for (int i = 0; i < b->last; i++) {
         const real upcoming[2] = {d[i + 2], i + 1 < b->last ? e[i + 1] : splat(0)};
-        here = pick(joined, here, not_negligible(b, here, coupled));
-        next = not_negligible(b, next, coupled);
-        const rotation right =
-            rotation_for(pick(joined, f, (here - shift) * (here + shift)), pick(joined, g, here * beside));
-        e[i - 1] = pick(joined, right.r, above);
-        const real across = right.c * beside - right.s * here;
+        blocks_shift = pick(joined, blocks_shift, pick(shift < magnitude(start) * swamped, splat(0), shift));
+        const mask shifts = blocks_shift > splat(0);
+        const real to_one = inverse_binade(magnitude(start) + blocks_shift);
+        const real first_f = pick(shifts, (start - shift) * ((start + shift) * to_one), start);
+        const real first_g = pick(shifts, start * to_one, splat(1)) * pick(coupled, given, splat(0));
+        const rotation right = rotation_for(pick(joined, f, first_f), pick(joined, g, first_g));
+        e[i - 1] = pick(joined, right.r * owed, above);
+        const real across = pick(shifts, right.c * beside - right.s * here, splat(0));
         const rotation left = rotation_for(right.c * here + right.s * beside, right.s * next);
         d[i] = left.r;
+        least = pick(joined & (least < magnitude(left.r)), least, magnitude(left.r));
         turns[i] = left.c;
         turns[n + i] = left.s;
         turns[2 * n + i] = right.c;
         turns[3 * n + i] = right.s;
-        f = left.c * across + left.s * (right.c * next);
+        const real passed_on = pick(shifts, left.s, splat(1));
+        owed = pick(shifts, splat(1), left.s);
+        f = left.c * across + passed_on * (right.c * next);
         here = left.c * (right.c * next) - left.s * across;
         joined = coupled;
-        above = given;
+        above = pick(b->live, splat(0), given);
+        start = next;
         next = upcoming[0];
         given = upcoming[1];
-        coupled = couples(b, given);
+        coupled = couples(b, given, start, next);
         beside = pick(coupled, given, splat(0));
-        g = left.s * beside;
+        g = passed_on * beside;
         beside *= left.c;
     }
     d[b->last] = here;
-    e[b->last - 1] = pick(joined, f, above);
+    e[b->last - 1] = pick(joined, f * owed, above);
+    b->least = pick(b->live, least, b->least);
 }
 
 /* Rotation i mixes elements i and i + 1. */
@@ -167,23 +187,30 @@ TEAM_FUNCTION void rotate_rows(const team *t, const workspace *s, int rows, int 
    sweeps then converge by the ratio of neighbouring values, which nears 1 as the band grows. */
 TEAM_FUNCTION void settle(band *b) {
     for (; b->last > 0; b->last--, b->sweeps = 0) {
+        const int most_sweeps = MOST_SWEEPS_EACH + MORE_SWEEPS_A_ROW * b->last;
+        /* Where the band spans the whole range of the dtype, a sweep's bulge may underflow on its way. */
+        if (2 * b->sweeps > most_sweeps)
+            b->floor = pick(b->live & (b->floor < b->ceiling), b->floor * splat(IN_DOUBLE ? 0x1p32 : 0x1p4), b->floor);
         /* Between equal values the shift's own rounding can hold an element just above the tolerance. */
-        const int leniency = 1 + 7 * (b->sweeps > PATIENT_SWEEPS);
-        b->live = magnitude(b->e[b->last - 1]) > b->tolerance * splat(leniency);
-        if (any_lane(b->live) && ++b->sweeps <= MOST_SWEEPS_EACH + MORE_SWEEPS_A_ROW * b->last)
+        const real slack = splat(b->sweeps > PATIENT_SWEEPS ? 64 : 1);
+        b->live = counts(b, b->e[b->last - 1], b->d[b->last - 1], b->d[b->last], slack);
+        if (any_lane(b->live) && ++b->sweeps <= most_sweeps)
             return;
         b->outcome = pick(b->live, splat(NAN), b->outcome);
     }
 }
 
-/* Returns, to the leader, 0 or for a matrix that has not converged NaN. */
+/* Returns, to the leader, 0 or for a matrix that has not converged NaN. The ceiling is a roundoff of what normalize()
+   makes the largest element, less the floor's last step. */
 TEAM_FUNCTION real converge(const team *t, const workspace *s, bool singular, bool vectors) {
-    band b = {s->diagonal, s->beside, t->rank == 0 ? s->n - 1 : 0, 0, splat(0), splat(0)};
-    NOT_UNROLLED
-    for (int i = 0; i < b.last; i++)
-        b.tolerance = larger(b.tolerance, larger(magnitude(b.e[i]), larger(magnitude(b.d[i]), magnitude(b.d[i + 1]))));
-    /* With less, a shift could not tell close values apart. */
-    b.tolerance *= splat(IN_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
+    band b = {s->diagonal,
+              s->beside,
+              t->rank == 0 ? s->n - 1 : 0,
+              0,
+              splat(IN_DOUBLE ? 0x1p-480 : 0x1p-55),
+              splat(IN_DOUBLE ? 0x1p316 : 0x1p21),
+              splat(INFINITY),
+              splat(0)};
     NOT_UNROLLED
     for (int turn = 0;; turn ^= 1) {
         real *turns = s->tau + turn * s->spare_turns;
@@ -262,8 +289,10 @@ TEAM_FUNCTION real reduce(const team *t, const workspace *s, linalg_operator op)
     const real factor = normalize(t, s);
     if (op == LINALG_SYEVD)
         tridiagonalize(t, s);
+    else if (op == LINALG_GESVD)
+        bidiagonalize(t, s);
     else
-        reduce_columns(t, s, op == LINALG_GESVD);
+        triangularize(t, s);
     NOT_UNROLLED
     for (int j = t->rank; j < s->n && op != LINALG_QR; j += t->size) {
         s->diagonal[j] = s->a[j * s->pitch + j];
@@ -281,7 +310,11 @@ TEAM_FUNCTION real complete(const team *t, const workspace *s, linalg_operator o
     for (int side = singular; vectors && side >= 0; side--)
         form_q(t, side ? s->right : s->a, side ? s->right_pitch : s->pitch, rank, side ? s->n : s->m,
                side ? lines_at(s->a, 1, s->pitch) : lines_at(s->a, s->pitch, 1), side || op == LINALG_SYEVD,
-               side ? s->right_tau : s->tau, s->v);
+               side ? s->right_tau : s->tau,
+               op == LINALG_QR ? NULL
+               : side          ? s->right_swaps
+                               : s->swaps,
+               s->v);
     if (op == LINALG_QR)
         return splat(0);
     const real outcome = converge(t, s, singular, vectors);
@@ -295,7 +328,8 @@ TEAM_FUNCTION void place_vectors(workspace *s, real *vectors) {
     s->beside = s->diagonal + s->n + 1;
     s->tau = s->beside + s->n;
     s->right_tau = s->tau + s->n;
-    s->w = s->right_tau + s->n;
-    s->v = s->w + s->n;
+    s->w = s->right_swaps = s->right_tau + s->n;
+    s->swaps = s->w + s->n;
+    s->v = s->swaps + s->n;
 }
 // NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

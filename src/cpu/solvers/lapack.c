@@ -2,13 +2,14 @@
 #include "core/error.h"
 #include "cpu/blas_threads.h"
 #include "cpu/cost.h"
+#include "cpu/solvers/grading.h"
 #include "cpu/solvers/lapack_calls.h"
 #include "cpu/solvers/passes.h"
-#include "cpu/threads.h"
 
 #include <stdatomic.h>
 
-static const lg_engine engine = {.row_major_potrf = true, .has_potri = true, .has_getri = true, .reports = true};
+static const lg_engine engine = {
+    .row_major_potrf = true, .has_potri = true, .has_getri = true, .inverts_pivots = true, .reports = true};
 
 typedef struct {
     int64_t matrices; /* at a time */
@@ -35,14 +36,72 @@ static double seconds_alone(const lg_problem *p, const lg_target *target) {
                lg_cpu_arithmetic_seconds(p, target);
 }
 
+static bool is_finite(const lg_lapack_state *lapack, const lg_step *s) {
+    double largest = 0;
+    lapack->kernels->inspect(
+        NULL, &(lg_transfer){s->x, s->x, s->dtype, s->dtype, s->n, s->k, 1, LG_WHOLE, .health = {&largest}});
+    return isfinite(largest);
+}
+
+/* Halves the columns until BLAS can take them, or until one is left. */
+static linalg_status multiply_by_triangle(lg_lapack_state *lapack, lg_step s) {
+    if (is_finite(lapack, &s))
+        return lg_lapack_step(lapack, &s);
+    if (s.k > 1) {
+        lg_step rest = s;
+        s.k /= 2;
+        rest.k -= s.k;
+        rest.x = lg_block_of(s.x, s.dtype, 0, s.k);
+        LG_TRY(multiply_by_triangle(lapack, s));
+        return multiply_by_triangle(lapack, rest);
+    }
+    const lg_triangular_system system = lg_system_of(&s, s.x);
+    for (int64_t done = 0; done < s.n; done++)
+        lg_multiply_by_triangle(&system, 0, s.triangle.upper ? done : s.n - 1 - done, 0);
+    return LINALG_OK;
+}
+
+static linalg_status solve(lg_lapack_state *lapack, lg_step s) {
+    const lg_triangular_system system = lg_system_of(&s, s.x);
+    int64_t normal = 0;
+    while (normal < s.n && !lg_is_subnormal_divisor(&system, 0, normal))
+        normal++;
+    for (int64_t column = 0; normal < s.n && column < s.k; column++)
+        lg_substitute(&system, 0, column);
+    return normal < s.n ? LINALG_OK : lg_lapack_step(lapack, &s);
+}
+
+/* LAPACK's, but for graded matrices and the cases of solvers/plain_triangular.h. */
+static linalg_status take_step(void *lapack, const lg_step *step) {
+    for (int64_t i = 0; i < step->count; i++) {
+        const lg_step one = lg_step_at(step, i);
+        switch (one.kind) {
+        case LG_TRMM: LG_TRY(multiply_by_triangle(lapack, one)); break;
+        case LG_TRSM:
+        case LG_GETRS: LG_TRY(solve(lapack, one)); break;
+        case LG_SYEVD:
+        case LG_GESVD: LG_TRY(lg_find_spectrum(lapack, &one)); break;
+        default: LG_TRY(lg_lapack_step(lapack, &one));
+        }
+    }
+    return LINALG_OK;
+}
+
+static linalg_status measure_step(void *lapack, const lg_step *step) {
+    if (step->kind < LG_SYEVD)
+        return lg_lapack_measure(lapack, step);
+    lg_measure_spectrum(lapack, step);
+    return LINALG_OK;
+}
+
 static void arrange(const lg_problem *p, const lg_target *target, arrangement *a) {
     const bool shares_factor = lg_is(p, LG_OP(SOLVE)) && p->a.batch_strides[0] == 0;
-    *a = (arrangement){
-        .matrices = shares_factor ? lg_matrices_within(p, engine, p->scratch_cap) : 1,
-        .lapack = {&lg_linked_lapack},
-        .actions = {lg_lapack_step, target->cpu->transfer, target->cpu->inspect, lg_cpu_judge, lg_cpu_sign}};
+    *a = (arrangement){.matrices = shares_factor ? lg_matrices_within(p, engine, p->scratch_cap) : 1,
+                       .lapack = {&lg_linked_lapack, .kernels = target->cpu},
+                       .actions = {take_step, target->cpu->transfer, target->cpu->inspect, lg_cpu_judge, lg_cpu_sign,
+                                   target->cpu->scale_columns}};
     const lg_problem first = lg_first_matrices(p, a->matrices);
-    a->our_bytes = lg_rehearse(&first, engine, lg_lapack_measure, &a->lapack).bytes;
+    a->our_bytes = lg_rehearse(&first, engine, measure_step, &a->lapack).bytes;
     const double alone = seconds_alone(p, target);
     const int64_t pieces = lg_ceil_div(lg_batch_count(&p->batch), a->matrices);
     a->threads = (int)lg_min(lg_min(lg_threads_for(alone, target), pieces), p->scratch_cap / lg_max(a->our_bytes, 1));
@@ -75,12 +134,10 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
     /* OpenBLAS wakes its threads for some solves however small they are. */
     const double each = a.seconds / (double)lg_batch_count(&p->batch);
     const bool small = ctx->target.threads > 1 && lg_threads_for(each, &ctx->target) == 1;
-    const int cap = a.threads > 1 || small ? 1 : ctx->max_threads;
-    lg_cap_blas_threads(cap);
-    const linalg_status status =
-        lg_share_pieces(ctx, p, lg_matrices_at_a_time(p, a.matrices), a.threads,
-                        a.our_bytes + lg_scratch_size(a.lapack.workspace_bytes + 1), solve_piece, &a);
-    lg_restore_blas_threads(cap);
+    const lg_shared_work work = {p,           lg_matrices_at_a_time(p, a.matrices),
+                                 a.threads,   a.our_bytes + lg_scratch_size(a.lapack.workspace_bytes + 1),
+                                 solve_piece, &a};
+    const linalg_status status = lg_share_blas_pieces(ctx, &work, !small);
     return a.failed ? LG_FAIL(LINALG_DEVICE_ERROR, "LAPACK refused a call") : status;
 }
 

@@ -12,6 +12,8 @@
 #include <mkl_lapacke.h>
 #endif
 
+_Static_assert(sizeof(lapack_int) == 4, "linalg needs a LAPACK with 32-bit integers (LP64)");
+
 // clang-format off
 #define LG_LAPACK_ROUTINES(BLAS, LAPACK, p) \
     BLAS(p, syrk) BLAS(p, trmm) BLAS(p, trsm) LAPACK(p, potrf) LAPACK(p, potri) LAPACK(p, getrf) LAPACK(p, getri) \
@@ -32,6 +34,7 @@ typedef struct {
     const lg_lapack *library;
     char *workspace;
     int64_t workspace_bytes;
+    const struct lg_cpu_kernels *kernels; /* for the passes around a step */
 } lg_lapack_state;
 
 /* Each takes an lg_lapack_state. The first only raises `workspace_bytes` to what the step needs. */

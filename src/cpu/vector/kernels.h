@@ -25,5 +25,7 @@ lg_cpu_kernel KERNEL(few_rows, floats), KERNEL(few_rows, doubles), KERNEL(few_ro
 lg_cpu_kernel KERNEL(lanes, floats), KERNEL(lanes, doubles);
 lg_cpu_kernel KERNEL(tiny, floats), KERNEL(tiny, doubles);
 lg_cpu_pass KERNEL(transfer, floats), KERNEL(transfer, doubles), KERNEL(inspect, floats), KERNEL(inspect, doubles);
+void KERNEL(scale_columns, floats)(const lg_column_scaling *scaling);
+void KERNEL(scale_columns, doubles)(const lg_column_scaling *scaling);
 
 #endif

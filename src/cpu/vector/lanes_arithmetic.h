@@ -57,6 +57,21 @@ SPECIALIZED real binade(real x) {
     return (real)((mask)x & (mask)splat(INFINITY));
 }
 
+/* Its inverse, below the top binade. */
+SPECIALIZED real inverse_binade(real x) {
+    return (real)((mask)splat(IN_DOUBLE ? 0x1p1023 : 0x1p127) - (mask)binade(x));
+}
+
+/* Keeps the compiler from fusing a product into the addition that takes it. */
+SPECIALIZED real rounded(real product) {
+#ifdef X86
+    __asm__("" : "+v"(product));
+#elif defined __aarch64__
+    __asm__("" : "+w"(product));
+#endif
+    return product;
+}
+
 SPECIALIZED real root(real x) {
 #ifdef X86
     return X86_REAL(sqrt)(x);
@@ -102,6 +117,20 @@ typedef struct {
 SPECIALIZED share share_of(const team *t, bool contiguous, int count, int length) {
     (void)t, (void)contiguous, (void)count;
     return (share){0, 0, 1, length};
+}
+
+/* Line 0 changes places with each lane's line `other`. */
+static void swap_lines(const team *t, real *first, int apart, int step, int length, real other) {
+    (void)t;
+    for (int lane = 0; lane < LANES; lane++) {
+        const int64_t distance = (int64_t)other[lane] * apart * LANES;
+        unit *x = (unit *)first + lane;
+        for (int i = 0; distance > 0 && i < length; i++, x += (int64_t)step * LANES) {
+            const unit kept = x[0];
+            x[0] = x[distance];
+            x[distance] = kept;
+        }
+    }
 }
 
 SPECIALIZED void team_sync(const team *t) {

@@ -82,7 +82,8 @@ static void swap_rows(sheet x, int k, real other, int first) {
     }
 }
 
-/* Pivots count from 0. */
+/* Pivots count from 0. As in MKL and OpenBLAS, a product is rounded before it is subtracted, so that a multiple of the
+   pivot's row or column cancels to zero although the multiplier is inexact. */
 static void factor_lu(sheet a, real *pivots, lookahead *ahead) {
     for (int k = 0; k < a.rows && k < a.columns; k++) {
         real *pivot_row = row_of(a, k);
@@ -100,7 +101,7 @@ static void factor_lu(sheet a, real *pivots, lookahead *ahead) {
             look_ahead(ahead, 1);
             const real multiplier = row[k] /= pivot;
             for (int j = k + 1; j < a.columns; j++)
-                row[j] -= multiplier * pivot_row[j];
+                row[j] -= rounded(multiplier * pivot_row[j]);
         }
     }
 }

@@ -32,6 +32,12 @@ static linalg_status inspect(void *unused, const lg_transfer *source) {
     return LINALG_OK;
 }
 
+static linalg_status scale_columns(void *unused, const lg_column_scaling *scaling) {
+    (void)unused;
+    (scaling->dtype == LINALG_F64 ? KERNEL(scale_columns, doubles) : KERNEL(scale_columns, floats))(scaling);
+    return LINALG_OK;
+}
+
 /* Less one, a zero becomes the greatest. */
 static inline uint16_t lesser_key(uint16_t least, uint16_t value) {
     const uint16_t key = (uint16_t)(2 * value - 1);
@@ -54,5 +60,5 @@ static float least_bf16(const uint16_t *values, int64_t count) {
 #define SPELL_NOW(name) #name
 #define SPELL(name) SPELL_NOW(name)
 
-const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked,    few_rows, tiny,
-                                                 lanes,         lg_widen,     least_bf16, transfer, inspect};
+const lg_cpu_kernels JOIN(lg_kernels, LG_ISA) = {SPELL(LG_ISA), VECTOR_BYTES, blocked,  few_rows, tiny,         lanes,
+                                                 lg_widen,      least_bf16,   transfer, inspect,  scale_columns};

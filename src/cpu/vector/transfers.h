@@ -168,4 +168,29 @@ void KERNEL(inspect, KIND)(const lg_transfer *source) {
     }
 }
 
+static double scale_of_column(const unit *column, int64_t rows) {
+    unit largest = 0;
+    unit least = INFINITY;
+#pragma omp simd reduction(max : largest) reduction(min : least)
+    for (int64_t i = 0; i < rows; i++) {
+        const unit size = column[i] < 0 ? -column[i] : column[i];
+        const unit unless_zero = size > 0 ? size : INFINITY;
+        largest = size > largest ? size : largest;
+        least = unless_zero < least ? unless_zero : least;
+    }
+    return lg_scale_of_column(largest, least, sizeof largest == sizeof(double));
+}
+
+void KERNEL(scale_columns, KIND)(const lg_column_scaling *scaling) {
+    const lg_column_scaling *s = scaling;
+    for (int64_t matrix = 0; matrix < s->count; matrix++)
+        for (int64_t j = 0; j < s->columns; j++) {
+            unit *column = (unit *)element_in(&s->x, UNIT_DTYPE, matrix, 0, j);
+            double *scale = &s->scales[matrix * s->columns + j];
+            *scale = s->undoes ? 1 / *scale : scale_of_column(column, s->rows);
+            for (int64_t i = 0; *scale != 1 && i < (s->undoes ? lg_min(j + 1, s->rows) : s->rows); i++)
+                column[i] *= (unit)*scale;
+        }
+}
+
 #endif

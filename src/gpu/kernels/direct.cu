@@ -93,16 +93,20 @@ struct thread_tile {
         for (int d = 0; d < Depth; d++)
 #pragma unroll
             for (int i = 0; i < Rows * Columns; i++)
-                sum[i] += a[i % Rows].widened(left[d][i % Rows], true) *
-                          b[i / Rows].widened(right[d][i / Rows], first + d * step < last);
+                if (!Structured || is_in_band(row(i % Rows), first + d * step)) // or an Inf in B would meet a zero
+                    sum[i] += a[i % Rows].widened(left[d][i % Rows], true) *
+                              b[i / Rows].widened(right[d][i / Rows], first + d * step < last);
+    }
+
+    LG_DEVICE bool is_in_band(int row, int depth) const {
+        return depth - row >= work.product.band.lowest && depth - row <= work.product.band.highest;
     }
 
     LG_DEVICE T element_of_a(const line<T> &x, int row, int depth, int last) const {
         if constexpr (Structured) {
             const bool is_one = work.product.unit_diagonal && depth == row;
-            const bool in_band = depth - row >= work.product.band.lowest && depth - row <= work.product.band.highest;
-            return depth < last && in_band && !is_one ? x.data[depth * work.a.column_stride]
-                                                      : static_cast<T>(is_one ? 1.0F : 0.0F);
+            return depth < last && is_in_band(row, depth) && !is_one ? x.data[depth * work.a.column_stride]
+                                                                     : static_cast<T>(is_one ? 1.0F : 0.0F);
         } else {
             return x.fetch(depth * work.a.column_stride, depth < last);
         }

@@ -89,6 +89,25 @@ LG_DEVICE void accumulate(const lg_fragments &work, const tile_corner &at, int p
         }
     }
 }
+
+// An Inf in B has met the zeros of the other triangle, perhaps.
+__device__ __noinline__ void repair_tile(const lg_problem &p, tile_corner at, int rows, int columns) {
+    const lg_triangular_system terms{p.a, p.b, p.d, p.input, p.m, p.n, 1, p.alpha, p.triangle};
+    for (int i = threadIdx.x % warp_size; i < rows * columns; i += warp_size) {
+        const lg_place place{at.matrix, at.row + i % rows, at.column + i / rows};
+        if (place.row < p.m && place.column < p.n && isnan(lg_load(p.input, p.d.data, lg_offset_at(&p, &p.d, place))))
+            lg_multiply_by_triangle(&terms, place.matrix, place.row, place.column);
+    }
+}
+
+template <class Sum, int Down, int Across>
+LG_DEVICE bool has_nan(const Sum (&sums)[Down][Across][4]) {
+    bool found = false;
+#pragma unroll
+    for (int i = 0; i < Down * Across * 4; i++)
+        found |= isnan(sums[i / 4 / Across][i / 4 % Across][i % 4]);
+    return found;
+}
 #endif
 
 template <class T, int Rows, int Columns>
@@ -114,7 +133,15 @@ __global__ void __launch_bounds__(LG_FRAGMENT_MOST_WARPS *warp_size, Rows + Colu
                                      sums);
         output.hand_in(sums);
     }
-    output.finish(exists, group);
+    if constexpr (!is_byte<T>) {
+        const bool is_trmm = work.product.band.lowest == 0 || work.product.band.highest == 0;
+        const bool doubts = is_trmm && has_nan(sums);
+        output.finish(exists, group);
+        if (is_trmm && __syncthreads_or(doubts) && exists && part == 0)
+            repair_tile(work.problem, at, Rows, Columns);
+    } else {
+        output.finish(exists, group);
+    }
 #endif
 }
 

@@ -45,7 +45,7 @@ LG_INLINE int lg_unsigned_inputs(const lg_problem *p) {
 /* Whether warp_product works for this dtype. It takes float and double to the double-precision tensor cores. */
 static inline bool lg_has_warp_products(const lg_gpu_model *gpu, linalg_dtype dtype) {
     return lg_size_of(dtype) < 4 ? gpu->kernel_architecture >= 80
-                                 : gpu->architecture == 90 && gpu->kernel_architecture == 90;
+                                 : gpu->architecture == 90 && gpu->kernel_architecture == 90 && gpu->fp64_ratio == 2;
 }
 
 #endif

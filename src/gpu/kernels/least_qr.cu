@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(LG_LEAST_THREADS) reflect_alone(LG_PARAMETER l
     const least_mover<Stored, N> mover(work);
     const typename steps::team alone{0, 1, 0, 1};
     real columns[N][N];
-    real vectors[6 * N + 1];
+    real vectors[7 * N + 1];
     typename steps::workspace s{N, N, N, N, columns[0]};
     steps::place_vectors(&s, vectors);
     await_previous_kernel();

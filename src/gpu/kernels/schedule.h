@@ -1,5 +1,8 @@
 /* The order in which a persistent grid takes output tiles. Tiles go in whole waves; those left over for a last,
-   partial wave are each cut along k, so that the wave is full. A cluster takes neighbouring rows of tiles. */
+   partial wave are each cut along k, so that the wave is full. A cluster takes neighbouring rows of tiles.
+
+   In a square output the cut tiles are whole matrices and the top left corner of one more, so that outputs (i, j) and
+   (j, i) are summed alike, and a symmetric product has symmetric bits. */
 #ifndef LG_SCHEDULE_H
 #define LG_SCHEDULE_H
 
@@ -11,12 +14,15 @@ typedef struct {
     int whole_tiles, cut_tiles, cuts;
     int steps, steps_per_cut; /* along k */
     /* A band is some rows of tiles that go across the columns together, to share operands in L2. */
-    int whole_bands;
-    lg_divisor per_matrix, per_band, band_rows, last_band_rows, per_cut;
+    int whole_bands; /* after the first, which is as high as the corner */
+    int first_band_tiles;
+    lg_divisor per_matrix, per_band, first_band_rows, band_rows, last_band_rows, per_cut;
 } lg_schedule;
 
 typedef struct {
     int64_t row_tiles, column_tiles, matrices, steps; /* a row of tiles is one block's */
+    int tile_rows, tile_columns;                      /* powers of two */
+    bool square;
     int cluster, multiprocessors;
     double step_seconds, tile_seconds; /* of one block; the latter is what a tile costs beside its steps */
     double part_seconds;               /* for passing on and adding one part of a cut tile */

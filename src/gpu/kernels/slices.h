@@ -67,6 +67,7 @@ typedef struct {
     lg_repair *repairs;
     lg_stream tile_stream, quarter_stream; /* of the repair */
     int repair_blocks;
+    bool sums_alike;    /* the order of an output's terms must not depend on the other outputs of its piece */
     lg_problem problem; /* with one batch axis, and transposed, so that the rows of D are contiguous */
 } lg_slices;
 

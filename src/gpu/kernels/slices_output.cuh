@@ -28,9 +28,12 @@ struct slices_output {
 
     // `plain` tiles have no line that calls for checks.
     LG_DEVICE void finish(bool plain, volatile unsigned *slot) {
-        const bool cancelled = add_cross_products() && !work.problem.batch_invariant; // it looks at other rows
+#pragma unroll
+        for (int i = 0; i < sums_each; i++)
+            sum[i] = fmaf(other[i], 0x1p-11F, sum[i]);
+        const uint2 cancelled = work.problem.batch_invariant ? uint2{} : cancelling_squares(); // it looks at other rows
         uint64_t doubtful = 0;
-        if (!any_in_warpgroup(store.consumer, !plain || cancelled || mine.cut_tile >= 0)) {
+        if (!any_in_warpgroup(store.consumer, !plain || (cancelled.x | cancelled.y) != 0 || mine.cut_tile >= 0)) {
             for_each_line_pair(
                 [&](int i, float2 row, float2 column) { sum[i] = sum[i] * (row.x * row.x) * (column.x * column.x); });
         } else {
@@ -38,7 +41,7 @@ struct slices_output {
 #pragma unroll
             for (int i = 0; i < sums_each; i++) {
                 other[i] = fmaxf(fabsf(sum[i]), 0.45F * fabsf(other[i]));
-                sum[i] = cancelled ? nanf("") : sum[i];
+                sum[i] = (i < 32 ? cancelled.x : cancelled.y) & 0x80U << i / 8 % 4 * 8 ? nanf("") : sum[i];
             }
             if (mine.cut_tile >= 0 && !gather_parts(__any_sync(whole_warp, !plain)))
                 return;
@@ -60,17 +63,20 @@ private:
         return static_cast<int64_t>(mine.column_tile) * LG_SLICES_TILE;
     }
 
-    // Returns whether the high products cancel in most of the warp, so that what the slices lose would show.
-    LG_DEVICE bool add_cross_products() {
-        float surplus[2] = {};
+    // The top bit of a byte for each of the warp's 16 x 16 squares in which most of the high products cancel, so that
+    // what the slices lose would show. The sample is each square's first 8 x 8, which is its mirror image's sample too.
+    LG_DEVICE uint2 cancelling_squares() const {
+        unsigned votes[2] = {}; // 2 for, 0 against, and 1 for a zero
 #pragma unroll
         for (int i = 0; i < sums_each; i++) {
-            sum[i] = fmaf(other[i], 0x1p-11F, sum[i]);
-            if (i % 8 == 0 || i % 8 == 7) // a sample, of both the thread's rows
-                surplus[i % 2] += fmaf(8, fabsf(sum[i]), -fabsf(other[i]));
+            const float surplus = fmaf(8, fabsf(sum[i]), -fabsf(other[i]));
+            if (i % 8 < 2)
+                votes[i / 32] += (surplus < 0 ? 2U : surplus > 0 ? 0U : 1U) << i / 8 % 4 * 8;
         }
-        const float total = surplus[0] + surplus[1];
-        return __popc(__ballot_sync(whole_warp, total < 0)) > __popc(__ballot_sync(whole_warp, total > 0));
+        const auto majority = [](unsigned mine) {
+            return (__reduce_add_sync(whole_warp, mine) + 0x3f3f3f3f) & 0x80808080;
+        };
+        return {majority(votes[0]), majority(votes[1])};
     }
 
     // Visits each sum with the lg_line of its row and of its column.

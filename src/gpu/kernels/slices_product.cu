@@ -3,6 +3,9 @@
 // The tensor cores truncate as they add. So the products of the high slices start from zero every few steps and join
 // the running sum by an ordinary float addition. The cross products are 2^11 times smaller, so they can stay in the
 // tensor cores throughout, and they keep those busy during that addition.
+//
+// One instruction takes both cross products of eight terms, as (high, low) of A times (low, high) of B. Within an
+// instruction the order of the terms has no effect, so exchanging A and B leaves the bits as they are.
 #include "gpu/kernels/pipeline.cuh"
 #include "gpu/kernels/slices_output.cuh"
 #include "gpu/kernels/wgmma.cuh"
@@ -24,43 +27,48 @@ using slab_pipeline = pipeline<stages, stage_bytes>;
 LG_DEVICE void produce(const lg_slices &work, slab_pipeline &pipe) {
     const lg_schedule &schedule = work.schedule;
     const int64_t tile_bytes = static_cast<int64_t>(schedule.steps) * 2 * LG_SLAB_BYTES;
-    const int share = over(LG_SLAB_BYTES, schedule.cluster);
-    const int share_start = (blockIdx.x & (schedule.cluster - 1)) * share;
+    const int rank = blockIdx.x & (schedule.cluster - 1);
     for (int item = first_item(schedule); item < item_count(schedule); item += schedule.clusters) {
         const assignment mine = assignment_of(schedule, item);
         const char *a = work.a.slices + tile_index(work.a, mine.matrix, mine.row_tile) * tile_bytes;
-        const char *b = work.b.slices + tile_index(work.b, mine.matrix, mine.column_tile) * tile_bytes + share_start;
+        const char *b = work.b.slices + tile_index(work.b, mine.matrix, mine.column_tile) * tile_bytes;
 #pragma unroll 1
         for (int64_t slab = 2 * mine.first_step; slab < 2 * mine.last_step; slab++, pipe.advance()) {
             const barrier filled = pipe.await_empty();
             filled.arrive_expecting(stage_bytes);
             bulk_copy(pipe.memory(), a + slab * LG_SLAB_BYTES, LG_SLAB_BYTES, filled);
-            bulk_copy(pipe.memory() + LG_SLAB_BYTES + share_start, b + slab * LG_SLAB_BYTES, share, filled,
-                      schedule.cluster);
+#pragma unroll 1
+            for (int slice = rank; slice < 2; slice += schedule.cluster) // B's low slice comes first
+                bulk_copy(pipe.memory() + LG_SLAB_BYTES + (1 - slice) * LG_SLICE_BYTES,
+                          b + slab * LG_SLAB_BYTES + slice * LG_SLICE_BYTES, LG_SLICE_BYTES, filled, schedule.cluster);
         }
     }
     pipe.drain();
 }
 
 struct slab {
-    operand_descriptor a, b;
+    unsigned a, b;
 
     LG_DEVICE slab(const slab_pipeline &pipe, int consumer)
-        : a(pipe.memory() + consumer * slices_rows * LG_CHUNK, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, swizzle::none),
-          b(pipe.memory() + LG_SLAB_BYTES, LG_CHUNK_PLANE_BYTES, 8 * LG_CHUNK, swizzle::none) {}
+        : a(pipe.memory() + consumer * slices_rows * LG_CHUNK), b(pipe.memory() + LG_SLAB_BYTES) {}
 
     // `half` is which 16 of the slab's depth.
     LG_DEVICE void multiply_high(float (&sums)[sums_each], int half, bool accumulate) const {
-        wgmma<__half>(sums, a + offset(half), b + offset(half), accumulate);
+        const int offset = 2 * half * LG_CHUNK_PLANE_BYTES;
+        wgmma<__half>(sums, planes(a, LG_CHUNK_PLANE_BYTES) + offset,
+                      planes(b, LG_CHUNK_PLANE_BYTES) + (offset + LG_SLICE_BYTES), accumulate);
     }
 
     LG_DEVICE void multiply_across(float (&sums)[sums_each], int half, bool accumulate) const {
-        wgmma<__half>(sums, a + offset(half), b + (offset(half) + LG_SLICE_BYTES), accumulate);
-        wgmma<__half>(sums, a + (offset(half) + LG_SLICE_BYTES), b + offset(half), true);
+#pragma unroll
+        for (int plane = 2 * half; plane < 2 * half + 2; plane++)
+            wgmma<__half>(sums, planes(a, LG_SLICE_BYTES) + plane * LG_CHUNK_PLANE_BYTES,
+                          planes(b, LG_SLICE_BYTES) + plane * LG_CHUNK_PLANE_BYTES, accumulate || plane % 2 == 1);
     }
 
-    static LG_DEVICE int offset(int half) {
-        return half * 2 * LG_CHUNK_PLANE_BYTES;
+    // An instruction's depth is two planes of eight, this far `apart`.
+    static LG_DEVICE operand_descriptor planes(unsigned first, int apart) {
+        return {first, apart, 8 * LG_CHUNK, swizzle::none};
     }
 };
 

@@ -127,9 +127,8 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
     const unsigned repairs = work.counters[0];
     auto *masks = reinterpret_cast<uint32_t *>(shared_memory + masks_start(work));
     // Whole tiles are more efficient, but a few of them would leave multiprocessors idle.
-    // Each way adds in its own order, so batch invariance allows only one.
-    const bool invariant = work.problem.batch_invariant;
-    const bool by_quarters = !invariant && repairs < 2 * gridDim.x;
+    // Each way adds in its own order.
+    const bool by_quarters = !work.sums_alike && repairs < 2 * gridDim.x;
     for (unsigned index = blockIdx.x; index < (by_quarters ? 4 * repairs : repairs); index += gridDim.x) {
         const lg_repair &repair = work.repairs[by_quarters ? index / 4 : index];
         const repair_tile tile{work, repair.matrix, static_cast<int64_t>(repair.row_tile) * LG_REPAIR_TILE,
@@ -141,7 +140,7 @@ __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG
         for (int thread = threadIdx.x % warp_size; thread < threads; thread += warp_size)
             outputs += __popc(masks[thread]);
         outputs = warp_sum(outputs);
-        if (outputs <= (invariant ? 0 : by_quarters ? few_outputs / 4 : few_outputs))
+        if (outputs <= (work.sums_alike ? 0 : by_quarters ? few_outputs / 4 : few_outputs))
             tile.store_one_by_one(masks, outputs);
         else if (by_quarters)
             tile.store_from_quarter(masks, index % 4);

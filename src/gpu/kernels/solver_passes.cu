@@ -82,10 +82,8 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
         real value = in_band  ? values[down][across] * static_cast<real>(how.factor)
                      : is_one ? 1
                               : static_cast<real>(how.zero);
-        if (in_band && how.dithers)
-            value = static_cast<real>(lg_dither(value, mine.row + down, mine.column + across, sizeof(real) == 8));
         if (t.roots)
-            value = value < 0 ? sqrt(-value) : 0;
+            value = sqrt(fabs(value));
         if constexpr (std::is_void_v<T>)
             lg_store(t.to_dtype, t.to.data, offset, value);
         else
@@ -111,14 +109,19 @@ __global__ void __launch_bounds__(threads) inspect_tiles(LG_PARAMETER tiled_tran
         atomicMax(known, largest);
 }
 
-cudaError_t launch_tiles(void (*const (&kernels)[3])(tiled_transfer), const lg_transfer &t, void *stream) {
+// The kernels are for float, for double, and for any dtypes. `parameters` holds `work`.
+template <class Parameters>
+cudaError_t launch_tiles(void (*const (&kernels)[3])(Parameters), const Parameters &parameters, tiled_transfer &work,
+                         void *stream) {
+    const lg_transfer &t = work.t;
     const auto kernel = kernels[t.from_dtype != t.to_dtype || lg_is_half(t.to_dtype) ? 2 : t.to_dtype == LINALG_F64];
-    tiled_transfer work{t, lg_divisor_of(lg_ceil_div(t.rows, side)), lg_divisor_of(lg_ceil_div(t.columns, side))};
+    work.down = lg_divisor_of(lg_ceil_div(t.rows, side));
+    work.across = lg_divisor_of(lg_ceil_div(t.columns, side));
     const int64_t tiles = static_cast<int64_t>(work.down.value) * work.across.value;
     const int64_t at_once = lg_max(INT32_MAX / lg_max(tiles, 1), 1);
     cudaError_t error = cudaSuccess;
     for (; tiles > 0 && work.first_matrix < t.count && error == cudaSuccess; work.first_matrix += at_once)
-        error = launch(kernel, {tiles * lg_min(at_once, t.count - work.first_matrix), threads}, stream, work);
+        error = launch(kernel, {tiles * lg_min(at_once, t.count - work.first_matrix), threads}, stream, parameters);
     return error;
 }
 
@@ -164,7 +167,7 @@ __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing 
         };
 #pragma unroll 4
         for (int row = lane; row < work.leader_rows; row += warp_size)
-            consider(element(work.leader, row), row);
+            consider(work.as_floats ? static_cast<float>(element(work.leader, row)) : element(work.leader, row), row);
         for (int distance = warp_size / 2; distance > 0; distance /= 2)
             consider(__shfl_xor_sync(whole_warp, leader, distance), __shfl_xor_sync(whole_warp, place, distance));
         for (int64_t row = lane; leader < 0 && row < work.leader_rows + work.follower_rows; row += warp_size) {
@@ -172,6 +175,80 @@ __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing 
                 row < work.leader_rows ? element(work.leader, row) : element(work.follower, row - work.leader_rows);
             value = 0 - value;
         }
+    }
+}
+
+// A block for each column.
+template <class T>
+__global__ void __launch_bounds__(4 * threads) scale_columns(LG_PARAMETER lg_column_scaling work) {
+    __shared__ T bounds[warp_size][2];
+    await_previous_kernel();
+    for (int64_t index = blockIdx.x; index < work.count * work.columns; index += gridDim.x) {
+        const int64_t j = index % work.columns;
+        T *column = reinterpret_cast<T *>(work.x.data) + index / work.columns * work.x.batch_strides[0] +
+                    j * work.x.column_stride;
+        double scale = work.undoes ? 1 / work.scales[index] : 1;
+        if (!work.undoes) {
+            T largest = 0;
+            T least = INFINITY;
+#pragma unroll 8
+            for (int64_t i = threadIdx.x; i < work.rows; i += blockDim.x) {
+                largest = fmax(largest, fabs(column[i]));
+                least = column[i] != 0 ? fmin(least, fabs(column[i])) : least;
+            }
+            for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+                largest = fmax(largest, __shfl_xor_sync(whole_warp, largest, distance));
+                least = fmin(least, __shfl_xor_sync(whole_warp, least, distance));
+            }
+            if (threadIdx.x % warp_size == 0) {
+                bounds[threadIdx.x / warp_size][0] = largest;
+                bounds[threadIdx.x / warp_size][1] = least;
+            }
+            __syncthreads();
+            for (unsigned warp = 0; warp < blockDim.x / warp_size; warp++) {
+                largest = fmax(largest, bounds[warp][0]);
+                least = fmin(least, bounds[warp][1]);
+            }
+            __syncthreads();
+            scale = lg_scale_of_column(largest, least, sizeof(T) == 8);
+            if (threadIdx.x == 0)
+                work.scales[index] = scale;
+        }
+        const int64_t rows = scale == 1 ? 0 : work.undoes ? lg_min(j + 1, work.rows) : work.rows;
+        for (int64_t i = threadIdx.x; i < rows; i += blockDim.x)
+            column[i] *= static_cast<T>(scale);
+    }
+}
+
+struct tiled_repair {
+    tiled_transfer outputs;
+    lg_triangular_system product;
+};
+
+template <class T>
+__global__ void __launch_bounds__(threads) repair_triangular(LG_PARAMETER tiled_repair work) {
+    await_previous_kernel();
+    const lg_transfer &t = work.outputs.t;
+    const tile mine(work.outputs);
+    bool has_nan = false;
+    mine.for_each(t, t.to, [&](int, int, int64_t offset) { has_nan |= isnan(get<T>(t.to_dtype, t.to.data, offset)); });
+    if (has_nan)
+        mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
+            if (isnan(get<T>(t.to_dtype, t.to.data, offset)))
+                lg_multiply_by_triangle(&work.product, mine.matrix, mine.row + down, mine.column + across);
+        });
+}
+
+// Each block looks at its matrix's whole diagonal, and nearly always ends there.
+__global__ void __launch_bounds__(threads) repair_solution(LG_PARAMETER lg_triangular_system work) {
+    await_previous_kernel();
+    for (int64_t matrix = blockIdx.x; matrix < work.count; matrix += gridDim.x) {
+        bool is_spoiled = false;
+#pragma unroll 4
+        for (int64_t i = threadIdx.x; i < work.n; i += threads)
+            is_spoiled |= lg_is_subnormal_divisor(&work, matrix, i);
+        for (int64_t column = __syncthreads_or(is_spoiled) ? threadIdx.x : work.k; column < work.k; column += threads)
+            lg_substitute(&work, matrix, column);
     }
 }
 
@@ -263,16 +340,18 @@ __global__ void __launch_bounds__(LG_MOST_SWAPPED_ROWS) swap_rows(LG_PARAMETER l
 
 int lg_launch_transfer(const lg_transfer *work, void *stream) {
     using namespace lg;
-    return launch_tiles({transfer_tiles<float>, transfer_tiles<double>, transfer_tiles<void>}, *work, stream);
+    tiled_transfer tiled{*work};
+    return launch_tiles({transfer_tiles<float>, transfer_tiles<double>, transfer_tiles<void>}, tiled, tiled, stream);
 }
 
 int lg_launch_inspection(const lg_transfer *work, void *stream) {
     using namespace lg;
     const cudaError_t error =
         cudaMemsetAsync(work->health.largest, 0, work->count * sizeof(double), static_cast<cudaStream_t>(stream));
+    tiled_transfer tiled{*work};
     return error != cudaSuccess
                ? error
-               : launch_tiles({inspect_tiles<float>, inspect_tiles<double>, inspect_tiles<void>}, *work, stream);
+               : launch_tiles({inspect_tiles<float>, inspect_tiles<double>, inspect_tiles<void>}, tiled, tiled, stream);
 }
 
 int lg_launch_judgement(const lg_judgement *work, void *stream) {
@@ -284,6 +363,26 @@ int lg_launch_signing(const lg_signing *work, void *stream) {
     using namespace lg;
     return launch(work->dtype == LINALG_F64 ? sign_columns<double> : sign_columns<float>,
                   {lg_min(lg_ceil_div(work->count * work->columns, warps), most_blocks), threads}, stream, *work);
+}
+
+int lg_launch_column_scaling(const lg_column_scaling *work, void *stream) {
+    using namespace lg;
+    const int64_t warps_each = work->undoes ? 1 : lg_min(lg_ceil_div(work->rows, 16 * warp_size), 4 * warps);
+    return launch(work->dtype == LINALG_F64 ? scale_columns<double> : scale_columns<float>,
+                  {lg_min(work->count * work->columns, most_blocks), static_cast<int>(warps_each) * warp_size}, stream,
+                  *work);
+}
+
+int lg_launch_trmm_repair(const lg_triangular_system *work, void *stream) {
+    using namespace lg;
+    tiled_repair tiled{{{work->out, work->out, work->dtype, work->dtype, work->n, work->k, work->count}}, *work};
+    return launch_tiles({repair_triangular<float>, repair_triangular<double>, repair_triangular<void>}, tiled,
+                        tiled.outputs, stream);
+}
+
+int lg_launch_solution_repair(const lg_triangular_system *work, void *stream) {
+    using namespace lg;
+    return launch(repair_solution, {lg_min(work->count, most_blocks), threads}, stream, *work);
 }
 
 int lg_launch_ordering(const lg_ordering *work, void *stream) {

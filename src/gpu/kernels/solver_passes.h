@@ -31,6 +31,10 @@ LG_LAUNCHER lg_launch_transfer(const lg_transfer *work, void *stream);
 LG_LAUNCHER lg_launch_inspection(const lg_transfer *work, void *stream);
 LG_LAUNCHER lg_launch_judgement(const lg_judgement *work, void *stream);
 LG_LAUNCHER lg_launch_signing(const lg_signing *work, void *stream);
+LG_LAUNCHER lg_launch_column_scaling(const lg_column_scaling *work, void *stream);
+/* After a vendor's call, for the cases of solvers/plain_triangular.h. `b` must not be the output. */
+LG_LAUNCHER lg_launch_trmm_repair(const lg_triangular_system *work, void *stream);
+LG_LAUNCHER lg_launch_solution_repair(const lg_triangular_system *work, void *stream);
 LG_LAUNCHER lg_launch_ordering(const lg_ordering *work, void *stream);
 LG_LAUNCHER lg_launch_swaps(const lg_swaps *work, void *stream);
 

@@ -63,6 +63,14 @@ struct algorithms {
             return __int_as_float(__float_as_int(x) & 0x7f800000);
     }
 
+    // Its inverse, below the top binade.
+    TEAM_FUNCTION real inverse_binade(real x) {
+        if constexpr (IN_DOUBLE)
+            return __hiloint2double(0x7fe00000 - (__double2hiint(x) & 0x7ff00000), 0);
+        else
+            return __int_as_float(0x7f000000 - (__float_as_int(x) & 0x7f800000));
+    }
+
     TEAM_FUNCTION bool any_lane(mask chosen) {
         return chosen;
     }
@@ -101,6 +109,17 @@ struct algorithms {
         const int run = (((length + warp_size - 1) / warp_size) | 1) << (5 - shift);
         const int first = (t->rank & ((1 << shift) - 1)) * run;
         return {shift, first, 1, min(first + run, length)};
+    }
+
+    // Line 0 changes places with line `other`.
+    TEAM_FUNCTION void swap_lines(const team *t, real *first, int apart, int step, int length, real other) {
+        const int distance = static_cast<int>(other) * apart;
+#pragma unroll 1
+        for (int i = t->rank; i < length; i += t->size) {
+            const real kept = first[i * step];
+            first[i * step] = first[i * step + distance];
+            first[i * step + distance] = kept;
+        }
     }
 
     TEAM_FUNCTION void team_sync(const team *t) {

@@ -81,7 +81,11 @@ static linalg_status trmm(densifier *d, const lg_problem *p) {
     LG_TRY(move_to_scratch(d, p, &product.a, p->n, band));
     if (p->b.data == p->d.data)
         LG_TRY(move_to_scratch(d, p, &product.b, p->k, LG_WHOLE));
-    return multiply(d, p, product);
+    LG_TRY(multiply(d, p, product));
+    const lg_triangular_system terms = {p->a, product.b,         p->d,     p->input,   p->n,
+                                        p->k, p->batch.shape[0], p->alpha, p->triangle};
+    d->passes_seconds += pass_seconds(d->target, p->n, p->k, terms.count) / 2; /* it only reads */
+    return d->ctx ? LG_LAUNCH(lg_launch_trmm_repair, &terms, d->ctx->stream) : LINALG_OK;
 }
 
 static linalg_status take_steps(densifier *d, const lg_problem *p) {
@@ -119,7 +123,7 @@ static linalg_status run(linalg_context *ctx, const lg_problem *p) {
 }
 
 const lg_route lg_gpu_dense = {.name = "dense",
-                               .summary = "syrk or trmm as one whole GEMM, with at most a pass before or after it",
+                               .summary = "syrk or trmm as one whole GEMM, with passes over the triangle",
                                .solvers = LG_OP(SYRK) | LG_OP(TRMM),
                                .dtypes = LG_REALS,
                                .estimate = estimate,

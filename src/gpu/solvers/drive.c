@@ -22,6 +22,10 @@ static linalg_status sign(void *state, const lg_signing *work) {
     return LG_LAUNCH(lg_launch_signing, work, STREAM(state));
 }
 
+static linalg_status scale_columns(void *state, const lg_column_scaling *work) {
+    return LG_LAUNCH(lg_launch_column_scaling, work, STREAM(state));
+}
+
 lg_estimate lg_estimate_drive(const lg_problem *problem, lg_engine engine, int64_t cap, lg_step_function *step,
                               lg_gpu_engine *state) {
     const lg_problem piece = lg_drive_piece(problem, engine, cap);
@@ -51,6 +55,7 @@ static linalg_status drive_piece(void *state, const lg_problem *piece) {
 linalg_status lg_drive_in_pieces(const lg_problem *problem, lg_engine engine, int64_t cap, lg_step_function *step,
                                  lg_gpu_engine *state, char *memory) {
     return lg_for_each_piece(problem, lg_matrices_at_a_time(problem, lg_matrices_within(problem, engine, cap)),
-                             drive_piece, &(drive){engine, {step, transfer, inspect, judge, sign}, state, memory});
+                             drive_piece,
+                             &(drive){engine, {step, transfer, inspect, judge, sign, scale_columns}, state, memory});
 }
 // NOLINTEND(readability-non-const-parameter)

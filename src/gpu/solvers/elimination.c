@@ -124,8 +124,9 @@ static lg_estimate estimate(const lg_problem *problem, const lg_target *target) 
     const double cycles =
         hypot(alone * ceil(blocks / resident), (computed + 5.3 * moved) * blocks * work.threads / (3.0 * WARP));
     const double calls = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX));
-    return (lg_estimate){.seconds = calls * (2.5 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    0.63 * lg_memory_seconds(target, lg_bytes(p))};
+    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
+                                                      calls * (2.5 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
+                                                          0.63 * lg_memory_seconds(target, lg_bytes(p)))};
 }
 
 static linalg_status eliminate_piece(void *state, const lg_problem *p) {

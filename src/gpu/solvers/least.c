@@ -28,9 +28,10 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double warps = (double)(lg_batch_count(&p->batch) * threads_each(p)) / 32;
     const double factoring = p->op == LINALG_QR ? 3 : lg_is(p, LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
     const double cycles = warps * (86 + wide * n * n * (2 + factoring * n));
-    return (lg_estimate){.seconds =
+    return (lg_estimate){.seconds = lg_solver_seconds(
+                             p, target,
                              lg_piece_count(p, piece_of(p)) * (1.05 * LG_LAUNCH_SECONDS + 2.9e-7 * n) +
-                             hypot(cycles / lg_cycles_per_second(target), lg_memory_seconds(target, lg_bytes(p)))};
+                                 hypot(cycles / lg_cycles_per_second(target), lg_memory_seconds(target, lg_bytes(p))))};
 }
 
 static linalg_status eliminate_piece(void *state, const lg_problem *p) {

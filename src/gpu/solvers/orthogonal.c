@@ -109,8 +109,9 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
         fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
     const double both_sides = sides * vectors > 1 ? 0.7 : 1; /* U and V are rotated together */
     const double cycles = both_sides * hypot(alone * ceil(blocks / resident), busy * blocks);
-    return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, at_once)) *
-                                    (LG_LAUNCH_SECONDS + cycles / target->gpu.clock),
+    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
+                                                      lg_piece_count(p, lg_matrices_at_a_time(p, at_once)) *
+                                                          (LG_LAUNCH_SECONDS + cycles / target->gpu.clock)),
                          .scratch = at_once * work.overflow_reals * real_bytes(p)};
 }
 

@@ -44,9 +44,10 @@ static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
     const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
     const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(lg_compute_dtype(p->input))));
     const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
-    return (lg_estimate){.seconds = lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
-                                        (1.47 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                    0.18 * lg_memory_seconds(target, lg_bytes(p))};
+    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
+                                                      lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)) *
+                                                              (1.47 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
+                                                          0.18 * lg_memory_seconds(target, lg_bytes(p)))};
 }
 
 static void reverse_rows(lg_matrix *x, const lg_problem *p) {

@@ -2,11 +2,14 @@
 #include "core/error.h"
 #include "gpu/cost.h"
 #include "gpu/device.h"
+#include "gpu/kernels/decoupling.h"
 #include "gpu/kernels/solver_passes.h"
 #include "gpu/solvers/drive.h"
+#include "gpu/solvers/gram.h"
 #include "gpu/vendor/solver_calls.h"
+#include "solvers/signature.h"
 
-enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128 };
+enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128, WIDENED_SIDE = 512 };
 #define CUBLAS_SOLVERS (LG_OP(SYRK) | LG_TRIANGULAR | LG_FROM_CHOLESKY)
 
 typedef struct {
@@ -14,11 +17,21 @@ typedef struct {
     lg_cusolver_call call;
     lg_block workspace; /* which a step's streams divide among them */
     linalg_status measured;
+    const lg_problem *problem;
+    bool has_graded_matrix;
+    lg_svd_method method; /* a review that moves it on also stops the drive */
 } vendor;
 
-/* The variant says whether an SVD starts from A^T A. */
-static lg_engine engine_for(int variant) {
-    return (lg_engine){.trmm_takes_source = true, .needs_dither = true, .svd_by_squaring = variant, .reports = true};
+/* The variant is the SVD's method. cuSOLVER is bound by latency, so a small syevd is little slower in double. There
+   PyTorch calls Jacobi's method, whose small values are better than those of syevd in float. */
+static lg_engine engine_for(const lg_problem *p, lg_svd_method method) {
+    return (lg_engine){.inverts_pivots = true,
+                       .trmm_takes_source = true,
+                       .solves_keep_source = true,
+                       .needs_swaps = true,
+                       .in_double = method > LG_SVD_BY_GRAM || (p->op == LINALG_SYEVD && p->n <= WIDENED_SIDE),
+                       .svd_method = method,
+                       .reports = true};
 }
 
 /* The batched syevd takes about as long for a few matrices as a loop does for this many. */
@@ -52,6 +65,11 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
         v->base.seconds += 3 * LG_LAUNCH_SECONDS + 2 * flops / lg_scalar_rate(v->base.target, s->dtype);
         return LINALG_OK;
     }
+    if ((s->kind == LG_TRSM || s->kind == LG_GETRS) && s->u.data) /* the repairs look, and find nothing */
+        v->base.seconds += LG_LAUNCH_SECONDS;
+    if (s->kind == LG_TRMM)
+        v->base.seconds += LG_LAUNCH_SECONDS +
+                           lg_memory_seconds(v->base.target, (double)(s->n * s->k * s->count * lg_size_of(s->dtype)));
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
     const double count = (double)s->count;
@@ -66,7 +84,9 @@ static linalg_status estimate_step(void *state, const lg_step *s) {
     const double column = one_column ? 6e-8 * sweeps * sweeps : costs[s->kind].column;
     const double start = costs[s->kind].start + (one_column ? 7.2e-6 : 0);
     const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.08 : 1);
-    const double arithmetic = costs[s->kind].flops * n * n * other / lg_scalar_rate(v->base.target, LINALG_F32);
+    const double arithmetic =
+        costs[s->kind].flops * n * n * other /
+        lg_sooner(lg_scalar_rate(v->base.target, LINALG_F32), 2 * lg_scalar_rate(v->base.target, s->dtype));
     const double steps =
         s->kind == LG_SYRK ? hypot(waiting, 1.31 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
     v->base.seconds += count * share * (start / fmax(overlap, 1) + steps);
@@ -77,7 +97,7 @@ static lg_estimate estimate_variant(const lg_problem *p, const lg_target *target
     vendor v = {{.target = target}};
     if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
         return lg_refuse("it is too large for 32-bit indices");
-    lg_estimate found = lg_estimate_drive(p, engine_for(variant), p->scratch_cap / 2, estimate_step, &v.base);
+    lg_estimate found = lg_estimate_drive(p, engine_for(p, variant), p->scratch_cap / 2, estimate_step, &v.base);
     found.scratch += lg_cublas_workspace_limit(p, target) / 2;
     found.waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
     found.variant = variant;
@@ -85,15 +105,15 @@ static lg_estimate estimate_variant(const lg_problem *p, const lg_target *target
 }
 
 static lg_estimate estimate(const lg_problem *p, const lg_target *target) {
-    return estimate_variant(p, target, 0);
+    return estimate_variant(p, target, LG_SVD_BY_GESVD);
 }
 
 static lg_estimate estimate_by_squaring(const lg_problem *p, const lg_target *target) {
-    return estimate_variant(p, target, 1);
+    return estimate_variant(p, target, p->input == LINALG_F64 ? LG_SVD_BY_GRAM_AND_JACOBI : LG_SVD_BY_GRAM);
 }
 
 static bool takes_batch(const vendor *v, const lg_step *s) {
-    return is_batched_syevd(s, v->base.target) && v->call.library->syev_batched;
+    return is_batched_syevd(s, v->base.target) && v->call.library->syev_batched && !v->has_graded_matrix;
 }
 
 static int streams_for(const lg_step *s) {
@@ -129,6 +149,54 @@ static linalg_status call_each(vendor *v, const lg_step *s, void *const *streams
     return LINALG_OK;
 }
 
+static linalg_status call_cusolver(vendor *v, const lg_step *s) {
+    const int count = streams_for(s);
+    void *streams[LG_SIDE_STREAMS];
+    LG_TRY(lg_gpu_fork(v->base.ctx, count, streams));
+    const linalg_status status = call_each(v, s, streams, count);
+    const linalg_status joined = lg_gpu_join(v->base.ctx, count);
+    return status != LINALG_OK ? status : joined;
+}
+
+/* The batched syevd loses more of their small values than the single one does. */
+static linalg_status look_for_graded_matrices(vendor *v, const lg_step *s) {
+    enum { SIZE = sizeof(int32_t), AT_A_TIME = 1024 };
+    int32_t found[AT_A_TIME];
+    for (int64_t first = 0; first < s->count && takes_batch(v, s); first += AT_A_TIME) {
+        const int64_t count = lg_min(s->count - first, AT_A_TIME);
+        const int32_t *flags = s->pivots + first * (s->n + 1) + s->n;
+        LG_TRY(lg_gpu_read(v->base.ctx, found, (const char *)flags, SIZE, (s->n + 1) * SIZE, count));
+        for (int64_t i = 0; i < count; i++)
+            v->has_graded_matrix = v->has_graded_matrix || found[i] == LG_IS_GRADED;
+    }
+    return LINALG_OK;
+}
+
+static linalg_status find_eigenvalues(vendor *v, const lg_step *s) {
+    void *stream = v->base.ctx->stream;
+    const lg_decoupling blocks = {s->x, s->dtype, (int)s->n, s->count, s->pivots};
+    if (s->pivots) {
+        LG_TRY(LG_LAUNCH(lg_launch_decoupling, &blocks, stream));
+        LG_TRY(look_for_graded_matrices(v, s));
+    }
+    LG_TRY(call_cusolver(v, s));
+    if (s->pivots && s->vectors)
+        LG_TRY(LG_LAUNCH(lg_launch_recoupling, &blocks, stream));
+    /* cuSOLVER can leave clustered eigenvalues out of order. */
+    const lg_ordering ordering = {s->values, s->x, s->dtype, s->vectors ? (int)s->n : 0, (int)s->n, s->count};
+    return LG_LAUNCH(lg_launch_ordering, &ordering, stream);
+}
+
+static linalg_status decompose_gram_matrix(vendor *v, const lg_step *s) {
+    const lg_svd_method method = v->method;
+    LG_TRY(lg_review_gram_matrix(v->base.ctx, s, &v->method, v->problem->input == LINALG_F64));
+    if (v->method == method) {
+        LG_TRY(find_eigenvalues(v, s));
+        LG_TRY(lg_review_gram_values(v->base.ctx, s, &v->method));
+    }
+    return v->method == method ? LINALG_OK : LINALG_UNSUPPORTED;
+}
+
 static linalg_status take_step(void *state, const lg_step *s) {
     vendor *v = state;
     linalg_context *ctx = v->base.ctx;
@@ -137,41 +205,74 @@ static linalg_status take_step(void *state, const lg_step *s) {
         const lg_problem p = lg_product_of(&batch, (lg_product){s->m, s->n, s->k, s->a, s->u, s->x, s->alpha, s->beta});
         return lg_call_strided_batched(lg_cublas_of(ctx), &p);
     }
+    if (s->kind == LG_SYEVD)
+        return (v->problem->op == LINALG_GESVD ? decompose_gram_matrix : find_eigenvalues)(v, s);
     for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
         const lg_step one = lg_step_at(s, i);
         LG_TRY(lg_call_triangular(lg_cublas_of(ctx), &one));
     }
-    if (s->kind < LG_POTRF)
-        return LINALG_OK;
-    const int count = streams_for(s);
-    void *streams[LG_SIDE_STREAMS];
-    LG_TRY(lg_gpu_fork(ctx, count, streams));
-    const linalg_status status = call_each(v, s, streams, count);
-    const linalg_status joined = lg_gpu_join(ctx, count);
-    LG_TRY(status != LINALG_OK ? status : joined);
-    /* cuSOLVER can leave clustered eigenvalues out of order. */
-    const lg_ordering ordering = {s->values, s->x, s->dtype, s->vectors ? (int)s->n : 0, (int)s->n, s->count};
-    return s->kind == LG_SYEVD ? LG_LAUNCH(lg_launch_ordering, &ordering, ctx->stream) : LINALG_OK;
+    if (s->kind >= LG_POTRF)
+        LG_TRY(call_cusolver(v, s));
+    const lg_triangular_system system = lg_system_of(s, s->u);
+    if (s->kind == LG_TRMM)
+        return LG_LAUNCH(lg_launch_trmm_repair, &system, ctx->stream);
+    const bool solves = (s->kind == LG_TRSM || s->kind == LG_GETRS) && s->u.data;
+    return solves ? LG_LAUNCH(lg_launch_solution_repair, &system, ctx->stream) : LINALG_OK;
+}
+
+static linalg_status drive_with(vendor *v, const lg_problem *p) {
+    linalg_context *ctx = v->base.ctx;
+    const lg_engine engine = engine_for(p, v->method);
+    const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
+    const int64_t drivers = lg_rehearse(&piece, engine, measure_step, v).bytes;
+    LG_TRY(v->measured);
+    lg_cublas *cublas = lg_cublas_of(ctx);
+    const bool calls_cublas = v->workspace.bytes == 0 || p->op == LINALG_GESVD;
+    lg_block workspace = {NULL, calls_cublas ? lg_cublas_workspace_limit(p, &ctx->target) / 2 : 0};
+    char *memory = NULL;
+    LG_TRY(lg_scratch_reserve(ctx, drivers + v->workspace.bytes + workspace.bytes));
+    LG_TRY(lg_scratch_take(ctx, drivers, &memory));
+    LG_TRY(lg_scratch_take(ctx, v->workspace.bytes, &v->workspace.memory));
+    LG_TRY(lg_scratch_take(ctx, workspace.bytes, &workspace.memory));
+    cublas->device_scalars = NULL;
+    const bool may_be_emulated = p->input != LINALG_F64 || ctx->target.abilities & LG_FP64_EMULATION_IS_ON;
+    const bool pedantic = may_be_emulated && cublas->library->abilities & LG_COMPUTE_TYPES;
+    LG_TRY(lg_cublas_bind(cublas, ctx->stream, workspace, pedantic ? LG_CUBLAS_PEDANTIC_MATH : LG_CUBLAS_DEFAULT_MATH));
+    return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &v->base, memory);
+}
+
+static bool overwrites_an_input(const lg_problem *p) {
+    const char *input = lg_matrix_in(p, lg_replaceable_input(p->op))->data;
+    return p->op == LINALG_SYRK || p->d.data == input || lg_matrix_in(p, LG_SECOND)->data == input;
+}
+
+/* cuSOLVER reports a lack of memory for its kernels as an internal error. With the inputs whole, another route can try.
+ */
+static linalg_status unless_harmless(const lg_problem *p, linalg_status status) {
+    return status == LINALG_DEVICE_ERROR && !overwrites_an_input(p) ? LINALG_UNSUPPORTED : status;
 }
 
 static linalg_status run(linalg_context *ctx, const lg_problem *p) {
-    const lg_engine engine = engine_for(p->variant);
-    const lg_problem piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
-    vendor v = {{ctx, &ctx->target}};
-    const int64_t drivers = lg_rehearse(&piece, engine, measure_step, &v).bytes;
-    LG_TRY(v.measured);
-    lg_cublas *cublas = lg_cublas_of(ctx);
-    const bool calls_cublas = v.workspace.bytes == 0 || p->op == LINALG_GESVD;
-    lg_block workspace = {NULL, calls_cublas ? lg_cublas_workspace_limit(p, &ctx->target) / 2 : 0};
-    char *memory = NULL;
-    LG_TRY(lg_scratch_reserve(ctx, drivers + v.workspace.bytes + workspace.bytes));
-    LG_TRY(lg_scratch_take(ctx, drivers, &memory));
-    LG_TRY(lg_scratch_take(ctx, v.workspace.bytes, &v.workspace.memory));
-    LG_TRY(lg_scratch_take(ctx, workspace.bytes, &workspace.memory));
-    cublas->device_scalars = NULL;
-    const bool pedantic = p->input != LINALG_F64 && cublas->library->abilities & LG_COMPUTE_TYPES;
-    LG_TRY(lg_cublas_bind(cublas, ctx->stream, workspace, pedantic ? LG_CUBLAS_PEDANTIC_MATH : LG_CUBLAS_DEFAULT_MATH));
-    return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &v.base, memory);
+    return unless_harmless(p, drive_with(&(vendor){{ctx, &ctx->target}, .problem = p}, p));
+}
+
+/* No output is written before a review has passed. The next method's scratch memory replaces this one's. */
+static linalg_status try_methods(void *state, const lg_problem *piece) {
+    linalg_context *ctx = state;
+    vendor v = {{ctx, &ctx->target}, .problem = piece, .method = (lg_svd_method)piece->variant};
+    const linalg_status status = drive_with(&v, piece);
+    lg_scratch_start_afresh(ctx);
+    if ((int)v.method == piece->variant)
+        return status;
+    lg_problem again = *piece;
+    again.variant = (int)v.method;
+    const int64_t matrices = lg_matrices_within(&again, engine_for(&again, v.method), again.scratch_cap / 2);
+    return lg_for_each_piece(&again, lg_matrices_at_a_time(&again, matrices), try_methods, ctx);
+}
+
+static linalg_status run_by_squaring(linalg_context *ctx, const lg_problem *p) {
+    const int64_t matrices = lg_matrices_within(p, engine_for(p, p->variant), p->scratch_cap / 2);
+    return unless_harmless(p, lg_for_each_piece(p, lg_matrices_at_a_time(p, matrices), try_methods, ctx));
 }
 
 const lg_route lg_gpu_cublas_triangular = {.name = "cublas-triangular",
@@ -197,4 +298,4 @@ const lg_route lg_gpu_gram = {.name = "gram",
                               .dtypes = LG_REALS,
                               .needs = LG_CUSOLVER,
                               .estimate = estimate_by_squaring,
-                              .run = run};
+                              .run = run_by_squaring};

@@ -102,16 +102,20 @@ static linalg_status syrk(const request *r) {
 
 /* As MXNet does, this raises on the CPU, and on the GPU does not wait to find out. */
 static linalg_status run_or_raise(const request *r, linalg_operator op, const char *fault) {
+    const bool is_spectrum = op == LINALG_SYEVD;
     const linalg_tensor *a = &r->in[0];
     const int64_t count = a->device.type == LINALG_CPU ? product_of_axes(a, 0, a->ndim - 2) : 0;
     const bool checks = count > 0 && count <= INT32_MAX / (int64_t)sizeof(int32_t);
     int32_t *pivots = checks ? r->allocate(r->user, (int)count * (int)sizeof(int32_t)) : NULL;
     const linalg_tensor info = linalg_dense(pivots, a->device, LINALG_I32, a->ndim - 2, a->shape);
     TRY(linalg_run(r->ctx, &(linalg_call){sizeof(linalg_call), op, a, .out = &r->out[0], .info = checks ? &info : NULL,
-                                          .triangle.upper = !flag(r, "lower", true), .lapack_info = true}));
+                                          .values = is_spectrum ? &r->out[1] : NULL,
+                                          .triangle.upper = !flag(r, "lower", true), .lapack_info = !is_spectrum}));
     for (int matrix = 0; checks && matrix < count; matrix++)
         if (pivots[matrix] != 0)
-            return linalg_fail(LINALG_INVALID_ARGUMENT, "matrix %d is %s, at pivot %d", matrix, fault, pivots[matrix]);
+            return is_spectrum ? linalg_fail(LINALG_INVALID_ARGUMENT, "matrix %d is %s", matrix, fault)
+                               : linalg_fail(LINALG_INVALID_ARGUMENT, "matrix %d is %s, at pivot %d", matrix, fault,
+                                             pivots[matrix]);
     return LINALG_OK;
 }
 
@@ -132,7 +136,7 @@ static linalg_status gelqf(const request *r) {
 }
 
 static linalg_status syevd(const request *r) {
-    return linalg_syevd(r->ctx, &r->in[0], &r->out[0], &r->out[1], NULL);
+    return run_or_raise(r, LINALG_SYEVD, "not finite, so its eigenvalues cannot be found");
 }
 
 /* For the gradient, which wants the LU of the transpose. It comes last, since it may take the input's place. */

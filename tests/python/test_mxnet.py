@@ -80,6 +80,8 @@ def test_errors_arrive_as_exceptions(nd):
         nd.linalg.potrf(nd.array([np.eye(2), np.ones((2, 2))])).wait_to_read()
     with pytest.raises(mx.MXNetError, match="matrix 0 is singular"):
         nd.linalg.inverse(nd.zeros((3, 3))).wait_to_read()
+    with pytest.raises(mx.MXNetError, match="matrix 0 is not finite"):
+        nd.linalg.syevd(nd.full((3, 3), np.nan))[1].wait_to_read()
     with pytest.raises(mx.MXNetError, match="Incompatible matrix dimensions"):
         nd.linalg.gemm2(nd.ones((2, 3)), nd.ones((2, 3)))
     square = nd.ones((2, 2))

@@ -1,8 +1,11 @@
 """PyTorch's semantics with the back end on."""
 
 import copy
+import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -39,6 +42,17 @@ def test_it_can_be_turned_on_and_off(device):
     backend.disable()
     a @ a
     assert backend.stats() == {"bmm": {"tiny" if device == "cpu" else "direct": 2, "torch": 1}}
+
+
+def test_a_start_that_was_killed_while_compiling_holds_up_no_other(tmp_path):
+    start = [sys.executable, "-c", "import linalg_backend.torch as backend; backend.enable()"]
+    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
+    with subprocess.Popen(start, env=environment, start_new_session=True) as killed:
+        while killed.poll() is None and not list(tmp_path.rglob("build.ninja")):
+            time.sleep(0.01)
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert not list(tmp_path.glob("*.so"))
+    subprocess.run(start, env=environment, check=True, timeout=600)
 
 
 def test_what_the_vendor_does_best_stays_with_pytorch(device):

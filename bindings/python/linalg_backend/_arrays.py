@@ -1,7 +1,7 @@
 """The two things that DLPack leaves to each array library: making an array, and naming the current stream."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -34,6 +34,16 @@ class Library:
     def stream(self, like: Any) -> int | None:
         return _LEGACY_DEFAULT_STREAM if like.__dlpack_device__()[0] in _CUDA_DEVICE_TYPES else None
 
+    def call(self, function: Callable[..., None], like: Any, outputs: Sequence[Any], *arguments: Any) -> None:
+        """Calls one of _core's functions, which writes to those of `outputs` that are not None."""
+        function(self.stream(like), self.immutable, *arguments)
+        for output in outputs:
+            if output is not None:
+                _library_of_type(output.__class__).note_change(output)
+
+    def note_change(self, array: Any) -> None:
+        """That the array has been written to."""
+
 
 class _NumPy(Library):
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
@@ -49,6 +59,15 @@ class _Torch(Library):
             return None
         return sys.modules["torch"].cuda.current_stream(like.device).cuda_stream or _LEGACY_DEFAULT_STREAM
 
+    def call(self, function: Callable[..., None], like: Any, outputs: Sequence[Any], *arguments: Any) -> None:
+        if not like.is_cuda:
+            return super().call(function, like, outputs, *arguments)
+        with sys.modules["torch"].cuda.device(like.device.index):  # it exports only the current GPU's tensors
+            return super().call(function, like, outputs, *arguments)
+
+    def note_change(self, array: Any) -> None:
+        sys.modules["torch"].autograd.graph.increment_version(array)  # so that a backward pass that saved it raises
+
 
 class _CuPy(Library):
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
@@ -57,6 +76,10 @@ class _CuPy(Library):
 
     def stream(self, like: Any) -> int | None:
         return sys.modules["cupy"].cuda.get_current_stream(like.device.id).ptr or _LEGACY_DEFAULT_STREAM
+
+    def call(self, function: Callable[..., None], like: Any, outputs: Sequence[Any], *arguments: Any) -> None:
+        with like.device:  # it orders an export after the current GPU's stream
+            return super().call(function, like, outputs, *arguments)
 
 
 class _Jax(Library):

@@ -42,15 +42,17 @@ def gemm(
     A quantization is a scale and a zero point. `dtype` is the result's: by default a's, or int32 for 8-bit inputs.
     """
     library = library_of(a, out)
+    given = (out,)
     if out is None:
         left, right = shape_of(a, "a"), shape_of(b, "b")
         shape = (*broadcast(left[:-2], right[:-2]), left[-1 if transpose_a else -2], right[-2 if transpose_b else -1])
         if dtype is None:
             dtype = "int32" if a.dtype.itemsize == 1 else a.dtype
         out = library.empty(a, shape, dtype)
-    _core.gemm(
-        library.stream(a),
-        library.immutable,
+    library.call(
+        _core.gemm,
+        a,
+        given,
         a,
         b,
         c,

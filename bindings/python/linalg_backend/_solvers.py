@@ -45,10 +45,8 @@ def _run(
     beta: float = 0.0,
     triangle: tuple[bool, bool, bool, bool] = _NO_TRIANGLE,
 ) -> None:
-    library = library_of(a, info)
-    stream = library.stream(a)
-    _core.run(
-        stream, library.immutable, operator, a, b, out, second, values, pivots, info, alpha, beta, *triangle, None
+    library_of(a, info).call(
+        _core.run, a, (out, info), operator, a, b, out, second, values, pivots, info, alpha, beta, *triangle, None
     )
 
 

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
-from pathlib import Path
 
 import torch
-from torch.utils import cpp_extension
 
-from . import __version__
+from ._torch_build import compiled_kernels
 
 __all__ = ["disable", "enable", "enabled", "is_enabled", "stats"]
 
@@ -27,17 +25,7 @@ _StatsVisitor = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.
 
 @cache
 def _kernels() -> ctypes.CDLL:
-    """PyTorch's C++ interface changes with each release, so this is compiled against the one that is installed."""
-    package = Path(__file__).resolve().parent
-    path = cpp_extension.load(
-        name=f"linalg_backend_{__version__}_{torch.__version__}".translate(str.maketrans(".+", "__")),
-        sources=[str(package / "torch_kernels.cpp")],
-        extra_cflags=["-O2"],
-        extra_include_paths=[str(package / "include")],
-        extra_ldflags=[f"'{package / 'liblinalg.so.0'}'"],
-        is_python_module=False,
-    )
-    return ctypes.CDLL(path)
+    return ctypes.CDLL(compiled_kernels())
 
 
 def _set_mode(mode: _Mode) -> None:

@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/ivalue.h>
 #include <ATen/ops/empty_strided.h>
+#include <c10/core/DeviceGuard.h>
 
 #include <dlfcn.h>
 
@@ -27,22 +28,28 @@ inline void release_on_gpu(void *, void *memory, size_t, void *) {
 }
 
 // Looked up by name, so that this file needs no CUDA header.
+inline int32_t (*find_stream)(int32_t device, void **stream);
+
 inline void *current_stream(int device) {
-    static const auto find = reinterpret_cast<int32_t (*)(int32_t, void **)>(
-        dlsym(dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD), "aoti_torch_get_current_cuda_stream"));
+    static const bool is_found =
+        find_stream ||
+        (find_stream = reinterpret_cast<decltype(find_stream)>(
+             dlsym(dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD), "aoti_torch_get_current_cuda_stream")));
     void *stream = nullptr;
-    TORCH_CHECK(find && find(device, &stream) == 0, "linalg_backend could not find the current CUDA stream");
+    TORCH_CHECK(is_found && find_stream(device, &stream) == 0, "linalg_backend could not find the current CUDA stream");
     return stream;
 }
 
-// Null if the library cannot serve the device.
+// Null if the library cannot serve the device. A failure that may pass, such as a lack of memory, holds for one call.
 inline linalg_context *context_for(linalg_device device) {
     static const linalg_context_options on_gpu{sizeof on_gpu, {allocate_on_gpu, release_on_gpu, nullptr}, {}, 0, 0, 0,
                                                true};
     thread_local uint64_t unusable_gpus = 0;
     const uint64_t gpu = device.type == LINALG_CUDA ? uint64_t{1} << device.index % 64 : 0;
     linalg_context *ctx = nullptr;
-    if (!(unusable_gpus & gpu) && linalg_thread_context(device, gpu ? &on_gpu : nullptr, &ctx) != LINALG_OK) {
+    const linalg_status status =
+        unusable_gpus & gpu ? LINALG_OK : linalg_thread_context(device, gpu ? &on_gpu : nullptr, &ctx);
+    if (status != LINALG_OK && status != LINALG_OUT_OF_MEMORY && status != LINALG_DEVICE_ERROR) {
         unusable_gpus |= gpu;
         TORCH_WARN("linalg_backend leaves this device to PyTorch: ", linalg_last_error());
     }
@@ -150,6 +157,7 @@ private:
     c10::ArrayRef<c10::IValue> arguments, given;
     const at::Tensor &first;
     linalg_context *ctx = nullptr;
+    c10::OptionalDeviceGuard guard; // the caching allocator serves the current device
     linalg_tensor views[8];
     output_view described[3];
     int view_count = 0, output_count = 0;
@@ -194,14 +202,17 @@ private:
     }
 
     bool writes_to_an_input() const {
+        const bool in_place = given.data() == arguments.data();
         for (const c10::IValue &out : given)
-            for (const c10::IValue &in : arguments.slice(0, arguments.size() - given.size()))
+            for (const c10::IValue &in : arguments.slice(0, arguments.size() - (in_place ? 0 : given.size())))
                 if (in.isTensor() && in.toTensor().is_alias_of(out.toTensor()))
                     return true;
         return false;
     }
 
     bool allocate() {
+        if (on_gpu())
+            guard.reset_device(first.device());
         for (int i = 0; i < output_count; i++) {
             linalg_tensor &view = *described[i].view;
             const c10::IntArrayRef sizes(view.shape, view.ndim), strides(view.strides, view.ndim);
@@ -217,9 +228,9 @@ private:
         return !on_gpu() || linalg_context_set_stream(ctx, current_stream(views[0].device.index)) == LINALG_OK;
     }
 
-    // Any other failure has written nothing.
+    // Only a device error may have written anything. The original can still take over, unless that was to an input.
     bool served(linalg_status status) {
-        TORCH_CHECK(status != LINALG_DEVICE_ERROR, "linalg_backend: ", linalg_last_error());
+        TORCH_CHECK(status != LINALG_DEVICE_ERROR || !writes_to_an_input(), "linalg_backend: ", linalg_last_error());
         route = status == LINALG_OK ? linalg_context_last_route(ctx) : route;
         return status == LINALG_OK;
     }

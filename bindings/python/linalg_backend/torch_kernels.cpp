@@ -2,6 +2,7 @@
 // that would be faster. Everything else, and every error, goes on to the original.
 #include "torch_operators.hpp"
 
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
@@ -39,7 +40,12 @@ struct kernel final : c10::OperatorKernel {
         }
         if (!served) {
             c.outputs.clear();
-            return original.callBoxed(op, keys, stack);
+            original.callBoxed(op, keys, stack);
+            if (replaced.conform) {
+                const at::AutoDispatchBelowADInplaceOrView unrecorded;
+                replaced.conform(torch::jit::last(*stack, returned));
+            }
+            return;
         }
         torch::jit::drop(*stack, count);
         for (at::Tensor &output : c.outputs)

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "torch_call.hpp"
+#include "torch_settings.hpp"
+#include "torch_signs.hpp"
 
-#include <ATen/Context.h>
 #include <ATen/ops/_linalg_check_errors.h>
 
 namespace linalg_backend {
@@ -37,12 +38,15 @@ bool product(call &c) {
     const double beta = Adds ? c[3].toScalar().toDouble() : 0;
     const double alpha = Adds ? c[4].toScalar().toDouble() : 1;
     const bool is_bias = Adds && beta == 1 && term->ndim == 1 && term->shape[0] == columns_of(b);
-    const bool allows_tf32 = c.on_gpu() && !at::NoTF32Guard::should_disable_tf32() &&
-                             at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
-                                 at::Float32Precision::TF32;
+    // Only the batch-invariant routes promise never to split k, and they are no faster than PyTorch's.
+    const bool whole_k = c.on_gpu() && forbids_split_k(a->dtype);
+    if (whole_k && current_mode != mode::always)
+        return false;
     linalg_gemm_options options{sizeof options, &alpha, is_bias ? nullptr : &beta};
     options.bias = is_bias ? term : nullptr;
-    options.precision = allows_tf32 ? LINALG_PRECISION_TF32 : LINALG_PRECISION_DEFAULT;
+    options.batch_invariant = whole_k;
+    options.precision =
+        c.on_gpu() && a->dtype == LINALG_F32 && allows_tf32() ? LINALG_PRECISION_TF32 : LINALG_PRECISION_DEFAULT;
     const linalg_tensor *d = c.output(batch_of(a), {rows_of(a), columns_of(b)}, order::by_rows);
     return c.multiply(a, b, is_bias ? nullptr : term, d, options);
 }
@@ -149,6 +153,8 @@ struct replacement {
     const char *name, *out_overload;
     bool (*serve)(call &);
     bool has_in_place;
+    void (*conform)(
+        c10::ArrayRef<c10::IValue> results); // makes the original's results follow the library's conventions
 };
 
 // PyTorch builds solve, det and slogdet from lu_factor_ex and lu_solve.
@@ -162,7 +168,7 @@ constexpr replacement replacements[] = {{"mm", "out", product<2, false>},
                                         {"linalg_inv_ex", "inverse", inverse},
                                         {"linalg_solve_triangular", "out", solve_triangular},
                                         {"linalg_qr", "out", qr},
-                                        {"_linalg_eigh", "eigenvalues", eigh},
-                                        {"_linalg_svd", "U", svd}};
+                                        {"_linalg_eigh", "eigenvalues", eigh, false, sign_eigenvectors},
+                                        {"_linalg_svd", "U", svd, false, sign_singular_vectors}};
 
 } // namespace linalg_backend

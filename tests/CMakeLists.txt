@@ -5,7 +5,7 @@ if(NOT CMOCKA_LIBRARY OR NOT DLPACK_INCLUDE_DIR)
   return()
 endif()
 
-set(cpu_suites half overlap errors normalize plan plan_cache workload old_cublas hooks threads)
+set(cpu_suites half overlap errors call normalize plan plan_cache workload old_cublas hooks threads)
 set(device_suites precision quantized host large failures conventions repeats faults)
 set(dtype_suites gemm heritage epilogue tiles solvers structure)
 set(gpu_suites streams accuracy float_bound vendor_faults)
@@ -75,6 +75,16 @@ set_tests_properties(precision.gpu.tf32-override PROPERTIES ENVIRONMENT NVIDIA_T
 # The versions at which the planner's choices change.
 foreach(version IN ITEMS 7.0 7.5 8.0 9.1 11.0)
   add_group(cuda-${version}.gpu --quick --cuda ${version} gemm.gpu.* heritage.gpu.* epilogue.gpu.* quantized.gpu precision.gpu)
+endforeach()
+
+foreach(headers IN ITEMS tests/released include)
+  cmake_path(GET headers FILENAME name)
+  add_executable(released_program_${name} released/program.c)
+  target_include_directories(released_program_${name} BEFORE PRIVATE ${PROJECT_SOURCE_DIR}/${headers})
+  target_link_libraries(released_program_${name} PRIVATE linalg)
+  target_link_options(released_program_${name} PRIVATE $<$<BOOL:${LINALG_SANITIZERS}>:-fsanitize=${LINALG_SANITIZERS}>)
+  add_test(NAME released-program.${name} COMMAND released_program_${name})
+  set_tests_properties(released-program.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^2 0 1 3 lanes 0 untouched")
 endforeach()
 
 add_test(NAME command COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command.sh $<TARGET_FILE:linalg_command>)

@@ -1,8 +1,9 @@
 /* Our float routes against SGEMM on the same inputs. It prints the table that docs/precision.md holds. */
 #include "support.h"
 
-#include "gpu/versions.h"
+#include "gpu/runtime/versions.h"
 #include "harness/families.h"
+#include "runtime/context.h"
 
 #include <cblas.h>
 #include <stdio.h>
@@ -26,7 +27,7 @@ static double *widened(const trial *t, lg_operand which, int64_t count, bool mag
 
 /* Of a dense "nt" trial. Double is exact enough to judge float by. */
 static double *product_in_double(const trial *t, bool magnitudes) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     double *a = widened(t, LG_A, p->m * p->k, magnitudes);
     double *b = widened(t, LG_B, p->n * p->k, magnitudes);
     double *product = malloc((size_t)(p->m * p->n) * sizeof *product);
@@ -39,7 +40,7 @@ static double *product_in_double(const trial *t, bool magnitudes) {
 }
 
 static errors errors_of(fixture *f, const trial *t, const char *route, const double *exact, const double *magnitude) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     size_t bytes = 0;
     assert_ok(trial_restore_output(t));
     assert_ok(trial_run(t, f->ctx, route));

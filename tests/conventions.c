@@ -2,26 +2,25 @@
 #include "outputs.h"
 
 #include "harness/residuals.h"
-#include "solvers/outcome.h"
 
 typedef struct {      // NOLINT(clang-analyzer-optin.performance.Padding): in the order that reads best
     const char *line; /* after the dtype */
     linalg_operator op;
     double a[9];
-    double outputs[4][9]; /* from LG_D on, row by row */
+    double outputs[4][9]; /* D, the second output, the values and the pivots, row by row */
     int info;
 } example;
 
 static void assert_as_in_example(const outcome *o, const void *expected) {
     const example *e = expected;
-    const lg_problem *p = &o->operands->line.problem;
-    for (lg_operand which = LG_D; which <= LG_INFO; which++) {
+    const lg_description *p = &o->operands->line.problem;
+    for (lg_operand which = LG_D; which <= LG_INFO; which = which == LG_D ? LG_SECOND : which + 1) {
         const lg_shape shape = lg_shape_of(p, which);
         double largest = 0;
         for (int i = 0; which < LG_INFO && i < LG_COUNT(e->a); i++)
-            largest = fmax(largest, fabs(e->outputs[which - LG_D][i]));
+            largest = fmax(largest, fabs(e->outputs[which == LG_D ? 0 : 1 + which - LG_SECOND][i]));
         for (int64_t i = 0; lg_has(p, which) && i < shape.rows * shape.columns; i++) {
-            const double wanted = which == LG_INFO ? e->info : e->outputs[which - LG_D][i];
+            const double wanted = which == LG_INFO ? e->info : e->outputs[which == LG_D ? 0 : 1 + which - LG_SECOND][i];
             const double found = output_at(o, which, 0, i / shape.columns, i % shape.columns);
             if (found != wanted && !(fabs(found - wanted) <= 1e-5 * largest && isfinite(largest)))
                 fail_on(o, "element %d of %s is %g; expected %g", (int)i, lg_slot_of(p, which)->name, found, wanted);
@@ -120,8 +119,8 @@ static void dlibs_inverses(void **state) {
 
 static void assert_copies_agree(const outcome *o, const void *expected) {
     (void)expected;
-    const lg_problem *p = &o->operands->line.problem;
-    for (lg_operand which = LG_D; which <= LG_INFO; which++) {
+    const lg_description *p = &o->operands->line.problem;
+    for (lg_operand which = LG_D; which <= LG_INFO; which = which == LG_D ? LG_SECOND : which + 1) {
         const lg_shape shape = lg_shape_of(p, which);
         for (int64_t i = 0; trial_writes(o->operands, which) && i < shape.rows * shape.columns; i++)
             if (output_at(o, which, 3, i / shape.columns, i % shape.columns) !=

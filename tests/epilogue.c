@@ -1,7 +1,8 @@
 /* Bias, activations and output dtypes; packed matrices; and batch invariance. */
 #include "support.h"
 
-#include "core/epilogue.h"
+#include "ops/gemm/epilogue.h"
+#include "runtime/context.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 #include "outputs.h"
 
 #include "harness/residuals.h"
-#include "solvers/outcome.h"
 
 #include <string.h>
 
@@ -14,7 +13,7 @@ typedef struct {
 
 static void assert_only_one_failed(const outcome *o, const void *expected) {
     const failure *wanted = expected;
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     const double info = lg_has(p, LG_INFO) ? output_at(o, LG_INFO, wanted->matrix, 0, 0) : wanted->info;
     if (info != wanted->info && !(info > 0 && info == wanted->cusolvers_info && strcmp(o->route, "cusolver") == 0))
         fail_on(o, "info is %g; expected %d", info, wanted->info);
@@ -123,8 +122,8 @@ static void bad_calls_are_refused_with_the_cause(void **state) {
     assert_refused(linalg_run(ctx, &call), LINALG_INVALID_ARGUMENT, "b is set");
     call.triangle.right = true;
     assert_refused(linalg_run(ctx, &call), LINALG_INVALID_ARGUMENT, "triangle.right is set");
-    call.op = LINALG_GEMM;
-    assert_refused(linalg_run(ctx, &call), LINALG_INVALID_ARGUMENT, "op is 0");
+    call.op = (linalg_operator)99;
+    assert_refused(linalg_run(ctx, &call), LINALG_INVALID_ARGUMENT, "op is 99");
 }
 
 SUITE(failures, PER_DEVICE, cmocka_unit_test(inf_or_nan_fails_its_own_matrix),

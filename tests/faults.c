@@ -1,5 +1,6 @@
 /* Each allocation fails in turn. The call falls back or says so, nothing leaks, and the context goes on working. */
 #include "support.h"
+#include "workload/parse.h"
 
 typedef struct {
     linalg_device device;

@@ -1,7 +1,8 @@
 /* A search for the input on which FP32 emulation errs most, held against the bound that docs/precision.md derives. */
 #include "support.h"
 
-#include "gpu/versions.h"
+#include "gpu/runtime/versions.h"
+#include "runtime/context.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,11 +1,9 @@
 /* The contract of GEMM, on every route, device and dtype. */
 #include "support.h"
 
-#include "cpu/isa.h"
+#include "ops/gemm/route.h"
 
 #include <string.h>
-
-#include "core/plan.h"
 
 #include <stdlib.h>
 
@@ -102,7 +100,7 @@ static void inf_and_nan_reach_exactly_the_outputs_that_depend_on_them(void **sta
     fixture *f = ready(state);
     for (int i = 0; i < LG_COUNT(shapes); i++) {
         trial t = open_trial(f, "%s beta=1", shapes[i]);
-        const lg_problem *p = &t.line.problem;
+        const lg_description *p = &t.line.problem;
         const int64_t last = lg_batch_count(&p->batch) - 1;
         trial_set(&t, LG_A, 0, p->m - 1, p->k - 1, INFINITY);
         trial_set(&t, LG_B, 0, p->k - 1, 1, 0); /* Inf * 0 */
@@ -184,15 +182,8 @@ static void work_beyond_the_scratch_cap_goes_in_panels(void **state) {
 /* The suite would pass vacuously for a route that refused everything. */
 static void every_route_was_run(void **state) {
     fixture *f = ready(state);
-    const lg_route_table *table = f->ctx->backend->routes;
-    const bool capped = f->options.max_cuda_version != 0;
-    for (int row = 0; row < table->count && !capped; row++) {
-        const lg_route *route = table->rows[row];
-        const bool lacks_instructions = strcmp(route->name, "onednn") == 0 && !(f->ctx->target.abilities & LG_CPU_BF16);
-        if (!lacks_instructions && !route->solvers && route->dtypes & LG_DTYPE(f->dtype) &&
-            !(route->needs & ~f->ctx->target.abilities) && f->runs[row] < 5)
-            fail_msg("route %s ran only %d times", route->name, f->runs[row]);
-    }
+    if (f->options.max_cuda_version == 0)
+        assert_every_route_ran(f, &lg_gemm_family, "", 5);
 }
 
 SUITE(gemm, PER_DEVICE_AND_DTYPE, cmocka_unit_test(beta_zero_never_reads_c),

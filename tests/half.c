@@ -1,7 +1,5 @@
-#include "support.h"
-
-#include "half/convert.h"
 #include "half/half.h"
+#include "support.h"
 
 #include <fenv.h>
 

@@ -1,5 +1,6 @@
 /* Sizes and strides past 32 bits. */
 #include "support.h"
+#include "workload/parse.h"
 
 #include <sys/mman.h>
 

@@ -1,6 +1,7 @@
 /* linalg-tests [--quick] [--tight] [--cuda VERSION] [PATTERN...] runs the groups whose names match, such as
  * "gemm.gpu.*". */
 #include "support.h"
+#include "workload/parse.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
     SUITE_NAME(half) \
     SUITE_NAME(overlap) \
     SUITE_NAME(errors) \
+    SUITE_NAME(call) \
     SUITE_NAME(normalize) \
     SUITE_NAME(plan) \
     SUITE_NAME(plan_cache) \

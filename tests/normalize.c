@@ -1,21 +1,23 @@
 /* The canonical form, and cutting it into pieces. */
 #include "support.h"
 
-#include "core/normalize.h"
-#include "core/pieces.h"
-#include "core/run.h"
+#include "ops/gemm/normalize.h"
+#include "ops/gemm/pieces.h"
+#include "plan/run.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
-static lg_problem canonical(const char *text) {
+static lg_gemm canonical(const char *text) {
     lg_workload_line line;
-    lg_problem problem;
+    lg_any_problem problem;
     assert_ok(lg_parse_line(text, &line));
     assert_ok(lg_line_problem(&line, 0, &problem));
-    return problem;
+    return problem.gemm;
 }
 
 static void row_major_becomes_the_swapped_product(void **state) {
     (void)state;
-    const lg_problem p = canonical("gemm f32 m=3 n=5 k=7 layout=nt");
+    const lg_gemm p = canonical("gemm f32 m=3 n=5 k=7 layout=nt");
     const lg_blas_form form = lg_as_blas(&p);
     assert_true(p.m == 5 && p.n == 3 && p.k == 7);
     assert_true(form.a.transposed && !form.b.transposed);
@@ -24,7 +26,7 @@ static void row_major_becomes_the_swapped_product(void **state) {
 
 static void batch_axes_merge_and_fold(void **state) {
     (void)state;
-    lg_problem p = canonical("gemm f32 m=3 n=5 k=7 batch=2x1x4x6");
+    lg_gemm p = canonical("gemm f32 m=3 n=5 k=7 batch=2x1x4x6");
     assert_true(p.batch.axes == 1 && p.batch.shape[0] == 48);
     p = canonical("gemm f32 m=3 n=5 k=7 batch=4x6 b_strides=0,0,5,1"); /* a dense layer */
     assert_true(lg_batch_count(&p.batch) == 1 && p.m == 5 && p.n == 72);
@@ -40,14 +42,17 @@ static void vectors_always_have_a_blas_form(void **state) {
                                         "gemm f32 m=4 n=1 k=7 b_strides=2,-5 d_strides=3,0",
                                         "gemm f32 m=4 n=5 k=1 a_strides=6,0 b_strides=0,2", "gemm f32 m=1 n=1 k=1"};
     for (int i = 0; i < LG_COUNT(lines); i++) {
-        const lg_problem p = canonical(lines[i]);
+        const lg_gemm p = canonical(lines[i]);
         assert_null(lg_blas_refusal(&p));
     }
 }
 
-static linalg_status run_piece(void *ctx, const lg_problem *piece) {
-    lg_problem p = *piece;
-    return lg_dispatch(ctx, &p, NULL, &(lg_plan){0});
+static linalg_status run_piece(void *state, const lg_gemm *piece) {
+    linalg_context *ctx = state;
+    lg_gemm p = *piece;
+    lg_gemm_normalize(&p);
+    const lg_plan plan = lg_plan_cheapest(&p.head, &ctx->target, 0);
+    return lg_run_plan(ctx, &p.head, &plan, false);
 }
 
 static void pieces_add_up_to_the_whole(void **state) {
@@ -61,8 +66,8 @@ static void pieces_add_up_to_the_whole(void **state) {
         limit.batch = random_between(&g, 1, 8);
         trial t;
         assert_ok(trial_open(&t, &line, f->ctx, 1, INT64_MAX));
-        const lg_problem p = trial_problem(&t);
-        if (!lg_is_empty(&p))
+        const lg_gemm p = trial_problem(&t).gemm;
+        if (!lg_is_empty(&line.problem))
             assert_ok(lg_for_each_piece(&p, limit, run_piece, f->ctx));
         assert_output(&t, "pieces", BOUNDED);
         trial_close(&t);

@@ -1,10 +1,11 @@
 /* The calls that the oldest cuBLAS versions get, seen through recording doubles. */
 #include "support.h"
 
-#include "core/run.h"
 #include "doubles/record.h"
-#include "gpu/models.h"
+#include "gpu/runtime/models.h"
 #include "gpu/vendor/cublas.h"
+#include "plan/run.h"
+#include "workload/parse.h"
 
 #include <dlfcn.h>
 
@@ -27,17 +28,17 @@ static outcome run_against(int version, const char *text) {
     *latest = (cublas_record){0};
 
     linalg_context ctx = {.backend = &lg_gpu_backend,
-                          .backend_state = &cublas,
+                          .vendor_state = &cublas,
                           .target = lg_gpu_target(lg_gpu_model_at(0), library.version)};
     lg_workload_line line;
     trial t;
     lg_plan plan;
     assert_ok(lg_parse_line(text, &line));
     assert_ok(trial_open(&t, &line, &(linalg_context){.device = CPU}, 1, 16));
-    lg_problem problem = trial_problem(&t);
-    assert_ok(lg_plan_problem(&problem, &ctx.target, NULL, &plan));
-    assert_true(plan.route->vendor);
-    assert_ok(lg_run_route(&ctx, &plan, &problem));
+    lg_any_problem problem = trial_problem(&t);
+    assert_ok(lg_plan_problem(&problem.head, &ctx.target, NULL, &plan));
+    assert_int_equal(plan.route->kind, LINALG_ROUTE_VENDOR);
+    assert_ok(lg_run_route(&ctx, &plan, &problem.head));
     const outcome result = {*latest, t.tensor[LG_A].data, t.tensor[LG_B].data, t.tensor[LG_D].data};
     trial_close(&t);
     lg_cublas_close(&cublas);

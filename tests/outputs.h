@@ -5,6 +5,7 @@
 #include "support.h"
 
 #include "half/convert.h"
+#include "runtime/context.h"
 
 typedef struct {
     const trial *operands;

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "core/overlap.h"
+#include "base/overlap.h"
 
 #include <string.h>
 

@@ -1,9 +1,11 @@
 /* The planner, for GPUs and CUDA versions that are not here. */
 #include "support.h"
 
-#include "core/plan.h"
-#include "gpu/models.h"
-#include "gpu/versions.h"
+#include "gpu/runtime/models.h"
+#include "gpu/runtime/versions.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
 #include <string.h>
 
@@ -53,11 +55,11 @@ static void chooses_by_dtype_shape_alignment_and_version(void **state) {
     for (int i = 0; i < LG_COUNT(cases); i++) {
         const lg_target target = lg_gpu_target(lg_gpu_model_named(cases[i].gpu), cases[i].cuda);
         lg_workload_line line;
-        lg_problem problem;
+        lg_any_problem problem;
         lg_plan plan;
         assert_ok(lg_parse_line(cases[i].line, &line));
         assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
-        assert_ok(lg_plan_problem(&problem, &target, NULL, &plan));
+        assert_ok(lg_plan_problem(&problem.head, &target, NULL, &plan));
         if (strncmp(plan.route->name, cases[i].route, strlen(cases[i].route)) != 0)
             fail_msg("%s on %s, CUDA %d, gets %s", cases[i].line, cases[i].gpu, cases[i].cuda, plan.route->name);
     }
@@ -72,7 +74,7 @@ static bool pair_has(const char *route, const lg_problem *p, const lg_target *ta
     if (strcmp(route, "cublaslt") == 0)
         return vendor_has_dtype && cuda >= 10010;
     if (strcmp(route, "cublas-batched") == 0)
-        return vendor_has_dtype && cuda >= (lg_is_half(p->input) ? 9010 : 8000);
+        return vendor_has_dtype && cuda >= (lg_is_16_bit_float(p->input) ? 9010 : 8000);
     if (strcmp(route, "cublas-sgemm-ex") == 0)
         return vendor_has_dtype && cuda >= 7050 && p->input != LINALG_F64;
     if (strcmp(route, "cublas-sgemm") == 0 || strcmp(route, "cublas-dgemm") == 0)
@@ -102,13 +104,13 @@ static void every_pair_gets_a_route_that_it_has(void **state) {
                                                   : round % 3 == 1 ? 20000
                                                                    : 1 << 24);
         const int64_t cap = one_in(&g, 4) ? 0 : one_in(&g, 4) ? LG_MIB : LG_DEFAULT_SCRATCH_CAP;
-        lg_problem problem;
+        lg_any_problem problem;
         assert_ok(lg_line_problem(&line, cap, &problem));
-        for (int gpu = 0; lg_gpu_model_at(gpu) && !lg_is_empty(&problem); gpu++)
+        for (int gpu = 0; lg_gpu_model_at(gpu) && !lg_is_empty(&line.problem); gpu++)
             for (int major = 7; major < LG_COUNT(last_minor); major++)
                 for (int minor = 0; minor <= last_minor[major]; minor++) {
                     const lg_target target = lg_gpu_target(lg_gpu_model_at(gpu), LINALG_CUDA_VERSION(major, minor));
-                    assert_sound_plan(&line, &problem, &target);
+                    assert_sound_plan(&line, &problem.head, &target);
                 }
     }
 }
@@ -120,13 +122,13 @@ static void small_matrices_never_wait_for_cusolver(void **state) {
             const lg_target target = lg_gpu_target(lg_gpu_model_at(model), LINALG_CUDA_VERSION(13, 0));
             lg_text text = {0};
             lg_workload_line line;
-            lg_problem problem;
+            lg_any_problem problem;
             lg_plan plan;
-            lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[1 + i / 8].name, i & 1 ? "f64" : "f32",
+            lg_text_add(&text, "%s %s n=%d batch=%d", lg_operators[1 + i / 8].name, i & 1 ? "f64" : "f32",
                         i & 2 ? 128 : 60, i & 4 ? 3000 : 1);
             assert_ok(lg_parse_line(text.chars, &line));
             assert_ok(lg_line_problem(&line, LG_DEFAULT_SCRATCH_CAP, &problem));
-            assert_ok(lg_plan_problem(&problem, &target, NULL, &plan));
+            assert_ok(lg_plan_problem(&problem.head, &target, NULL, &plan));
             if (plan.route->needs & LG_CUSOLVER)
                 fail_msg("%s on the %s gets %s", text.chars, target.gpu.name, plan.route->name);
         }

@@ -1,13 +1,16 @@
 /* A remembered plan is the plan that the problem itself would get. */
 #include "support.h"
 
-#include "gpu/models.h"
+#include "gpu/runtime/models.h"
+#include "plan/cache.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
 #include <stdlib.h>
 
 /* The same line but for one thing that a key might overlook. */
 static void vary(generator *g, lg_workload_line *line) {
-    lg_problem *p = &line->problem;
+    lg_description *p = &line->problem;
     lg_workload_line varied = *line;
     switch (random_between(g, 0, 5)) {
     case 0: varied.in_place = !line->in_place; break;
@@ -22,19 +25,19 @@ static void vary(generator *g, lg_workload_line *line) {
 }
 
 static void assert_same_plan(const lg_workload_line *line, lg_plan_cache *cache, const lg_target *target) {
-    lg_problem problem;
+    lg_any_problem problem;
     lg_plan cached;
-    if (lg_line_problem(line, LG_DEFAULT_SCRATCH_CAP, &problem) != LINALG_OK || lg_is_empty(&problem))
+    if (lg_line_problem(line, LG_DEFAULT_SCRATCH_CAP, &problem) != LINALG_OK || lg_is_empty(&line->problem))
         return;
-    assert_ok(lg_plan_cached(cache, &problem, target, &cached));
-    const lg_plan fresh = lg_plan_cheapest(&problem, target, 0);
+    assert_ok(lg_plan_cached(cache, &problem.head, target, &cached));
+    const lg_plan fresh = lg_plan_cheapest(&problem.head, target, 0);
     if (cached.route != fresh.route || cached.estimate.variant != fresh.estimate.variant)
         fail_msg("%s gets %s from the cache, and %s afresh", lg_format_workload_line(line).chars, cached.route->name,
                  fresh.route->name);
     const lg_route_table *table = lg_backend_for(target->type)->routes;
     for (int row = 0; row < table->count; row++) {
-        const lg_estimate keyed = lg_plan_row(&problem, target, row, 0).estimate;
-        const lg_estimate own = lg_estimate_route(table->rows[row], &problem, target);
+        const lg_estimate keyed = lg_plan_row(&problem.head, target, row, 0).estimate;
+        const lg_estimate own = lg_estimate_route(table->rows[row], &problem.head, target);
         if (!keyed.refusal != !own.refusal || (!own.refusal && keyed.scratch != own.scratch))
             fail_msg("%s: %s depends on more than the key", lg_format_workload_line(line).chars,
                      table->rows[row]->name);

@@ -2,7 +2,9 @@
  */
 #include "support.h"
 
-#include "gpu/device.h"
+#include "gpu/runtime/versions.h"
+#include "gpu/vendor/cublas.h"
+#include "workload/parse.h"
 
 #include <stdlib.h>
 
@@ -64,7 +66,7 @@ static void the_last_terms_of_a_long_sum_count(void **state) {
     for (int i = 0; i < 2 * LG_COUNT(shapes); i++) {
         fixture *f = ready_for(state, i % 2 ? LINALG_F16 : LINALG_BF16);
         trial t = open_trial(f, "%s", shapes[i / 2]);
-        const lg_problem *p = &t.line.problem;
+        const lg_description *p = &t.line.problem;
         trial_set_all(&t, LG_A, 1);
         trial_set_all(&t, LG_B, 0);
         for (int column = 0; column < p->n; column++)

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "half/convert.h"
+#include "workload/parse.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,6 @@
 /* Random problems for the property tests: mostly layouts that users have, and sometimes any at all. */
 #include "support.h"
+#include "workload/parse.h"
 
 #include <inttypes.h>
 
@@ -22,7 +23,7 @@ static void shuffle(generator *g, int *order, int first, int count) {
 static void random_strides(generator *g, lg_workload_line *line, lg_operand which, bool wild) {
     const lg_batch *batch = &line->problem.batch;
     const lg_line_operand x = lg_operand_of(line, which);
-    lg_matrix *matrix = lg_matrix_of(&line->problem, which);
+    lg_matrix *matrix = &line->problem.operand[which];
     int64_t *strides[LINALG_MAX_DIMS] = {&matrix->column_stride, &matrix->row_stride};
     int64_t sizes[LINALG_MAX_DIMS] = {x.columns, x.rows};
     int order[LINALG_MAX_DIMS] = {x.transposed, !x.transposed};
@@ -51,18 +52,18 @@ static void random_strides(generator *g, lg_workload_line *line, lg_operand whic
 
 lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) {
     static const double scalars[] = {1, -1, 0.5, -1.25, 3, 0};
-    lg_workload_line line = {.calls = 1};
-    lg_problem *p = &line.problem;
+    lg_workload_line line = {.problem.operands = LG_MATRIX_OPERANDS, .calls = 1};
+    lg_description *p = &line.problem;
     p->input = dtype;
-    p->b_input = !lg_is_byte(dtype) ? dtype : one_in(g, 4) ? LINALG_U8 : LINALG_I8;
-    p->output = lg_is_byte(dtype) || one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
+    p->b_input = !lg_is_int8(dtype) ? dtype : one_in(g, 4) ? LINALG_U8 : LINALG_I8;
+    p->output = lg_is_int8(dtype) || one_in(g, 4) ? lg_compute_dtype(dtype) : dtype;
     p->epilogue.affine[LG_A] = p->epilogue.affine[LG_B] = p->epilogue.output = (lg_affine){1, 0};
     p->m = random_size(g, largest);
     p->n = random_size(g, largest);
     p->k = random_size(g, largest);
     p->alpha = one_in(g, 2) ? 1 : scalars[random_between(g, 0, LG_COUNT(scalars) - 1)];
     p->beta = one_in(g, 2) ? 0 : scalars[random_between(g, 0, LG_COUNT(scalars) - 1)];
-    if (lg_is_byte(dtype)) {
+    if (lg_is_int8(dtype)) {
         p->alpha = 1;
         p->beta = p->beta != 0;
     }
@@ -82,8 +83,8 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest) 
 }
 
 static void add_vector(generator *g, lg_workload_line *line, lg_operand which, bool by_row) {
-    lg_problem *p = &line->problem;
-    lg_matrix *vector = lg_matrix_of(p, which);
+    lg_description *p = &line->problem;
+    lg_matrix *vector = &p->operand[which];
     int64_t stride = one_in(g, 4) ? random_between(g, -2, 2) : 1;
     *vector = (lg_matrix){.row_stride = by_row ? stride : 0, .column_stride = by_row ? 0 : stride};
     stride *= by_row ? p->m : p->n;
@@ -91,13 +92,13 @@ static void add_vector(generator *g, lg_workload_line *line, lg_operand which, b
         vector->batch_strides[axis] = stride;
         stride *= p->batch.shape[axis];
     }
-    p->optional |= 1U << which;
+    p->operands |= 1U << which;
     line->offsets[which] = one_in(g, 4);
 }
 
 static void add_random_quantization(generator *g, lg_workload_line *line) {
     static const linalg_dtype outputs[] = {LINALG_I32, LINALG_I32, LINALG_F32, LINALG_BF16, LINALG_I8, LINALG_U8};
-    lg_problem *p = &line->problem;
+    lg_description *p = &line->problem;
     p->output = outputs[random_between(g, 0, LG_COUNT(outputs) - 1)];
     for (lg_operand side = LG_A; side <= LG_B; side++) {
         if (one_in(g, 4))
@@ -109,7 +110,7 @@ static void add_random_quantization(generator *g, lg_workload_line *line) {
         else if (p->output != LINALG_I32)
             p->epilogue.affine[side].scale = (float)random_fraction(g);
     }
-    if (lg_is_byte(p->output)) {
+    if (lg_is_int8(p->output)) {
         p->beta = 0;
         p->epilogue.output = (lg_affine){(float)random_between(g, 50, 500), (int32_t)random_between(g, 0, 127)};
     }
@@ -117,8 +118,8 @@ static void add_random_quantization(generator *g, lg_workload_line *line) {
 
 void add_random_epilogue(generator *g, lg_workload_line *line) {
     static const linalg_dtype floats[] = {LINALG_F32, LINALG_F16, LINALG_BF16};
-    lg_problem *p = &line->problem;
-    if (lg_is_byte(p->input))
+    lg_description *p = &line->problem;
+    if (lg_is_int8(p->input))
         add_random_quantization(g, line);
     else if (p->input != LINALG_F64 && one_in(g, 3))
         p->output = floats[random_between(g, 0, 2)];
@@ -127,7 +128,7 @@ void add_random_epilogue(generator *g, lg_workload_line *line) {
     const bool fixed_bias = p->output == LINALG_F64 || p->output == LINALG_I32;
     p->epilogue.bias_dtype =
         fixed_bias || one_in(g, 2) ? lg_default_bias_dtype(p->output) : floats[random_between(g, 0, 2)];
-    p->epilogue.activation = (linalg_activation)random_between(g, 0, lg_is_byte(p->input) ? LINALG_RELU : LINALG_SILU);
+    p->epilogue.activation = (linalg_activation)random_between(g, 0, lg_is_int8(p->input) ? LINALG_RELU : LINALG_SILU);
     if (!one_in(g, 4))
         add_vector(g, line, LG_BIAS, one_in(g, 3));
 }
@@ -136,7 +137,7 @@ void add_random_epilogue(generator *g, lg_workload_line *line) {
 static void disturb_layout(generator *g, lg_workload_line *line, lg_operand which) {
     const lg_batch *batch = &line->problem.batch;
     lg_line_operand x = lg_operand_of(line, which);
-    lg_matrix *matrix = lg_matrix_of(&line->problem, which);
+    lg_matrix *matrix = &line->problem.operand[which];
     x.transposed = one_in(g, 3);
     *(x.transposed ? &x.rows : &x.columns) += one_in(g, 3) ? random_between(g, 1, 4) : 0;
     *matrix = lg_default_strides(batch, x);
@@ -152,7 +153,7 @@ static void disturb_layout(generator *g, lg_workload_line *line, lg_operand whic
 lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest) {
     static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1",
                                            "diagonal=unit",  "alpha=-0.5", "beta=2"};
-    const lg_signature *signature = &lg_signatures[f->op];
+    const lg_operator *signature = &lg_operators[f->op];
     const int64_t n = random_log_uniform(g, 1, largest);
     const int64_t other = one_in(g, 3) ? n : random_log_uniform(g, 1, 2 * largest);
     const int64_t count = random_log_uniform(g, 1, lg_max(2, lg_min(150, 20000 / (n * lg_max(n, other)))));

@@ -1,5 +1,6 @@
 /* What a context remembers of earlier calls must never show in a later one. */
 #include "support.h"
+#include "workload/parse.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -96,7 +97,7 @@ static void eight_threads_get_the_serial_answers(void **state) {
     s = (stress){ready(state)};
     for (int i = 0; i < PROBLEMS; i++) {
         lg_text text = {0};
-        lg_text_add(&text, "%s %s n=%d batch=%d", lg_signatures[i % LG_OPERATOR_COUNT].name, i % 3 ? "f32" : "f64",
+        lg_text_add(&text, "%s %s n=%d batch=%d", lg_operators[i % LG_OPERATOR_COUNT].name, i % 3 ? "f32" : "f64",
                     1 + i % 7, 1 + i % 3);
         s.lines[i] = random_line(&g, (linalg_dtype)(i % (LINALG_BF16 + 1)), 6);
         s.lines[i].problem.beta = 0;

@@ -2,7 +2,9 @@
 #include "support.h"
 
 #include "harness/kinds.h"
-#include "solvers/outcome.h"
+#include "ops/solve/route.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
 #include <inttypes.h>
 
@@ -28,7 +30,7 @@ static void assert_on_every_kind(fixture *f, int64_t m, int64_t n) {
 static void lapacks_kinds_of_matrices(void **state) {
     fixture *f = ready(state);
     static const int sizes[] = {1, 2, 3, 4, 5, 16, 35};
-    if (lg_is_half(f->dtype))
+    if (lg_is_16_bit_float(f->dtype))
         skip(); /* rounding would change the kind; they are computed as float is */
     FOR_EACH_SOLVER (f)
         for (int i = 0; i < LG_COUNT(sizes) - f->quick; i++) {
@@ -42,7 +44,7 @@ static void lapacks_kinds_of_matrices(void **state) {
 
 static void hard_kinds_at_larger_sizes(void **state) {
     fixture *f = ready(state);
-    if (lg_is_half(f->dtype) || f->quick)
+    if (lg_is_16_bit_float(f->dtype) || f->quick)
         skip();
     FOR_EACH_SOLVER (f)
         for (int i = 0; kind_at(i); i++) {
@@ -56,7 +58,7 @@ static void hard_kinds_at_larger_sizes(void **state) {
 
 static fixture *ready_for_large_spectra(void **state) {
     fixture *f = ready(state);
-    if (lg_is_half(f->dtype) || f->quick || f->device.type == LINALG_CPU)
+    if (lg_is_16_bit_float(f->dtype) || f->quick || f->device.type == LINALG_CPU)
         skip();
     return f;
 }
@@ -111,7 +113,7 @@ static void random_shapes_strides_and_options(void **state) {
     fixture *f = ready(state);
     generator g = {(uint64_t)f->dtype + 7};
     const bool gpu = f->device.type == LINALG_CUDA;
-    const int rounds = (f->quick ? 5 : gpu ? 30 : 20) / (lg_is_half(f->dtype) ? 2 : 1);
+    const int rounds = (f->quick ? 5 : gpu ? 30 : 20) / (lg_is_16_bit_float(f->dtype) ? 2 : 1);
     FOR_EACH_SOLVER (f)
         for (int round = 0; round < rounds; round++) {
             const lg_workload_line drawn = random_solver_line(f, &g, f->dtype == LINALG_F16 ? 12 : gpu ? 300 : 70);
@@ -121,11 +123,7 @@ static void random_shapes_strides_and_options(void **state) {
             assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
             assert_on_every_route(f, &t, BOUNDED);
         }
-    const lg_route_table *table = f->ctx->backend->routes;
-    for (int row = 0; row < table->count; row++)
-        if (table->rows[row]->solvers && table->rows[row]->dtypes & LG_DTYPE(f->dtype) &&
-            !(table->rows[row]->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
-            fail_msg("%s never ran", table->rows[row]->name);
+    assert_every_route_ran(f, &lg_solver_family, "", 1);
 }
 
 /* `linalg tune` may choose any of them. */

@@ -1,7 +1,8 @@
 /* GPU calls are asynchronous, can be captured, and survive changes of stream. */
 #include "support.h"
 
-#include "gpu/versions.h"
+#include "gpu/runtime/versions.h"
+#include "runtime/context.h"
 
 #ifdef LINALG_WITH_CUDA
 #include <cuda_runtime_api.h>

@@ -1,7 +1,7 @@
 /* What a small error in norm does not show: symmetry, exact zeros, small values, and where an Inf goes. */
 #include "outputs.h"
 
-#include "solvers/outcome.h"
+#include <float.h>
 
 #include <string.h>
 
@@ -15,14 +15,14 @@ static double roundoff(const outcome *o) {
 
 static fixture *ready_in_full_precision(void **state, linalg_operator op) {
     fixture *f = ready(state);
-    if (lg_is_half(f->dtype))
+    if (lg_is_16_bit_float(f->dtype))
         skip();
     f->op = op;
     return f;
 }
 
 static void assert_symmetric(const outcome *o, const void *unused) {
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     (void)unused;
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++)
         FOR_EACH (row, p->m, column, row)
@@ -41,7 +41,7 @@ static double element_of_factor(data_shape shape, const trial *t, int64_t line, 
 }
 
 static void make_symmetric(trial *t, data_shape shape) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     generator g = {(uint64_t)p->m};
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++) {
         FOR_EACH (line, p->m, depth, p->k) {
@@ -85,7 +85,7 @@ static void also_when_the_scratch_cap_cuts_it_into_panels(void **state) {
 }
 
 static void assert_only_dependents_are_infinite(const outcome *o, const void *place) {
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     const int64_t infinite_row = *(const int64_t *)place;
     FOR_EACH (row, p->n, column, p->k) {
         const bool depends = column == 1 && (p->triangle.upper ? row <= infinite_row : row >= infinite_row);
@@ -117,13 +117,13 @@ static double subnormal_in(linalg_dtype dtype) {
 }
 
 static void set_diagonal(trial *t, lg_operand which, double value) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     FOR_EACH (row, p->n, column, p->n)
         trial_set(t, which, 0, row, column, row == column ? value : 0);
 }
 
 static void assert_identity(const outcome *o, const void *unused) {
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     (void)unused;
     FOR_EACH (row, p->n, column, p->n)
         if (!(fabs(output_at(o, LG_D, 0, row, column) - (row == column)) <= (row == column) * roundoff(o)))
@@ -147,7 +147,7 @@ static void a_subnormal_diagonal_divides_itself(void **state) {
 
 /* Partial pivoting keeps every multiplier within 1. `finite` says whether U must be finite too. */
 static void assert_sound_lu(const outcome *o, const void *finite) {
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     if (output_at(o, LG_INFO, 0, 0, 0) != 0)
         fail_on(o, "info is %g", output_at(o, LG_INFO, 0, 0, 0));
     FOR_EACH (row, p->m, column, *(const bool *)finite ? p->n : 1) {
@@ -203,7 +203,7 @@ typedef struct {
 
 static void assert_spectrum(const outcome *o, const void *expected) {
     const spectrum *s = expected;
-    const lg_problem *p = &o->operands->line.problem;
+    const lg_description *p = &o->operands->line.problem;
     /* LAPACK's own gesdd raises small values to a roundoff of the largest, when it finds vectors. */
     const bool is_gesdd = strcmp(o->route, "lapack") == 0 && p->op == LINALG_GESVD && lg_has(p, LG_D);
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++) {

@@ -1,4 +1,8 @@
 #include "support.h"
+#include "cpu/simd/isa.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +28,7 @@ void assert_refused(linalg_status status, linalg_status expected, const char *wo
 
 trial open_trial(const fixture *f, const char *keys, ...) {
     char text[LG_MESSAGE_SIZE];
-    const int length = snprintf(text, sizeof text, "%s %s ", lg_signatures[f->op].name, linalg_dtype_name(f->dtype));
+    const int length = snprintf(text, sizeof text, "%s %s ", lg_operators[f->op].name, linalg_dtype_name(f->dtype));
     va_list values;
     va_start(values, keys);
     vsnprintf(text + length, sizeof text - (size_t)length, keys, values);
@@ -63,13 +67,13 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
     assert_ok(trial_upload(t));
     assert_route(f, t, NULL, wanted, &verified);
     const char *planned = linalg_context_last_route(f->ctx);
-    const lg_problem problem = trial_problem(t);
+    const lg_any_problem problem = trial_problem(t);
     const lg_route_table *table = f->ctx->backend->routes;
-    for (int row = 0; row < table->count && !lg_is_empty(&problem); row++) {
+    for (int row = 0; row < table->count && !lg_is_empty(&t->line.problem); row++) {
         const lg_route *route = table->rows[row];
         const bool done = strcmp(route->name, planned) == 0;
         if (!done && (!trial_takes_route(t, f->ctx, route->name) ||
-                      route->estimate(&problem, &f->ctx->target).seconds > (f->quick ? 0.002 : 0.1)))
+                      lg_estimate_route(route, &problem.head, &f->ctx->target).seconds > (f->quick ? 0.002 : 0.1)))
             continue;
         f->runs[row]++;
         if (!done) {
@@ -79,6 +83,19 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
     }
     free(verified);
     trial_close(t);
+}
+
+void assert_every_route_ran(const fixture *f, const lg_family *family, const char *prefix, int times) {
+    const lg_route_table *table = f->ctx->backend->routes;
+    const unsigned abilities = f->ctx->target.abilities;
+    for (int row = 0; row < table->count; row++) {
+        const lg_route *route = table->rows[row];
+        const bool lacks_instructions = strcmp(route->name, "onednn") == 0 && !(abilities & LG_CPU_BF16);
+        if (route->family == family && strncmp(route->name, prefix, strlen(prefix)) == 0 &&
+            route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~abilities) && !lacks_instructions &&
+            f->runs[row] < times)
+            fail_msg("route %s ran only %d times on %s", route->name, f->runs[row], linalg_dtype_name(f->dtype));
+    }
 }
 
 char *download_output(const trial *t, size_t *bytes) {

@@ -2,10 +2,9 @@
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
-#include "core/context.h"
-#include "core/parse.h"
 #include "harness/memory.h"
 #include "harness/verify.h"
+#include "plan/family.h"
 
 #include <linalg/linalg.h>
 
@@ -34,9 +33,9 @@ typedef struct {
     linalg_operator op;
     linalg_dtype dtype;
     linalg_context_options options;
-    linalg_context *ctx; /* NULL if the device is absent */
-    bool quick;          /* for runs under a sanitizer */
-    int runs[64];        /* of each route */
+    linalg_context *ctx;      /* NULL if the device is absent */
+    bool quick;               /* for runs under a sanitizer */
+    int runs[LG_MOST_ROUTES]; /* of each route */
 } fixture;
 
 /* Skips the test if the device is absent, or fails it if LINALG_REQUIRE_GPU is set. */
@@ -61,6 +60,9 @@ void assert_output(const trial *t, const char *route, accuracy wanted);
 
 /* Runs the planner's choice and each route that takes the problem, then closes the trial. */
 void assert_on_every_route(fixture *f, trial *t, accuracy wanted);
+
+/* Each route that begins so, and that the target has for the fixture's dtype, through assert_on_every_route(). */
+void assert_every_route_ran(const fixture *f, const lg_family *family, const char *prefix, int times);
 
 /* Random sizes up to `largest`, strides, batch axes, offsets, scalars and output dtype. */
 lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest);

@@ -1,8 +1,8 @@
 /* Sharing the BLAS and OpenMP with a host. */
 #include "support.h"
 
-#include "cpu/blas_threads.h"
-#include "cpu/onednn_library.h"
+#include "cpu/vendor/blas_threads.h"
+#include "cpu/vendor/onednn_library.h"
 
 #include <cblas.h>
 #include <omp.h>
@@ -32,7 +32,7 @@ static int threads_of_openblas(void) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_shared_work's
-static void note_thread_counts(void *counts, const lg_problem *piece, char *scratch) {
+static void note_thread_counts(void *counts, int64_t piece, char *scratch) {
     (void)piece, (void)scratch;
     memcpy(counts, (const int[]){threads_of_openblas(), mkls_count}, 2 * sizeof(int));
 }
@@ -50,9 +50,7 @@ static void the_cap_holds_for_every_blas_in_the_process_and_is_undone(void **sta
     const int before = threads_of_openblas();
     int during[2] = {0};
     linalg_context *ctx = capped_context(1);
-    const lg_problem one = {.m = 1, .n = 1, .k = 1, .batch = {1, {1}}};
-    assert_ok(lg_share_blas_pieces(ctx, &(lg_shared_work){&one, lg_whole_piece(&one), 1, 0, note_thread_counts, during},
-                                   true));
+    assert_ok(lg_share_blas_pieces(ctx, &(lg_shared_work){1, 1, 0, note_thread_counts, during}, true));
     assert_int_equal(during[0], 1);
     assert_int_equal(during[1], 1);
     assert_int_equal(threads_of_openblas(), before);

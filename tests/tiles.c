@@ -1,5 +1,6 @@
 /* nervanagpu's suite: every tile in every layout, on and beside its edges. cuBLAS's routes run the same problems, and
    all are held to the same reference. */
+#include "ops/gemm/route.h"
 #include "support.h"
 
 #include <string.h>
@@ -44,7 +45,7 @@ static void long_and_many_tiles(void **state) {
 /* Several tiles for each block, each with many turns of the pipeline. */
 static void deep_tiles_one_after_another(void **state) {
     fixture *f = ready(state);
-    if (f->device.type == LINALG_CPU || !lg_is_half(f->dtype))
+    if (f->device.type == LINALG_CPU || !lg_is_16_bit_float(f->dtype))
         skip();
     for (int i = 0; i < (f->quick ? 1 : 3); i++) {
         trial t = padded_trial(f, 2047, 2300, i == 1 ? 3100 : 900, i, i == 2 ? LG_A : LG_D, "");
@@ -54,13 +55,8 @@ static void deep_tiles_one_after_another(void **state) {
 
 static void every_tile_was_run(void **state) {
     fixture *f = ready(state);
-    const lg_route_table *table = f->ctx->backend->routes;
-    for (int row = 0; row < table->count; row++) {
-        const lg_route *route = table->rows[row];
-        const bool is_tile = strncmp(route->name, "tile-", 5) == 0 || strncmp(route->name, "wgmma-", 6) == 0;
-        if (is_tile && route->dtypes & LG_DTYPE(f->dtype) && !(route->needs & ~f->ctx->target.abilities))
-            assert_in_range(f->runs[row], f->quick ? 8 : 60, INT32_MAX);
-    }
+    assert_every_route_ran(f, &lg_gemm_family, "tile-", f->quick ? 8 : 60);
+    assert_every_route_ran(f, &lg_gemm_family, "wgmma-", f->quick ? 8 : 60);
 }
 
 SUITE(tiles, PER_DEVICE_AND_DTYPE, cmocka_unit_test(on_and_beside_tile_edges), cmocka_unit_test(long_and_many_tiles),

@@ -1,15 +1,7 @@
 /* A few problems that between them reach every GPU route, short enough for each of compute-sanitizer's tools. */
+#include "ops/gemm/route.h"
+#include "ops/solve/route.h"
 #include "support.h"
-
-static void assert_every_route_ran(const fixture *f, bool solvers) {
-    const lg_route_table *table = f->ctx->backend->routes;
-    for (int row = 0; row < table->count; row++) {
-        const lg_route *route = table->rows[row];
-        if ((route->solvers != 0) == solvers && route->dtypes & LG_DTYPE(f->dtype) &&
-            !(route->needs & ~f->ctx->target.abilities) && f->runs[row] == 0)
-            fail_msg("route %s never ran on %s", route->name, linalg_dtype_name(f->dtype));
-    }
-}
 
 static void tour_products(fixture *f) {
     static const char *const problems[] = {"m=7 n=5 k=3 batch=30",
@@ -24,9 +16,9 @@ static void tour_products(fixture *f) {
                                            "m=66 n=70 k=130 bias=column activation=relu"};
     for (int i = 0; i < LG_COUNT(problems); i++) {
         trial t = open_trial(f, "%s", problems[i]);
-        assert_on_every_route(f, &t, lg_is_byte(f->dtype) ? EXACT : BOUNDED);
+        assert_on_every_route(f, &t, lg_is_int8(f->dtype) ? EXACT : BOUNDED);
     }
-    assert_every_route_ran(f, false);
+    assert_every_route_ran(f, &lg_gemm_family, "", 1);
 }
 
 static fixture *ready_on_gpu(void **state) {
@@ -64,7 +56,7 @@ static void solvers(void **state) {
         trial_close(&crowd);
     }
     f->op = LINALG_GEMM;
-    assert_every_route_ran(f, true);
+    assert_every_route_ran(f, &lg_solver_family, "", 1);
 }
 
 SUITE(tour, PER_DEVICE_AND_DTYPE, cmocka_unit_test(products), cmocka_unit_test(products_of_bytes),

@@ -3,7 +3,8 @@
 #include "support.h"
 
 #include "doubles/two_gpus.h"
-#include "gpu/versions.h"
+#include "gpu/runtime/versions.h"
+#include "runtime/context.h"
 
 #include <cuda_runtime_api.h>
 #include <pthread.h>

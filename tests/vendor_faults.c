@@ -1,8 +1,8 @@
 /* Each entry point of cuBLAS and cuSOLVER fails in turn. The call falls back or says so, and the context goes on. */
 #include "support.h"
 
-#include "gpu/device.h"
-#include "gpu/vendor/cusolver_library.h"
+#include "gpu/vendor/cublas.h"
+#include "workload/parse.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
 /* Reading and recording workload files. */
 #include "support.h"
 
-#include "core/tuning.h"
+#include "runtime/context.h"
+#include "workload/parse.h"
 
 #include <omp.h>
 #include <stdio.h>
@@ -67,16 +68,18 @@ static void a_bad_line_gets_its_number_and_cause(void **state) {
 }
 
 static void assert_same_problem(const lg_workload_line *x, const lg_workload_line *y) {
-    lg_problem p;
-    lg_problem q;
-    assert_ok(lg_line_problem(x, 0, &p));
-    assert_ok(lg_line_problem(y, 0, &q));
-    assert_true(p.m == q.m && p.n == q.n && p.k == q.k && p.alpha == q.alpha && p.beta == q.beta &&
-                p.output == q.output && p.epilogue.activation == q.epilogue.activation && p.optional == q.optional &&
-                lg_batch_count(&p.batch) == lg_batch_count(&q.batch));
-    for (int which = 0; which < LG_OPERANDS && !lg_is_empty(&p); which++)
-        assert_memory_equal(lg_matrix_of(&p, which), lg_matrix_of(&q, which),
-                            offsetof(lg_matrix, batch_strides) + (size_t)p.batch.axes * sizeof(int64_t));
+    lg_any_problem problems[2];
+    lg_plan_key keys[2];
+    for (int i = 0; i < 2; i++) {
+        assert_ok(lg_line_problem(i == 0 ? x : y, 0, &problems[i]));
+        lg_make_key(&problems[i].head, &keys[i]);
+    }
+    const lg_description *p = &x->problem;
+    const lg_description *q = &y->problem;
+    assert_true(p->m == q->m && p->n == q->n && p->k == q->k && p->alpha == q->alpha && p->beta == q->beta);
+    assert_int_equal(lg_is_empty(p), lg_is_empty(q));
+    if (!lg_is_empty(p))
+        assert_memory_equal(keys[0].words, keys[1].words, (size_t)keys[0].length * sizeof(int64_t));
 }
 
 static void a_recording_replays_the_same_calls(void **state) {
@@ -142,7 +145,7 @@ static void a_tuning_file_overrules_the_planner_unless_it_is_stale_or_damaged(vo
     fixture *f = ready(state);
     static const char line[] = "gemm f32 m=90 n=80 k=70 route=reference";
     lg_text here = {0};
-    lg_text_add(&here, "tuned-for %s", lg_tuning_key(&f->ctx->target).chars);
+    lg_text_add(&here, "tuned-for %s", f->ctx->backend->identify(&f->ctx->target).chars);
     trial t = open_trial(f, "m=90 n=80 k=70");
     assert_refused(load_tuning(f->ctx, "tuned-for another GPU", line, true), LINALG_UNSUPPORTED,
                    "tuned for \"another GPU\"");
@@ -170,7 +173,7 @@ static void a_tuning_file_outlasts_a_change_of_thread_count(void **state) {
     linalg_context *ctx = NULL;
     lg_text here = {0};
     assert_ok(linalg_thread_context(CPU, &options, &ctx));
-    lg_text_add(&here, "tuned-for %s", lg_tuning_key(&ctx->target).chars);
+    lg_text_add(&here, "tuned-for %s", ctx->backend->identify(&ctx->target).chars);
     assert_ok(load_tuning(ctx, here.chars, "gemm f32 m=90 n=80 k=70 route=reference", true));
     omp_set_num_threads(threads + 1);
     assert_ok(linalg_thread_context(CPU, &options, &ctx));

@@ -1,6 +1,8 @@
 #include "command.h"
 
 #include "harness/verify.h"
+#include "plan/route.h"
+#include "runtime/context.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -83,7 +85,7 @@ static linalg_status check_built_in_problems(checker *c) {
     LG_TRY(check_text(c, &text));
     for (int op = LINALG_SYRK; op < LG_OPERATOR_COUNT; op++) {
         text = (lg_text){0};
-        lg_text_add(&text, "%s f32 n=7 batch=100\n%s f64 n=140\n", lg_signatures[op].name, lg_signatures[op].name);
+        lg_text_add(&text, "%s f32 n=7 batch=100\n%s f64 n=140\n", lg_operators[op].name, lg_operators[op].name);
         LG_TRY(check_text(c, &text));
     }
     return LINALG_OK;

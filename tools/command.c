@@ -1,6 +1,5 @@
 #include "command.h"
-
-#include "cpu/isa.h"
+#include "cpu/simd/isa.h"
 
 #include <stdarg.h>
 #include <stdio.h>

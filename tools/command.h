@@ -2,10 +2,10 @@
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
-#include "core/context.h"
-#include "core/parse.h"
 #include "harness/families.h"
 #include "json.h"
+#include "runtime/target.h"
+#include "workload/parse.h"
 
 enum { MAX_SOURCES = 32 };
 

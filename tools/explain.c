@@ -1,9 +1,11 @@
 #include "command.h"
 
-#include "core/plan.h"
-#include "gpu/models.h"
-#include "gpu/versions.h"
+#include "gpu/runtime/models.h"
+#include "gpu/runtime/versions.h"
 #include "harness/trial.h"
+#include "plan/family.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
 
 #include <strings.h>
 
@@ -59,11 +61,11 @@ static void explain_route(const arguments *args, json *out, const lg_route *rout
 
 static linalg_status explain_line(const arguments *args, json *out, const lg_target *target,
                                   const lg_workload_line *line) {
-    lg_problem problem;
+    lg_any_problem problem;
     lg_plan plan = {0};
     LG_TRY(lg_line_problem(line, lg_scratch_caps_of(target->type, &args->context).call, &problem));
-    if (!lg_is_empty(&problem))
-        LG_TRY(lg_plan_problem(&problem, target, lg_forced_route(line), &plan));
+    if (!lg_is_empty(&line->problem))
+        LG_TRY(lg_plan_problem(&problem.head, target, lg_forced_route(line), &plan));
 
     say(args, "\n%s", lg_format_workload_line(line).chars);
     if (plan.route)
@@ -76,9 +78,9 @@ static linalg_status explain_line(const arguments *args, json *out, const lg_tar
     json_array(out, "routes");
     const lg_route_table *table = lg_backend_for(target->type)->routes;
     for (int row = 0; plan.route && row < table->count; row++)
-        if (lg_serves(table->rows[row], problem.op))
-            explain_route(args, out, table->rows[row], lg_estimate_route(table->rows[row], &problem, target), &plan,
-                          lg_forced_route(line) != NULL);
+        if (lg_serves(table->rows[row], problem.head.op))
+            explain_route(args, out, table->rows[row], lg_estimate_route(table->rows[row], &problem.head, target),
+                          &plan, lg_forced_route(line) != NULL);
     json_end(out);
     json_end(out);
     return LINALG_OK;

@@ -1,6 +1,9 @@
 #include "command.h"
 
+#include "gpu/runtime/versions.h"
 #include "gpu/vendor/library.h"
+#include "ops/gemm/route.h"
+#include "runtime/context.h"
 
 #include <linalg/version.h>
 
@@ -73,9 +76,9 @@ static void describe_routes(const arguments *args, json *out, linalg_device_type
         lg_text operators = {0};
         for (int op = 0; op < LG_OPERATOR_COUNT; op++)
             if (lg_serves(route, (linalg_operator)op))
-                lg_text_add(&operators, "%s%s", operators.length ? " " : "", lg_signatures[op].name);
+                lg_text_add(&operators, "%s%s", operators.length ? " " : "", lg_operators[op].name);
         say(args, "  %-17s %-23s %s", route->name, dtypes.chars, route->summary);
-        if (route->solvers)
+        if (route->family != &lg_gemm_family)
             say(args, "%20sfor %s", "", operators.chars);
         json_object(out, NULL);
         json_string(out, "name", route->name);

@@ -1,8 +1,9 @@
 /* `linalg tune`: times the candidate routes for each problem, and writes the winners as a tuning file. */
 #include "bench/stopwatch.h"
 #include "command.h"
-#include "core/tuning.h"
 #include "harness/verify.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -41,15 +42,15 @@ static linalg_status run_candidate(void *state) {
 
 /* The planner's choice comes first. */
 static linalg_status list_candidates(linalg_context *ctx, const trial *t, candidate *candidates, int *count) {
-    lg_problem problem = trial_problem(t);
+    lg_any_problem problem = trial_problem(t);
     lg_plan planned;
-    problem.scratch_cap = ctx->scratch_caps.call;
-    LG_TRY(lg_plan_problem(&problem, &ctx->target, NULL, &planned));
+    problem.head.scratch_cap = ctx->scratch_caps.call;
+    LG_TRY(lg_plan_problem(&problem.head, &ctx->target, NULL, &planned));
     const lg_route_table *table = ctx->backend->routes;
     *count = 0;
     for (int turn = 0; turn < table->count; turn++) {
         const lg_route *route = table->rows[(planned.row + turn) % table->count];
-        const lg_estimate estimate = lg_estimate_route(route, &problem, &ctx->target);
+        const lg_estimate estimate = lg_estimate_route(route, &problem.head, &ctx->target);
         if (estimate.refusal || estimate.waits || estimate.seconds > HOPELESS * planned.estimate.seconds)
             continue;
         for (int variant = 0; variant < lg_max(route->variants, 1) && *count < MAX_CONTESTANTS; variant++) {
@@ -112,7 +113,7 @@ static linalg_status tune_sources(tuner *u) {
     lg_text_add(&statement, "version %d", LG_WORKLOAD_VERSION);
     write_statement(u, statement.chars);
     statement = (lg_text){0};
-    lg_text_add(&statement, "%s %s", LG_TUNED_FOR, lg_tuning_key(&u->ctx->target).chars);
+    lg_text_add(&statement, "%s %s", LG_TUNED_FOR, u->ctx->backend->identify(&u->ctx->target).chars);
     write_statement(u, statement.chars);
 
     say(u->args, "%10s %10s  %s", "tuned us", "planned us", "problem");

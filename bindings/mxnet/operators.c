@@ -64,8 +64,9 @@ static linalg_status gemm(const request *r) {
         TRY(linalg_rows_on_axis(i < r->in_count ? &r->in[i] : &r->out[0], axis, &views[i]));
     const linalg_gemm_options options = {sizeof options, &alpha, &beta, flag(r, "transpose_a", false),
                                          flag(r, "transpose_b", false)};
-    return linalg_gemm_ex(r->ctx, &views[0], &views[1], r->in_count > 2 ? &views[2] : NULL, &views[r->in_count],
-                          &options);
+    return linalg_run(r->ctx,
+                      &(linalg_call){sizeof(linalg_call), LINALG_GEMM, &views[0], &views[1], &views[r->in_count],
+                                     .c = r->in_count > 2 ? &views[2] : NULL, .options = &options});
 }
 
 static linalg_status fully_connected(const request *r) {
@@ -77,7 +78,7 @@ static linalg_status fully_connected(const request *r) {
     const linalg_tensor y = reshaped(&r->out[0], 2, (int64_t[]){shape[0], units});
     const linalg_tensor bias = reshaped(&r->in[2], 1, &units);
     const linalg_gemm_options options = {sizeof options, .transpose_b = true, .bias = r->in_count > 2 ? &bias : NULL};
-    return linalg_gemm_ex(r->ctx, &x, &r->in[1], NULL, &y, &options);
+    return linalg_run(r->ctx, &(linalg_call){sizeof(linalg_call), LINALG_GEMM, &x, &r->in[1], &y, .options = &options});
 }
 
 static linalg_status triangular(const request *r, linalg_operator op) {

@@ -1,4 +1,4 @@
-/* linalg_backend._core: the library's two general calls, on borrowed arrays and without the GIL. _core.pyi has their
+/* linalg_backend._core: linalg_run on borrowed arrays, and without the GIL. _core.pyi has its
    arguments. */
 #include "borrow.h"
 
@@ -8,13 +8,11 @@ typedef struct {
     loans held;
     int fresh; /* the outputs belong to a library whose arrays are immutable, and which has no stream to follow */
     linalg_call call;
-    const linalg_tensor *c;
-    const linalg_gemm_options *options; /* NULL for a solver */
+    linalg_gemm_options options;
 } job;
 
 static linalg_status run_on(linalg_context *ctx, const job *j) {
-    const linalg_status status = j->options ? linalg_gemm_ex(ctx, j->call.a, j->call.b, j->c, j->call.out, j->options)
-                                            : linalg_run(ctx, &j->call);
+    const linalg_status status = linalg_run(ctx, &j->call);
     last_route = linalg_context_last_route(ctx);
     return status == LINALG_OK && j->fresh ? linalg_context_wait(ctx) : status;
 }
@@ -51,57 +49,121 @@ static bool read_quantization(loans *held, PyObject *pair, linalg_quantization *
                 : PyArg_Parse(zero_point, "i", &q->zero_point));
 }
 
-static PyObject *gemm(PyObject *module, PyObject *arguments) {
-    (void)module;
-    PyObject *arrays[5];
+typedef struct {
+    const char *name;
+    int value;
+} choice;
+
+static bool choose(const char *what, const char *name, const choice *choices, const char *expected, int *value) {
+    while (choices->name && strcmp(choices->name, name) != 0)
+        choices++;
+    *value = choices->value;
+    if (!choices->name)
+        PyErr_Format(PyExc_ValueError, "%s is '%s'; expected %s", what, name, expected);
+    return choices->name != NULL;
+}
+
+static bool read_gemm_options(job *j, PyObject *given) {
+    static const choice precisions[] = {{"default", LINALG_PRECISION_DEFAULT},
+                                        {"strict", LINALG_PRECISION_STRICT},
+                                        {"tf32", LINALG_PRECISION_TF32},
+                                        {0}};
+    static const choice activations[] = {
+        {"relu", LINALG_RELU}, {"gelu", LINALG_GELU}, {"gelu-tanh", LINALG_GELU_TANH}, {"silu", LINALG_SILU}, {0}};
+    PyObject *bias = NULL;
     PyObject *pairs[3];
-    double scalars[2];
-    int settings[5];
-    linalg_gemm_options options = {sizeof options, &scalars[0], &scalars[1]};
-    job j = {.options = &options};
-    if (!PyArg_ParseTuple(arguments, "OpOOOOOddpppiizOOO", &j.held.stream, &j.fresh, &arrays[0], &arrays[1], &arrays[2],
-                          &arrays[3], &arrays[4], &scalars[0], &scalars[1], &settings[0], &settings[1], &settings[2],
-                          &settings[3], &settings[4], &options.route, &pairs[0], &pairs[1], &pairs[2]))
-        return NULL;
-    options.transpose_a = settings[0];
-    options.transpose_b = settings[1];
-    options.batch_invariant = settings[2];
-    options.precision = (linalg_precision)settings[3];
-    options.activation = (linalg_activation)settings[4];
-    loans *held = &j.held;
-    return finish(&j, borrow(held, arrays[0], "a", TO_READ, &j.call.a) &&
-                          borrow(held, arrays[1], "b", TO_READ, &j.call.b) &&
-                          borrow(held, arrays[2], "c", TO_READ, &j.c) &&
-                          borrow(held, arrays[3], "out", j.fresh ? TO_READ : TO_WRITE, &j.call.out) &&
-                          borrow(held, arrays[4], "bias", TO_READ, &options.bias) &&
-                          read_quantization(held, pairs[0], &options.a_quantization) &&
-                          read_quantization(held, pairs[1], &options.b_quantization) &&
-                          read_quantization(held, pairs[2], &options.d_quantization));
+    const char *names[2];
+    int flags[3];
+    int precision = 0;
+    int activation = LINALG_NO_ACTIVATION;
+    if (!PyArg_ParseTuple(given, "OpppszOOO", &bias, &flags[0], &flags[1], &flags[2], &names[0], &names[1], &pairs[0],
+                          &pairs[1], &pairs[2]) ||
+        !choose("precision", names[0], precisions, "'default', 'strict' or 'tf32'", &precision) ||
+        (names[1] &&
+         !choose("activation", names[1], activations, "None, 'relu', 'gelu', 'gelu-tanh' or 'silu'", &activation)))
+        return false;
+    linalg_gemm_options *options = &j->options;
+    *options = (linalg_gemm_options){sizeof *options,
+                                     .transpose_a = flags[0],
+                                     .transpose_b = flags[1],
+                                     .precision = (linalg_precision)precision,
+                                     .activation = (linalg_activation)activation,
+                                     .batch_invariant = flags[2]};
+    j->call.options = options;
+    return borrow(&j->held, bias, "bias", TO_READ, &options->bias) &&
+           read_quantization(&j->held, pairs[0], &options->a_quantization) &&
+           read_quantization(&j->held, pairs[1], &options->b_quantization) &&
+           read_quantization(&j->held, pairs[2], &options->d_quantization);
+}
+
+static PyObject *make_output(const linalg_call *call, linalg_output which, PyObject *make) {
+    linalg_tensor wanted;
+    const linalg_status status = linalg_output_shape(call, which, &wanted);
+    PyObject *shape = status == LINALG_OK ? PyTuple_New(wanted.ndim) : none_or_raise(status);
+    for (int axis = 0; shape && axis < wanted.ndim; axis++)
+        PyTuple_SetItem(shape, axis, PyLong_FromLongLong(wanted.shape[axis]));
+    return shape ? PyObject_CallFunction(make, "Ni", shape, wanted.dtype == LINALG_I32) : NULL;
+}
+
+/* An Ellipsis among the outputs is replaced by what `make` returns. */
+static bool borrow_outputs(job *j, PyObject *outputs, PyObject *make) {
+    const struct {
+        const char *key;
+        linalg_output which;
+        const linalg_tensor **view;
+    } slots[] = {{"out", LINALG_OUT, &j->call.out},
+                 {"second", LINALG_SECOND, &j->call.second},
+                 {"values", LINALG_VALUES, &j->call.values},
+                 {"pivots", LINALG_PIVOTS, &j->call.pivots},
+                 {"info", LINALG_INFO, &j->call.info}};
+    PyObject *key = NULL;
+    PyObject *array = NULL;
+    for (Py_ssize_t place = 0; PyDict_Next(outputs, &place, &key, &array);) {
+        size_t i = 0;
+        while (i + 1 < sizeof slots / sizeof *slots && PyUnicode_CompareWithASCIIString(key, slots[i].key) != 0)
+            i++;
+        if (array == Py_Ellipsis) {
+            array = make_output(&j->call, slots[i].which, make);
+            const bool is_kept = array && PyDict_SetItem(outputs, key, array) == 0;
+            Py_XDECREF(array);
+            if (!is_kept)
+                return false;
+        }
+        if (!borrow(&j->held, array, slots[i].key, j->fresh ? TO_READ : TO_WRITE, slots[i].view))
+            return false;
+    }
+    return true;
+}
+
+static bool borrow_required(job *j, PyObject *array, const char *name, const linalg_tensor **view) {
+    if (array == Py_None)
+        PyErr_Format(PyExc_TypeError, "%s is a %R; expected an array that has __dlpack__", name, Py_TYPE(array));
+    return array != Py_None && (array == Py_Ellipsis || borrow(&j->held, array, name, TO_READ, view));
 }
 
 static PyObject *run(PyObject *module, PyObject *arguments) {
     (void)module;
-    static const char *const names[] = {"a", "b", "out", "out", "out", "pivots", "info"};
-    enum { ARRAYS = sizeof names / sizeof *names };
-    PyObject *arrays[ARRAYS];
+    const char *name = NULL;
+    PyObject *inputs[4];
+    PyObject *outputs = NULL;
+    PyObject *make = NULL;
+    PyObject *options = NULL;
     double scalars[2];
-    int settings[5];
+    int flags[4];
     job j = {.call = {sizeof j.call, .alpha = &scalars[0], .beta = &scalars[1]}};
     linalg_call *call = &j.call;
-    if (!PyArg_ParseTuple(arguments, "OpiOOOOOOOddppppz", &j.held.stream, &j.fresh, &settings[4], &arrays[0],
-                          &arrays[1], &arrays[2], &arrays[3], &arrays[4], &arrays[5], &arrays[6], &scalars[0],
-                          &scalars[1], &settings[0], &settings[1], &settings[2], &settings[3], &call->route))
+    if (!PyArg_ParseTuple(arguments, "OpsOOOOO!Odd(pppp)zO", &j.held.stream, &j.fresh, &name, &inputs[0], &inputs[1],
+                          &inputs[2], &inputs[3], &PyDict_Type, &outputs, &make, &scalars[0], &scalars[1], &flags[0],
+                          &flags[1], &flags[2], &flags[3], &call->route, &options))
         return NULL;
-    call->op = (linalg_operator)settings[4];
-    call->triangle = (linalg_triangle){settings[0], settings[1], settings[2], settings[3]};
-    const linalg_tensor **views[ARRAYS] = {&call->a,      &call->b,      &call->out, &call->second,
-                                           &call->values, &call->pivots, &call->info};
-    bool borrowed = true;
-    for (int i = 0; borrowed && i < ARRAYS; i++) {
-        const bool written = i >= 2 && (views[i] != &call->pivots || call->op == LINALG_GETRF);
-        borrowed = borrow(&j.held, arrays[i], names[i], written && !j.fresh ? TO_WRITE : TO_READ, views[i]);
-    }
-    return finish(&j, borrowed);
+    const linalg_status status = linalg_operator_named(name, &call->op);
+    if (status != LINALG_OK)
+        return none_or_raise(status);
+    call->triangle = (linalg_triangle){flags[0], flags[1], flags[2], flags[3]};
+    return finish(&j, borrow_required(&j, inputs[0], "a", &call->a) && borrow_required(&j, inputs[1], "b", &call->b) &&
+                          borrow(&j.held, inputs[2], "c", TO_READ, &call->c) &&
+                          borrow_required(&j, inputs[3], "pivots", &call->pivots) &&
+                          (options == Py_None || read_gemm_options(&j, options)) && borrow_outputs(&j, outputs, make));
 }
 
 static PyObject *get_last_route(PyObject *module, PyObject *nothing) {
@@ -118,7 +180,6 @@ PyMODINIT_FUNC PyInit__core(void); // NOLINT(readability-identifier-naming,bugpr
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyMethodDef methods[] = {
-        {"gemm", gemm, METH_VARARGS, NULL},
         {"run", run, METH_VARARGS, NULL},
         {"last_route", get_last_route, METH_NOARGS, "The route that served this thread's latest call."},
         {"version", get_version, METH_NOARGS, NULL},

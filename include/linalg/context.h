@@ -40,6 +40,7 @@ typedef struct {
     int max_cuda_version;  /* plan as if no newer CUDA than this were present */
     int max_threads;       /* on the CPU; by default, as many as OpenMP and the BLAS are set to use */
     bool scratch_per_call; /* keep none between calls, since the allocator has a cache of its own */
+    char unused[7];        /* never read, so that later fields lie past an older struct's padding */
 } linalg_context_options;
 
 LINALG_API linalg_status linalg_context_create(linalg_device device, linalg_context **ctx);
@@ -63,10 +64,19 @@ LINALG_API linalg_status linalg_context_load_tuning(linalg_context *ctx, const c
 /* The route that served the context's latest call: "none" before any, and for a call with nothing to compute. */
 LINALG_API const char *linalg_context_last_route(const linalg_context *ctx);
 
-/* The route that a call would get. A host that calls the vendor's library itself gains nothing from a `vendor` one. */
+/* What a host that has BLAS and LAPACK of its own stands to gain from a route. */
+typedef enum {
+    LINALG_ROUTE_NONE = 0,       /* there is nothing to compute */
+    LINALG_ROUTE_VENDOR = 1,     /* nothing: it only calls the vendor's library */
+    LINALG_ROUTE_GENERAL = 2,    /* our kernel works as a BLAS does, so it gains only where that lacks the dtype */
+    LINALG_ROUTE_SPECIALIZED = 3 /* our kernel suits this problem better */
+} linalg_route_kind;
+
+/* The route that a call would get. */
 typedef struct {
     const char *name;
-    bool vendor;
+    bool vendor; /* its kind is LINALG_ROUTE_VENDOR */
+    linalg_route_kind kind;
 } linalg_route;
 
 /* Work that is still queued completes. NULL is ignored. */

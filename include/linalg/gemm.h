@@ -21,7 +21,8 @@ typedef enum {
 } linalg_activation;
 
 /* An integer q stands for scale * (q - zero_point). Each tensor, if given, replaces its number with one for each row
-   of a (shape (m, 1)) or column of b (shape (n)). Scales are f32, and zero points have their operand's dtype. */
+   of a (shape (m, 1)) or column of b (shape (n)). Scales are f32, and zero points have their operand's dtype.
+   The options hold this by value, so it never grows: a new setting goes at their end. */
 typedef struct {
     float scale; /* 0 means 1 */
     int32_t zero_point;

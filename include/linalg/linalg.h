@@ -2,6 +2,7 @@
 #ifndef LINALG_LINALG_H
 #define LINALG_LINALG_H
 
+#include <linalg/call.h>
 #include <linalg/context.h>
 #include <linalg/gemm.h>
 #include <linalg/packed.h>

@@ -1,21 +1,23 @@
-#include "core/context.h"
-#include "core/error.h"
-#include "core/packed.h"
-#include "cpu/threads.h"
+#include "cpu/runtime/threads.h"
+#include "cpu/simd/isa.h"
+#include "ops/gemm/packed.h"
+#include "ops/gemm/route.h"
+#include "ops/solve/route.h"
+#include "runtime/context.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 // clang-format off
 #define ROUTES(ROUTE) \
-    ROUTE(lg_cpu_blas) \
-    ROUTE(lg_cpu_tiny) \
-    ROUTE(lg_cpu_few_rows) \
-    ROUTE(lg_cpu_blocked) \
-    ROUTE(lg_cpu_onednn) \
-    ROUTE(lg_cpu_reference) \
-    ROUTE(lg_cpu_lapack) \
-    ROUTE(lg_cpu_lanes)
+    ROUTE(lg_gemm_route, lg_cpu_blas) \
+    ROUTE(lg_gemm_route, lg_cpu_tiny) \
+    ROUTE(lg_gemm_route, lg_cpu_few_rows) \
+    ROUTE(lg_gemm_route, lg_cpu_blocked) \
+    ROUTE(lg_gemm_route, lg_cpu_onednn) \
+    ROUTE(lg_gemm_route, lg_cpu_reference) \
+    ROUTE(lg_solver_route, lg_cpu_lapack) \
+    ROUTE(lg_solver_route, lg_cpu_lanes)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
@@ -37,6 +39,13 @@ static linalg_status open_cpu(linalg_context *ctx, const linalg_context_options 
     LG_TRY(lg_choose_cpu_kernels(&ctx->target.cpu));
     ctx->target.abilities = lg_cpu_abilities(ctx->target.cpu);
     return LINALG_OK;
+}
+
+static lg_text identify(const lg_target *target) {
+    lg_text words = {0};
+    lg_text_add(&words, "a CPU with %s, %d threads%s", target->cpu->name, target->threads,
+                target->abilities & LG_CPU_ONEDNN ? ", oneDNN" : "");
+    return words;
 }
 
 static const char *requirement(unsigned abilities) {
@@ -72,5 +81,7 @@ const lg_backend lg_cpu_backend = {.routes = &routes,
                                    .enter = stay,
                                    .leave = stay,
                                    .wait = stay,
+                                   .threads = lg_available_threads,
+                                   .identify = identify,
                                    .derived_bytes = derived_bytes,
                                    .pack = pack};

@@ -1,44 +1,48 @@
-#include "gpu/device.h"
-#include "gpu/pack.h"
+#include "gpu/gemm/pack/pack.h"
+#include "gpu/runtime/device.h"
+#include "gpu/runtime/versions.h"
+#include "gpu/solve/common/small_routes.h"
+#include "ops/gemm/route.h"
+#include "runtime/context.h"
 
 // clang-format off
 #define ROUTES(ROUTE) \
-    ROUTE(lg_gpu_sgemm_ex) \
-    ROUTE(lg_gpu_sgemm) \
-    ROUTE(lg_gpu_dgemm) \
-    ROUTE(lg_gpu_strided_batched) \
-    ROUTE(lg_gpu_cublaslt) \
-    ROUTE(lg_gpu_restage) \
-    ROUTE(lg_gpu_direct) \
-    ROUTE(lg_gpu_fragments) \
-    ROUTE(lg_gpu_tiny) \
-    ROUTE(lg_gpu_skinny) \
-    ROUTE(lg_gpu_slices) \
-    ROUTE(lg_gpu_wgmma_32) \
-    ROUTE(lg_gpu_wgmma_64) \
-    ROUTE(lg_gpu_wgmma_128) \
-    ROUTE(lg_gpu_wgmma_128x32) \
-    ROUTE(lg_gpu_wgmma_32x128) \
-    ROUTE(lg_gpu_wgmma_128x64x2) \
-    ROUTE(lg_gpu_wgmma_128x256) \
-    ROUTE(lg_gpu_restage_wgmma) \
-    ROUTE(lg_gpu_tile_32) \
-    ROUTE(lg_gpu_tile_64) \
-    ROUTE(lg_gpu_tile_128) \
-    ROUTE(lg_gpu_tile_128x32) \
-    ROUTE(lg_gpu_tile_32x128) \
-    ROUTE(lg_gpu_general) \
-    ROUTE(lg_gpu_direct_triangular) \
-    ROUTE(lg_gpu_fragments_triangular) \
-    ROUTE(lg_gpu_dense) \
-    ROUTE(lg_gpu_least) \
-    ROUTE(lg_gpu_elimination) \
-    ROUTE(lg_gpu_registers) \
-    ROUTE(lg_gpu_orthogonal) \
-    ROUTE(lg_gpu_blocked) \
-    ROUTE(lg_gpu_cublas_triangular) \
-    ROUTE(lg_gpu_cusolver) \
-    ROUTE(lg_gpu_gram)
+    ROUTE(lg_gemm_route, lg_gpu_sgemm_ex) \
+    ROUTE(lg_gemm_route, lg_gpu_sgemm) \
+    ROUTE(lg_gemm_route, lg_gpu_dgemm) \
+    ROUTE(lg_gemm_route, lg_gpu_strided_batched) \
+    ROUTE(lg_gemm_route, lg_gpu_cublaslt) \
+    ROUTE(lg_gemm_route, lg_gpu_restage) \
+    ROUTE(lg_gemm_route, lg_gpu_direct) \
+    ROUTE(lg_gemm_route, lg_gpu_fragments) \
+    ROUTE(lg_gemm_route, lg_gpu_tiny) \
+    ROUTE(lg_gemm_route, lg_gpu_skinny) \
+    ROUTE(lg_gemm_route, lg_gpu_slices) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_32) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_64) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_128) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_128x32) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_32x128) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_128x64x2) \
+    ROUTE(lg_gemm_route, lg_gpu_wgmma_128x256) \
+    ROUTE(lg_gemm_route, lg_gpu_restage_wgmma) \
+    ROUTE(lg_gemm_route, lg_gpu_tile_32) \
+    ROUTE(lg_gemm_route, lg_gpu_tile_64) \
+    ROUTE(lg_gemm_route, lg_gpu_tile_128) \
+    ROUTE(lg_gemm_route, lg_gpu_tile_128x32) \
+    ROUTE(lg_gemm_route, lg_gpu_tile_32x128) \
+    ROUTE(lg_gemm_route, lg_gpu_general) \
+    ROUTE(lg_solver_route, lg_gpu_direct_triangular) \
+    ROUTE(lg_solver_route, lg_gpu_fragments_triangular) \
+    ROUTE(lg_solver_route, lg_gpu_dense) \
+    ROUTE(lg_solver_route, lg_gpu_least) \
+    ROUTE(lg_solver_route, lg_gpu_elimination) \
+    ROUTE(lg_solver_route, lg_gpu_registers) \
+    ROUTE(lg_solver_route, lg_gpu_orthogonal) \
+    ROUTE(lg_solver_route, lg_gpu_blocked) \
+    ROUTE(lg_solver_route, lg_gpu_cublas_triangular) \
+    ROUTE(lg_solver_route, lg_gpu_cusolver) \
+    ROUTE(lg_solver_route, lg_gpu_gram)
 // clang-format on
 
 LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
@@ -48,6 +52,14 @@ static int64_t home_scratch(int64_t cap) {
     return lg_min(cap, LG_DEFAULT_SCRATCH_CAP) / 16;
 }
 
+static lg_text identify(const lg_target *target) {
+    lg_text words = {0};
+    lg_text_add(&words, "%s, sm_%d, %d multiprocessors, cuBLAS %d.%d", target->gpu.name,
+                target->gpu.kernel_architecture, target->gpu.multiprocessors, target->cuda_version / 1000,
+                target->cuda_version % 1000 / 10);
+    return words;
+}
+
 const lg_backend lg_gpu_backend = {.routes = &routes,
                                    .requirement = lg_ability_requirement,
                                    .open = lg_gpu_open,
@@ -55,6 +67,7 @@ const lg_backend lg_gpu_backend = {.routes = &routes,
                                    .enter = lg_gpu_enter,
                                    .leave = lg_gpu_leave,
                                    .wait = lg_gpu_wait,
+                                   .identify = identify,
                                    .claim_scratch = lg_gpu_claim_scratch,
                                    .home_scratch = home_scratch,
                                    .derived_bytes = lg_gpu_derived_bytes,

@@ -1,6 +1,6 @@
 /* Single elements, by a dtype that is known at run time. */
-#ifndef LG_CONVERT_H
-#define LG_CONVERT_H
+#ifndef LG_HALF_CONVERT_H
+#define LG_HALF_CONVERT_H
 
 #include "half/half.h"
 
@@ -14,8 +14,9 @@ LG_INLINE double lg_load(linalg_dtype dtype, const void *elements, int64_t index
     case LINALG_BF16: return lg_bf16_to_float(((const uint16_t *)elements)[index]);
     case LINALG_I8: return ((const int8_t *)elements)[index];
     case LINALG_U8: return ((const uint8_t *)elements)[index];
-    default: return ((const int32_t *)elements)[index];
+    case LINALG_I32: return ((const int32_t *)elements)[index];
     }
+    return 0;
 }
 
 /* A half is rounded from the float nearest to `value`. An integer dtype must hold it. */
@@ -26,7 +27,8 @@ LG_INLINE void lg_store(linalg_dtype dtype, void *elements, int64_t index, doubl
     case LINALG_F16: ((uint16_t *)elements)[index] = lg_float_to_f16((float)value); break;
     case LINALG_BF16: ((uint16_t *)elements)[index] = lg_float_to_bf16((float)value); break;
     case LINALG_I32: ((int32_t *)elements)[index] = (int32_t)value; break;
-    default: ((uint8_t *)elements)[index] = (uint8_t)(int)value;
+    case LINALG_I8:
+    case LINALG_U8: ((uint8_t *)elements)[index] = (uint8_t)(int)value;
     }
 }
 

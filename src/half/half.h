@@ -1,8 +1,8 @@
 /* Half and bfloat16 in plain C. No conversion depends on the rounding mode or on flushing to zero. */
-#ifndef LG_HALF_H
-#define LG_HALF_H
+#ifndef LG_HALF_HALF_H
+#define LG_HALF_HALF_H
 
-#include "core/arithmetic.h"
+#include "base/arithmetic.h"
 
 #include <string.h>
 

@@ -1,8 +1,6 @@
 /* Any descriptors in any call. All are planned. Those that lie within one small buffer also run, under the sanitizers.
  */
-#include "core/arithmetic.h"
-#include "solvers/describe.h"
-#include "solvers/signature.h"
+#include "ops/solve/validate.h"
 
 #include <linalg/linalg.h>
 
@@ -81,15 +79,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     linalg_tensor tensors[LG_OPERANDS] = {linalg_matrix(NULL, (linalg_device){LINALG_CPU, 0}, LINALG_F32, 3, 3)};
     const linalg_tensor *given[LG_OPERANDS] = {NULL};
     for (int i = 0; i < LG_OPERANDS; i++) {
-        const lg_slot *slot = &lg_signatures[op].slot[i];
+        const lg_slot *slot = &lg_operators[op].slot[i];
         linalg_tensor like = tensors[0];
         like.ndim -= slot->name ? 2 - slot->axes : 0;
         like.dtype = slot->name && i >= LG_PIVOTS ? LINALG_I32 : like.dtype;
-        given[i] = slot->name || op == LINALG_GEMM ? read_tensor(&r, &tensors[i], &like, i) : NULL;
-        if (slot->name)
+        given[i] = slot->name ? read_tensor(&r, &tensors[i], &like, i) : NULL;
+        if (slot->name && (i < LG_BIAS || i >= LG_GEMM_OPERANDS))
             *lg_tensor_in(&call, i) = given[i];
     }
     memset(buffer + 24576, byte(&r), 12288);
+    linalg_output_shape(&call, (linalg_output)(flags / 16 % 6), &(linalg_tensor){0});
     if (op == LINALG_GEMM)
         call_gemm(ctx, &r, given, scalars);
     else if (linalg_scratch_size(ctx, &call, &(size_t){0}) == LINALG_OK && r.fits)

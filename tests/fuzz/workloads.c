@@ -1,8 +1,8 @@
 /* Any bytes as a workload or tuning file. What is accepted must read back the same, and be planned for a GPU. */
-#include "core/line_call.h"
-#include "core/parse.h"
-#include "core/plan.h"
-#include "gpu/models.h"
+#include "gpu/runtime/models.h"
+#include "plan/planner.h"
+#include "workload/line_call.h"
+#include "workload/parse.h"
 
 #include <linalg/linalg.h>
 
@@ -17,14 +17,14 @@ static void examine(const lg_workload_line *line) {
     if (lg_parse_line(text.chars, &again) != LINALG_OK ||
         strcmp(lg_format_workload_line(&again).chars, text.chars) != 0)
         abort();
-    lg_problem problem;
+    lg_any_problem problem;
     lg_plan plan;
     int model = 0;
     while (lg_gpu_model_at(model)->architecture != 90)
         model++;
     const lg_target target = lg_gpu_target(lg_gpu_model_at(model), LINALG_CUDA_VERSION(13, 0));
     if (lg_line_problem(line, 480 * LG_MIB, &problem) == LINALG_OK && !lg_is_empty(&problem))
-        lg_plan_problem(&problem, &target, lg_forced_route(line), &plan);
+        lg_plan_problem(&problem.head, &target, lg_forced_route(line), &plan);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -122,7 +122,7 @@ def test_bad_calls_name_the_cause():
         (TypeError, "b is a <class 'NoneType'>", lambda: lb.gemm(a, None)),
         (TypeError, "dtype", lambda: lb.gemm(a, a.astype(np.float64))),
         (TypeError, "a cannot be used.*complex", lambda: lb.inverse(a.astype(np.complex64))),
-        (ValueError, "expected at least 2 axes", lambda: lb.potrf(a[0])),
+        (ValueError, "a has ndim 1", lambda: lb.potrf(a[0])),
         (ValueError, "expected square", lambda: lb.inverse(a[:2])),
         (ValueError, "shape", lambda: lb.gemm(random(2, 3, 3), random(4, 3, 3))),
         (ValueError, "overlaps", lambda: lb.gemm(a, a, out=a)),

@@ -44,9 +44,8 @@ linalg_status linalg_thread_context(linalg_device device, const linalg_context_o
     return LINALG_OK;
 }
 
-linalg_status linalg_gemm_route(linalg_context *, const linalg_tensor *, const linalg_tensor *, const linalg_tensor *,
-                                const linalg_tensor *, const linalg_gemm_options *, linalg_route *route) {
-    *route = {"slices"};
+linalg_status linalg_call_route(linalg_context *, const linalg_call *, linalg_route *route) {
+    *route = {"slices", false, LINALG_ROUTE_SPECIALIZED};
     return LINALG_OK;
 }
 
@@ -54,8 +53,7 @@ linalg_status linalg_context_set_stream(linalg_context *, void *) {
     return LINALG_OK;
 }
 
-linalg_status linalg_gemm_ex(linalg_context *, const linalg_tensor *, const linalg_tensor *, const linalg_tensor *,
-                             const linalg_tensor *, const linalg_gemm_options *) {
+linalg_status linalg_run(linalg_context *, const linalg_call *) {
     return librarys_allocator.allocate(nullptr, 1, nullptr) ? LINALG_OK : LINALG_OUT_OF_MEMORY;
 }
 
@@ -73,8 +71,9 @@ extern "C" __attribute__((visibility("default"))) bool multiply_on_second_gpu(re
     bool is_served = false;
     {
         linalg_backend::call c(arguments, c10::ArrayRef<c10::IValue>(arguments).slice(2));
-        const linalg_tensor *a = c.input(0), *b = c.input(1);
-        is_served = c.multiply(a, b, nullptr, c.output({}, {1, 1}, linalg_backend::order::by_rows), {});
+        c.request = {sizeof c.request, LINALG_GEMM, c.input(0), c.input(1)};
+        c.request.out = c.output(LINALG_OUT, linalg_backend::order::by_rows);
+        is_served = c.multiply();
     }
     seen.current_afterwards = gpus::getDeviceIndex();
     *result = seen;

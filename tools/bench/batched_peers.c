@@ -76,11 +76,11 @@ static linalg_status geqrf(solver_call *call) {
 static linalg_status gemm(solver_call *call) {
     const solver_peer *s = call->peer;
     const lg_step *t = &s->step;
-    const lg_problem batch = {.input = t->dtype, .batch = {1, {t->count}}};
-    const lg_problem p =
-        lg_product_of(&batch, s->problem.op == LINALG_TRMM
-                                  ? (lg_product){t->n, t->k, t->n, t->a, t->u, t->x, t->alpha, 0}
-                                  : (lg_product){t->n, t->n, t->k, t->a, lg_transposed(t->a), t->x, t->alpha, t->beta});
+    const lg_gemm p =
+        lg_gemm_of(s->problem.op == LINALG_TRMM
+                       ? (lg_product){t->n, t->k, t->n, t->a, t->u, t->x, t->alpha, 0}
+                       : (lg_product){t->n, t->n, t->k, t->a, lg_transposed(t->a), t->x, t->alpha, t->beta},
+                   t->dtype, (lg_batch){1, {t->count}}, 0);
     return lg_call_strided_batched(&s->vendor->cublas, &p);
 }
 
@@ -145,12 +145,12 @@ static linalg_status make_pointers(solver_peer *s, int which, char *first, int64
 }
 
 /* They give each matrix one block, and would take seconds on a few large ones. */
-static bool may_win(const lg_problem *p) {
+static bool may_win(const lg_solver *p) {
     return lg_rank(p) <= 256 || (lg_rank(p) <= 1024 && p->batch.shape[0] >= 8);
 }
 
 linalg_status add_batched_gpu_calls(solver_peer *s) {
-    const lg_problem *p = &s->problem;
+    const lg_solver *p = &s->problem;
     LG_TRY(make_pointers(s, 0, s->step.a.data, s->step.a.batch_strides[0]));
     LG_TRY(make_pointers(s, 1, s->step.x.data, s->step.x.batch_strides[0]));
     LG_TRY(make_pointers(s, 2, s->step.values, lg_rank(p)));

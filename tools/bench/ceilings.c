@@ -1,8 +1,9 @@
 #include "bench/ceilings.h"
 
-#include "core/parse.h"
 #include "harness/memory.h"
 #include "harness/trial.h"
+#include "plan/family.h"
+#include "workload/parse.h"
 
 typedef struct {
     linalg_device device;
@@ -30,12 +31,12 @@ static linalg_status measure_bandwidth(const stopwatch *watch, double *bandwidth
 }
 
 static linalg_status time_vendor(peer *vendor, const stopwatch *watch, const trial *t, double *rate) {
-    const lg_problem problem = trial_problem(t);
+    const lg_any_problem problem = trial_problem(t);
     contestant timed = {peer_run, vendor, NAN};
-    LG_TRY(peer_choose(vendor, &problem, watch));
+    LG_TRY(peer_choose(vendor, &problem.gemm, watch));
     if (vendor->name)
         LG_TRY(race(watch, &timed, 1, 3, 0.1));
-    *rate = lg_flops(&problem) / timed.seconds;
+    *rate = lg_gemm_flops(&problem.gemm) / timed.seconds;
     return LINALG_OK;
 }
 
@@ -59,16 +60,17 @@ linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watc
     stopwatch cold = *watch;
     cold.repeated = false;
     const linalg_dtype dtype = problem->input == LINALG_U8 && watch->device.type == LINALG_CUDA ? LINALG_I8
-                               : lg_is_byte(problem->input)                                     ? problem->input
+                               : lg_is_int8(problem->input)                                     ? problem->input
                                : watch->device.type == LINALG_CPU || problem->op != LINALG_GEMM
                                    ? lg_compute_dtype(problem->input)
                                    : problem->input;
-    const bool tf32 = problem->precision == LINALG_PRECISION_TF32;
+    const bool tf32 = problem->op == LINALG_GEMM && ((const lg_gemm *)problem)->precision == LINALG_PRECISION_TF32;
     double *rate = &known->flop_rate[dtype][tf32];
     if (known->bandwidth == 0)
         LG_TRY(measure_bandwidth(&cold, &known->bandwidth));
     if (*rate == 0)
         LG_TRY(measure_rate(vendor, &cold, dtype, tf32, rate));
-    *seconds = fmax(lg_bytes(problem) / known->bandwidth, lg_flops(problem) / *rate);
+    const lg_family *family = lg_family_of(problem->op);
+    *seconds = fmax(family->bytes(problem) / known->bandwidth, family->flops(problem) / *rate);
     return LINALG_OK;
 }

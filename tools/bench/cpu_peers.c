@@ -1,11 +1,10 @@
 #include "bench/cpu_peers.h"
 
-#include "core/error.h"
-#include "core/normalize.h"
-#include "core/pieces.h"
-#include "cpu/blas.h"
-#include "cpu/isa.h"
-#include "cpu/onednn_library.h"
+#include "cpu/simd/isa.h"
+#include "cpu/vendor/blas.h"
+#include "cpu/vendor/onednn_library.h"
+#include "ops/gemm/normalize.h"
+#include "ops/gemm/pieces.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -22,14 +21,14 @@ enum { COLUMN_MAJOR = 102, AS_IT_IS = 111, TRANSPOSED = 112, XSMM_TRANSPOSED_B =
 /* A problem with one batch axis, in BLAS's terms. */
 typedef struct {
     void (*function)(void);
-    const lg_problem *p;
+    const lg_gemm *p;
     int m, n, k, lda, ldb, ldd, matrices;
     int op_a, op_b;
 } request;
 
 static char *matrix_at(const request *r, int operand, int index) {
-    const lg_matrix *x = lg_matrix_in(r->p, operand);
-    return x->data + index * x->batch_strides[0] * lg_size_of(lg_dtype_of(r->p, operand));
+    const lg_matrix *x = &r->p->operand[operand];
+    return x->data + index * x->batch_strides[0] * lg_size_of(lg_operand_dtype(r->p, operand));
 }
 
 /* The interfaces that come in two precisions. Each returns whether it took the problem. */
@@ -45,7 +44,7 @@ static char *matrix_at(const request *r, int operand, int index) {
     static bool batched_##real(const request *r) {                                                                     \
         typedef void gemm(int, int, int, int, int, int, real, void *, int, int, void *, int, int, real, void *, int,   \
                           int, int);                                                                                   \
-        const lg_problem *p = r->p;                                                                                    \
+        const lg_gemm *p = r->p;                                                                                       \
         if (r->matrices == 1 || p->a.batch_strides[0] < p->m * p->k || p->b.batch_strides[0] < p->k * p->n)            \
             return false;                                                                                              \
         ((gemm *)r->function)(COLUMN_MAJOR, r->op_a, r->op_b, r->m, r->n, r->k, (real)p->alpha, p->a.data, r->lda,     \
@@ -87,7 +86,7 @@ static bool row_major_float(const request *r) {
 static lg_onednn onednn;
 
 static bool onednn_product(const request *r) {
-    lg_problem one = *r->p;
+    lg_gemm one = *r->p;
     bool took = one.alpha == 1 && one.beta == 0;
     for (int i = 0; took && i < r->matrices; i++) {
         one = lg_piece_number(r->p, (lg_piece_size){r->m, r->n, r->k, 1}, i);
@@ -150,21 +149,21 @@ linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int pat
     return LINALG_OK;
 }
 
-bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem) {
-    const lg_problem *p = problem;
-    if (lg_is_byte(p->input))
+bool cpu_call_has_dtypes(const cpu_call *call, const lg_gemm *problem) {
+    const lg_gemm *p = problem;
+    if (lg_is_int8(p->input))
         return call->kind && call->kind->input == LINALG_I8 && p->output == LINALG_I32;
     return p->input == p->b_input && (call->kind ? p->input == call->kind->input && p->output == call->kind->output
-                                                 : lg_size_of(p->input) >= 4 && p->output == p->input);
+                                                 : !lg_is_narrow(p->input) && p->output == p->input);
 }
 
-static linalg_status call_linked(void *state, const lg_problem *piece) {
+static linalg_status call_linked(void *state, const lg_gemm *piece) {
     (void)state;
     lg_cblas_gemm(piece);
     return LINALG_OK;
 }
 
-static linalg_status call_loaded(void *state, const lg_problem *piece) {
+static linalg_status call_loaded(void *state, const lg_gemm *piece) {
     const cpu_call *call = state;
     const lg_blas_form form = lg_as_blas(piece);
     const request r = {call->function,
@@ -181,7 +180,7 @@ static linalg_status call_loaded(void *state, const lg_problem *piece) {
     return call->kind->call(&r) ? LINALG_OK : LG_FAIL(LINALG_UNSUPPORTED, "%s refused the problem", call->name.chars);
 }
 
-linalg_status cpu_call_run(const cpu_call *call, const lg_problem *problem) {
+linalg_status cpu_call_run(const cpu_call *call, const lg_gemm *problem) {
     lg_piece_size limit = lg_whole_piece(problem);
     limit.batch = call->kind ? limit.batch : 1;
     return lg_for_each_piece(problem, limit, call->kind ? call_loaded : call_linked, (void *)call);

@@ -2,8 +2,8 @@
 #ifndef BENCH_CPU_PEERS_H
 #define BENCH_CPU_PEERS_H
 
-#include "core/problem.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "ops/gemm/problem.h"
 
 enum { MAX_CPU_CALLS = 32 };
 
@@ -26,9 +26,9 @@ typedef struct {
 /* `paths` are of shared libraries, such as OpenBLAS, MKL, oneDNN or LIBXSMM. They stay loaded. */
 linalg_status cpu_peers_open(cpu_peers *peers, const char *const *paths, int path_count, unsigned abilities);
 
-bool cpu_call_has_dtypes(const cpu_call *call, const lg_problem *problem);
+bool cpu_call_has_dtypes(const cpu_call *call, const lg_gemm *problem);
 
 /* For a canonical problem that BLAS could take where it lies. */
-linalg_status cpu_call_run(const cpu_call *call, const lg_problem *problem);
+linalg_status cpu_call_run(const cpu_call *call, const lg_gemm *problem);
 
 #endif

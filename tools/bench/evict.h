@@ -1,7 +1,7 @@
 #ifndef BENCH_EVICT_H
 #define BENCH_EVICT_H
 
-#include "gpu/kernels/launcher.h"
+#include "gpu/runtime/launcher.h"
 
 /* Reads `memory` on the default stream. Writing it would leave dirty lines for the timed call to pay for. */
 LG_LAUNCHER launch_eviction(char *memory, int64_t bytes);

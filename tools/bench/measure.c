@@ -1,7 +1,9 @@
 #include "bench/measure.h"
 
 #include "bench/solver_peer.h"
-#include "core/parse.h"
+#include "ops/gemm/normalize.h"
+#include "plan/planner.h"
+#include "workload/parse.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,13 +14,12 @@ typedef struct {
     const trial *operands;
     linalg_context *ctx;
     const char *route;
-    linalg_gemm_options options; /* made beforehand, as the vendor's arguments are */
+    lg_stored_call stored; /* made beforehand, as the vendor's arguments are */
 } our_call;
 
 static linalg_status run_ours(void *state) {
     const our_call *call = state;
-    return call->options.size > 0 ? trial_multiply(call->operands, call->ctx, &call->options)
-                                  : trial_run(call->operands, call->ctx, call->route);
+    return linalg_run(call->ctx, &call->stored.call);
 }
 
 static linalg_status restore_ours(void *state) {
@@ -26,8 +27,7 @@ static linalg_status restore_ours(void *state) {
 }
 
 static contestant our_contestant(our_call *call) {
-    if (call->operands->line.problem.op == LINALG_GEMM)
-        call->options = trial_options(call->operands, call->route);
+    trial_call(call->operands, call->route, &call->stored);
     return (contestant){run_ours, call, .prepare = call->operands->line.in_place ? restore_ours : NULL};
 }
 
@@ -58,12 +58,12 @@ static linalg_status measure_route(bench *b, const trial *t, const lg_route *rou
 
 static linalg_status measure_routes(bench *b, const trial *t, measurement *result) {
     const lg_route_table *table = b->ctx->backend->routes;
-    const lg_problem problem = trial_problem(t);
+    const lg_any_problem problem = trial_problem(t);
     for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];
         /* Hopeless routes are left out: a loop over a million tiny products would take minutes. */
         if (!trial_takes_route(t, b->ctx, route->name) ||
-            route->estimate(&problem, &b->ctx->target).seconds > 8 * result->ours.seconds)
+            lg_estimate_route(route, &problem.head, &b->ctx->target).seconds > 8 * result->ours.seconds)
             continue;
         for (int variant = 0; variant < lg_max(route->variants, 1) && result->route_count < MAX_CONTESTANTS; variant++)
             LG_TRY(measure_route(b, t, route, variant, result));
@@ -75,19 +75,21 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
    narrow dtypes. It is then timed on the nearest problem that it does take. */
 static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line, lg_workload_line *nearest) {
     const linalg_device_type device = vendor->device.type;
-    const lg_problem *p = &line->problem;
-    const bool odd_bytes = device == LINALG_CUDA && lg_is_byte(p->input) &&
+    lg_gemm described;
+    lg_gemm_described(&line->problem, 0, &described);
+    const lg_gemm *p = &described;
+    const bool odd_bytes = device == LINALG_CUDA && lg_is_int8(p->input) &&
                            (p->input != LINALG_I8 || p->b_input != LINALG_I8 || (p->m | p->n | p->k) % 4 != 0);
-    const bool widened = (device == LINALG_CPU && lg_size_of(p->input) < 4 &&
+    const bool widened = (device == LINALG_CPU && lg_is_narrow(p->input) &&
                           (lg_has_epilogue(p) || line->packed || !peer_has_cpu_dtypes(vendor, p))) ||
-                         lg_size_of(p->input) != lg_size_of(p->b_input);
+                         lg_mixes_inputs(p);
     if (!widened && !odd_bytes && !lg_has_epilogue(p) && !line->packed)
         return false;
     const int64_t multiple = odd_bytes ? 16 : 1;
     lg_text text = {0};
     lg_text_add(&text, "gemm %s m=%" PRId64 " n=%" PRId64 " k=%" PRId64 " batch=%" PRId64 " layout=%c%c precision=%s",
                 widened                ? "f32"
-                : lg_is_byte(p->input) ? "i8"
+                : lg_is_int8(p->input) ? "i8"
                                        : linalg_dtype_name(p->input),
                 lg_round_up(p->m, multiple), lg_round_up(p->n, multiple), lg_round_up(p->k, multiple),
                 lg_batch_count(&p->batch), line->transpose_a && !odd_bytes ? 't' : 'n',
@@ -96,12 +98,12 @@ static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line,
 }
 
 static linalg_status measure_trials(bench *b, const trial *t, const trial *vendors, measurement *result) {
-    const lg_problem problem = trial_problem(t);
-    const lg_problem vendors_problem = trial_problem(vendors);
-    result->flops = lg_flops(&problem);
-    result->bytes = lg_bytes(&problem);
-    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
-    LG_TRY(peer_choose(&b->vendor, &vendors_problem, &b->watch));
+    const lg_any_problem problem = trial_problem(t);
+    const lg_any_problem vendors_problem = trial_problem(vendors);
+    result->flops = lg_family_of(problem.head.op)->flops(&problem.head);
+    result->bytes = lg_family_of(problem.head.op)->bytes(&problem.head);
+    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem.head, &result->floor_seconds));
+    LG_TRY(peer_choose(&b->vendor, &vendors_problem.gemm, &b->watch));
 
     our_call call = {t, b->ctx, NULL};
     contestant field[2];
@@ -116,23 +118,23 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
     LG_TRY(race(&b->watch, field, count, FEWEST_ROUNDS, 1));
     result->ours.seconds = field[0].seconds;
     result->vendor.seconds = count > 1 ? field[1].seconds : NAN;
-    return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
+    return b->all_routes && !lg_is_empty(&t->line.problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
 /* Only our result is checked: the vendor's calls differ in what they return, and in their signs. */
 static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendor, measurement *result) {
-    const lg_problem problem = trial_problem(t);
+    const lg_any_problem problem = trial_problem(t);
     our_call call = {t, b->ctx, NULL};
     const verdict unchecked = {.passed = true, .error = NAN};
     solver_call *fastest = NULL;
     contestant field[2];
-    result->flops = lg_flops(&problem);
-    result->bytes = lg_bytes(&problem);
-    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem, &result->floor_seconds));
+    result->flops = lg_family_of(problem.head.op)->flops(&problem.head);
+    result->bytes = lg_family_of(problem.head.op)->bytes(&problem.head);
+    LG_TRY(floor_seconds(&b->known, &b->vendor, &b->watch, &problem.head, &result->floor_seconds));
     LG_TRY(enter(t, our_contestant(&call), &result->ours, field, &(int){0}));
     name_timing(&result->ours, linalg_context_last_route(b->ctx));
     LG_TRY(trial_restore_output(t));
-    LG_TRY(solver_peer_open(vendor, &b->vendor, &problem));
+    LG_TRY(solver_peer_open(vendor, &b->vendor, &problem.solver));
     LG_TRY(solver_peer_choose(vendor, &b->watch, &fastest));
     field[1] = fastest ? solver_contestant(fastest) : (contestant){.seconds = NAN};
     LG_TRY(race(&b->watch, field, fastest ? 2 : 1, FEWEST_ROUNDS, 1));
@@ -147,7 +149,7 @@ static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendo
         result->routes[result->route_count] = (timing){.seconds = timed.seconds, .checked = unchecked};
         name_timing(&result->routes[result->route_count++], aside->name.chars);
     }
-    return b->all_routes && !lg_is_empty(&problem) ? measure_routes(b, t, result) : LINALG_OK;
+    return b->all_routes && !lg_is_empty(&t->line.problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
 static linalg_status measure_trial(bench *b, const trial *t, measurement *result) {

@@ -1,9 +1,10 @@
 #include "bench/peer.h"
 
-#include "core/error.h"
-#include "gpu/device.h"
-#include "gpu/models.h"
+#include "cpu/simd/isa.h"
+#include "gpu/runtime/models.h"
+#include "gpu/runtime/versions.h"
 #include "harness/memory.h"
+#include "ops/gemm/normalize.h"
 
 #include <limits.h>
 
@@ -26,39 +27,39 @@ void peer_close(peer *vendor) {
     memory_free(vendor->device, vendor->workspace.memory);
 }
 
-bool peer_has_cpu_dtypes(const peer *vendor, const lg_problem *problem) {
+bool peer_has_cpu_dtypes(const peer *vendor, const lg_gemm *problem) {
     for (int i = 0; i < vendor->cpu->count; i++)
         if (cpu_call_has_dtypes(&vendor->cpu->calls[i], problem))
             return true;
     return false;
 }
 
-static linalg_status call_lt(void *state, const lg_problem *piece) {
+static linalg_status call_lt(void *state, const lg_gemm *piece) {
     const peer *vendor = state;
     return lg_lt_multiply(&vendor->cublas, &vendor->plan, piece, vendor->workspace.memory, NULL);
 }
 
 linalg_status peer_run(void *state) {
     peer *vendor = state;
-    const lg_problem *p = &vendor->problem;
+    const lg_gemm *p = &vendor->problem;
     if (vendor->device.type == LINALG_CPU)
         return cpu_call_run(vendor->cpu_call, p);
     const lg_piece_size limit = lg_whole_piece(p);
     if (vendor->uses_lt)
         return lg_for_each_piece(p, limit, call_lt, vendor);
-    const lg_piece_function single = lg_is_half(p->input) ? lg_call_sgemm_ex : lg_call_gemm;
-    return lg_for_each_piece(p, limit, limit.batch > 1 || lg_is_byte(p->input) ? lg_call_strided_batched : single,
+    const lg_piece_function single = lg_is_16_bit_float(p->input) ? lg_call_sgemm_ex : lg_call_gemm;
+    return lg_for_each_piece(p, limit, limit.batch > 1 || lg_is_int8(p->input) ? lg_call_strided_batched : single,
                              &vendor->cublas);
 }
 
-static bool vendor_takes(const peer *vendor, const lg_problem *p) {
-    if (lg_is_empty(p) || lg_blas_refusal(p) || !lg_gemm_in_place(p) || lg_has_epilogue(p) ||
-        lg_size_of(p->input) != lg_size_of(p->b_input) ||
+static bool vendor_takes(const peer *vendor, const lg_gemm *p) {
+    if (p->m * p->n * lg_batch_count(&p->batch) == 0 || lg_blas_refusal(p) || !lg_gemm_in_place(p) ||
+        lg_has_epilogue(p) || lg_size_of(p->input) != lg_size_of(p->b_input) ||
         lg_max(lg_max(p->m, p->n), lg_max(p->k, p->batch.shape[0])) > INT_MAX)
         return false;
     if (vendor->device.type == LINALG_CPU)
         return true;
-    if (lg_is_byte(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8))
+    if (lg_is_int8(p->input) && (p->input != LINALG_I8 || p->b_input != LINALG_I8))
         return false;
     const unsigned needs = LG_COMPUTE_TYPES | LG_CUBLASLT | (p->input == LINALG_BF16 ? LG_BFLOAT16 : 0);
     return !(needs & ~vendor->target.abilities) && p->a.batch_strides[0] >= 0 && p->b.batch_strides[0] >= 0;
@@ -95,7 +96,7 @@ static linalg_status choose_on_cpu(peer *vendor, const stopwatch *watch) {
 }
 
 static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
-    const lg_problem *p = &vendor->problem;
+    const lg_gemm *p = &vendor->problem;
     int compute_type = lg_cublas_compute_type(p, &vendor->target);
     if (compute_type == LG_CUBLAS_COMPUTE_32F_PEDANTIC) /* frameworks use the plain type, which may be faster */
         compute_type = LG_CUBLAS_COMPUTE_32F;
@@ -124,7 +125,7 @@ static linalg_status choose_on_gpu(peer *vendor, const stopwatch *watch) {
     return keep_fastest(vendor, variants, 1 + found, watch);
 }
 
-linalg_status peer_choose(peer *vendor, const lg_problem *problem, const stopwatch *watch) {
+linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch) {
     vendor->problem = *problem;
     vendor->name = NULL;
     if (!vendor_takes(vendor, problem))

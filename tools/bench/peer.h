@@ -6,7 +6,6 @@
 
 #include "bench/cpu_peers.h"
 #include "bench/stopwatch.h"
-#include "core/context.h"
 #include "gpu/vendor/lt_plan.h"
 
 typedef struct {
@@ -17,7 +16,7 @@ typedef struct {
     lg_block workspace;
     const cpu_peers *cpu;
 
-    lg_problem problem;
+    lg_gemm problem;
     const char *name; /* of the chosen call; NULL if the vendor has none for the problem */
     const cpu_call *cpu_call;
     lg_lt_plan plan;
@@ -28,10 +27,10 @@ linalg_status peer_open(peer *vendor, linalg_context *ctx, const cpu_peers *cpu)
 void peer_close(peer *vendor);
 
 /* Whether a CPU peer has a call for the problem's dtypes. */
-bool peer_has_cpu_dtypes(const peer *vendor, const lg_problem *problem);
+bool peer_has_cpu_dtypes(const peer *vendor, const lg_gemm *problem);
 
 /* Times the vendor's calls for a canonical problem, and keeps the fastest. Spoils the output. */
-linalg_status peer_choose(peer *vendor, const lg_problem *problem, const stopwatch *watch);
+linalg_status peer_choose(peer *vendor, const lg_gemm *problem, const stopwatch *watch);
 
 /* A contestant's `run`, whose state is the peer. */
 linalg_status peer_run(void *state);

@@ -1,8 +1,7 @@
 #include "bench/solver_peer.h"
 
-#include "cpu/isa.h"
-#include "gpu/device.h"
-#include "gpu/kernels/solver_passes.h"
+#include "cpu/simd/isa.h"
+#include "gpu/solve/common/passes.h"
 #include "harness/memory.h"
 
 #include <dlfcn.h>
@@ -45,18 +44,15 @@ static bool keeps_sides(const solver_peer *s) {
 
 static linalg_status prepare(void *state) {
     const solver_peer *s = ((const solver_call *)state)->peer;
-    const lg_problem *p = &s->problem;
+    const lg_solver *p = &s->problem;
     const lg_step *step = &s->step;
     LG_TRY(copy_in(s, (lg_transfer){step->a, p->a, step->dtype, p->input, p->m, p->op == LINALG_SYRK ? p->k : p->n,
                                     .band = lg_band_read(p), .rest = LG_ZEROS}));
     if (lg_is(p, LG_FROM_LU))
-        LG_TRY(copy_in(s, (lg_transfer){{(char *)step->pivots, 1, 0, {p->n}},
-                                        *lg_matrix_in(p, LG_PIVOTS),
-                                        LINALG_I32,
-                                        LINALG_I32,
-                                        p->n,
-                                        1,
-                                        .band = LG_WHOLE}));
+        LG_TRY(copy_in(
+            s,
+            (lg_transfer){
+                {(char *)step->pivots, 1, 0, {p->n}}, p->pivots, LINALG_I32, LINALG_I32, p->n, 1, .band = LG_WHOLE}));
     lg_transfer sides = {step->x,
                          p->b,
                          step->dtype,
@@ -82,7 +78,7 @@ contestant solver_contestant(solver_call *call) {
 /* A framework's calls for one matrix. */
 static linalg_status for_each_step(solver_call *call, lg_step step,
                                    linalg_status (*take)(solver_call *, const lg_step *)) {
-    const lg_problem *p = &call->peer->problem;
+    const lg_solver *p = &call->peer->problem;
     const bool has_getri = call->lapack.library != NULL;
     lg_step on_a = step;
     on_a.x = step.a;
@@ -192,8 +188,8 @@ static linalg_status add_gpu_calls(solver_peer *s) {
     return add_batched_gpu_calls(s);
 }
 
-linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *problem) {
-    const lg_problem *p = problem;
+linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_solver *problem) {
+    const lg_solver *p = problem;
     s->vendor = vendor;
     s->problem = *p;
     s->buffer_count = s->call_count = 0;
@@ -207,7 +203,8 @@ linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *p
                         .beta = p->beta,
                         .triangle = p->triangle,
                         .vectors = lg_has(p, LG_D)};
-    if (p->op == LINALG_GEMM || p->batch.axes != 1 || lg_is_empty(p) || lg_rank(p) == 0)
+    if (p->op == LINALG_GEMM || p->batch.axes != 1 || p->batch.shape[0] == 0 || (lg_has(p, LG_B) && p->k == 0) ||
+        lg_rank(p) == 0)
         return LINALG_OK;
     const bool singular = p->op == LINALG_GESVD;
     lg_matrix values;

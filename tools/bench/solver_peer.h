@@ -4,7 +4,7 @@
 #define BENCH_SOLVER_PEER_H
 
 #include "bench/peer.h"
-#include "cpu/solvers/lapack_calls.h"
+#include "cpu/vendor/lapack_calls.h"
 #include "gpu/vendor/solver_calls.h"
 
 enum { MOST_SOLVER_CALLS = MAX_CPU_CALLS, MOST_PEER_BUFFERS = 24 };
@@ -27,16 +27,16 @@ typedef struct solver_call {
 
 struct solver_peer {
     peer *vendor;
-    lg_problem problem; /* canonical */
-    lg_step step;       /* A is in `a`; B, or the identity, is in `x` */
-    void *pointers[3];  /* on the device, to each of the matrices of a and x, and to their values */
+    lg_solver problem; /* canonical */
+    lg_step step;      /* A is in `a`; B, or the identity, is in `x` */
+    void *pointers[3]; /* on the device, to each of the matrices of a and x, and to their values */
     char *buffers[MOST_PEER_BUFFERS];
     int buffer_count, call_count;
     solver_call calls[MOST_SOLVER_CALLS];
 };
 
 /* Lists the calls. Close the peer even on failure. */
-linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_problem *problem);
+linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_solver *problem);
 void solver_peer_close(solver_peer *s);
 
 contestant solver_contestant(solver_call *call);

@@ -1,8 +1,8 @@
 #include "bench/stopwatch.h"
 
+#include "base/error.h"
 #include "bench/evict.h"
-#include "core/error.h"
-#include "gpu/device.h"
+#include "gpu/runtime/device.h"
 #include "harness/memory.h"
 
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 #include "bench/sweep.h"
 
 #include "harness/random.h"
+#include "plan/family.h"
+#include "workload/line_call.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -8,11 +10,15 @@
 /* Sizes are log-uniform up to these, and drawn again if the problem would take too much memory or time. */
 enum { LONGEST_SIDE = 1 << 17, LONGEST_SOLVER_SIDE = 1 << 12, LARGEST_BATCH = 1 << 20 };
 
-static bool is_affordable(const lg_problem *p, linalg_device_type device) {
+static bool is_affordable(const lg_workload_line *line, linalg_device_type device) {
+    const lg_description *p = &line->problem;
+    const lg_family *family = lg_family_of(p->op);
+    lg_any_problem problem;
+    lg_line_problem(line, 0, &problem);
     const double share = (device == LINALG_CPU ? 1.0 / 16 : 1) * (p->op == LINALG_GEMM ? 1 : 1.0 / 16);
     const double sides = (double)lg_max(p->m, 16) * (double)lg_max(p->n, 16) * (double)lg_batch_count(&p->batch);
-    return lg_bytes(p) <= share * 1e9 && sides <= share * 4e9 &&
-           lg_flops(p) <= share * (device == LINALG_CPU ? 1e11 : 1e12);
+    return family->bytes(&problem.head) <= share * 1e9 && sides <= share * 4e9 &&
+           family->flops(&problem.head) <= share * (device == LINALG_CPU ? 1e11 : 1e12);
 }
 
 /* Half of the sizes are round, as in most models. */
@@ -41,11 +47,11 @@ static void add_solver(generator *g, lg_text *text) {
                         : lg_has_right_hand_sides(op) ? "nrhs"
                                                       : NULL;
     const int64_t n = random_size(g, LONGEST_SOLVER_SIDE, false);
-    lg_text_add(text, "%s %s n=%" PRId64, lg_signatures[op].name, dtype, n);
+    lg_text_add(text, "%s %s n=%" PRId64, lg_operators[op].name, dtype, n);
     if (other)
         lg_text_add(text, " %s=%" PRId64, other, one_in(g, 2) ? n : random_size(g, LONGEST_SOLVER_SIDE, false));
     for (int i = 0; i < LG_COUNT(settings); i++)
-        if (lg_signatures[op].settings >> i & 1 && one_in(g, 3))
+        if (lg_operators[op].settings >> i & 1 && one_in(g, 3))
             lg_text_add(text, " %s", settings[i]);
 }
 
@@ -53,21 +59,21 @@ static void add_solver(generator *g, lg_text *text) {
 static void pad_and_move(generator *g, lg_workload_line *line, lg_operand which) {
     lg_line_operand x = lg_operand_of(line, which);
     *(x.transposed ? &x.rows : &x.columns) += random_between(g, 1, 9);
-    *lg_matrix_of(&line->problem, which) = lg_default_strides(&line->problem.batch, x);
+    line->problem.operand[which] = lg_default_strides(&line->problem.batch, x);
     line->offsets[which] = random_between(g, 0, 3);
 }
 
 static linalg_status draw_line(generator *g, linalg_device_type device, lg_workload_line *line) {
     const bool is_product = one_in(g, 2);
     const bool batched = one_in(g, 2);
-    do {
+    for (bool is_drawn = false; !is_drawn;) {
         lg_text text = {0};
         (is_product ? add_product : add_solver)(g, &text);
         if (batched)
             lg_text_add(&text, " batch=%" PRId64, random_log_uniform(g, 2, LARGEST_BATCH));
-        if (lg_parse_line(text.chars, line) != LINALG_OK) /* such as bytes whose sums could overflow */
-            line->problem = (lg_problem){.m = INT32_MAX, .n = INT32_MAX};
-    } while (!is_affordable(&line->problem, device));
+        /* INT8 sums that could overflow are refused. */
+        is_drawn = lg_parse_line(text.chars, line) == LINALG_OK && is_affordable(line, device);
+    }
     for (lg_operand which = LG_A; which <= LG_D; which++)
         if (which != LG_C && lg_has(&line->problem, which) && one_in(g, 8))
             pad_and_move(g, line, which);

@@ -2,7 +2,7 @@
 #ifndef BENCH_SWEEP_H
 #define BENCH_SWEEP_H
 
-#include "core/parse.h"
+#include "workload/parse.h"
 
 /* The caller frees the lines, even on failure. */
 linalg_status draw_sweep(linalg_device_type device, uint64_t seed, int count, lg_workload *sweep);

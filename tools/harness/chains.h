@@ -2,7 +2,7 @@
 #ifndef HARNESS_CHAINS_H
 #define HARNESS_CHAINS_H
 
-#include "core/problem.h"
+#include "base/matrix.h"
 
 typedef enum {
     NO_FACTOR,

@@ -173,7 +173,7 @@ linalg_status find_family(const char *name, const family **found) {
 }
 
 linalg_status trial_fill(trial *t, const family *from) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++) {
         for (int64_t row = 0; row < p->m; row++)
             for (int64_t depth = 0; depth < p->k; depth++)

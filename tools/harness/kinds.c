@@ -1,8 +1,7 @@
 #include "harness/kinds.h"
 
 #include "harness/memory.h"
-#include "solvers/outcome.h"
-#include "solvers/signature.h"
+#include "ops/solve/outcome.h"
 
 #include <stdlib.h>
 
@@ -102,7 +101,7 @@ static void reflect(const dense *x, bool from_left) {
     }
 }
 
-static void make_kind(const dense *x, const matrix_kind *kind, const lg_problem *p) {
+static void make_kind(const dense *x, const matrix_kind *kind, const lg_description *p) {
     const int64_t rank = lg_min(x->rows, x->columns);
     const double epsilon = p->input == LINALG_F64 ? DBL_EPSILON : FLT_EPSILON;
     for (int64_t row = 0; row < x->rows; row++)
@@ -143,34 +142,34 @@ static void factor(const dense *x, bool cholesky) {
     }
 }
 
-static double scale_of(const matrix_kind *kind, const lg_problem *p) {
+static double scale_of(const matrix_kind *kind, const lg_description *p) {
     const double small = p->input == LINALG_F64 ? 0.25 * DBL_MIN / DBL_EPSILON : 0.25 * FLT_MIN / FLT_EPSILON;
     const double scale = kind->scale == 0 ? 1 : kind->scale < 0 ? small : 1 / small;
     return lg_is(p, LG_OP(SYRK) | LG_FROM_CHOLESKY) ? sqrt(scale) : scale;
 }
 
 static double plain_element(trial *t, int64_t row, int64_t column) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     if (!lg_is(p, POSITIVE_DEFINITE | LG_FROM_LU))
         return random_signed(&t->random);
     return row == column ? 1 + random_fraction(&t->random) : random_signed(&t->random) / (double)p->n;
 }
 
-static bool is_read(const lg_problem *p, int64_t row, int64_t column) {
+static bool is_read(const lg_description *p, int64_t row, int64_t column) {
     if (row == column)
         return !p->triangle.unit_diagonal;
     return !lg_is(p, SYMMETRIC) || (row < column) == p->triangle.upper;
 }
 
 static void store_matrix(trial *t, int64_t matrix, const dense *x, double scale) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const trial_buffer *buffer = &t->buffer[LG_A];
     const int64_t first = trial_index(t, LG_A, matrix, 0, 0);
     for (int64_t row = 0; row < x->rows; row++)
         for (int64_t column = 0; column < x->columns; column++) {
             const int64_t at = p->triangle.upper ? column * x->columns + row : row * x->columns + column;
             const double factor = lg_is(p, LG_FROM_LU) && row > column ? 1 : scale;
-            lg_store(buffer->dtype, buffer->host, first + lg_element_offset(&p->a, row, column),
+            lg_store(buffer->dtype, buffer->host, first + lg_element_offset(&p->operand[LG_A], row, column),
                      !is_read(p, row, column) ? NAN
                      : x->at                  ? x->at[at] * factor
                                               : plain_element(t, row, column));
@@ -180,7 +179,7 @@ static void store_matrix(trial *t, int64_t matrix, const dense *x, double scale)
 }
 
 linalg_status trial_set_matrix(trial *t, int64_t matrix, const matrix_kind *kind) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const lg_shape shape = lg_shape_of(p, LG_A);
     dense x = {.rows = shape.rows, .columns = shape.columns, .random = &t->random};
     if (kind) {
@@ -219,7 +218,7 @@ static void repeat_matrix(trial *t, lg_operand which, int64_t to, int64_t from) 
 }
 
 linalg_status trial_set_solver_inputs(trial *t) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const lg_operand other = p->beta != 0 ? LG_D : LG_B;
     for (int64_t matrix = 0; matrix < lg_batch_count(&p->batch); matrix++) {
         if (matrix < DISTINCT_MATRICES) {

@@ -1,7 +1,7 @@
 #include "harness/memory.h"
 
-#include "core/error.h"
-#include "gpu/device.h"
+#include "base/error.h"
+#include "gpu/runtime/device.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

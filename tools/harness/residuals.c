@@ -1,8 +1,7 @@
 #include "harness/residuals.h"
 
 #include "harness/chains.h"
-#include "solvers/outcome.h"
-#include "solvers/signature.h"
+#include "ops/solve/outcome.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 enum { LARGEST_WITHOUT_FACTOR = 128, LARGEST_CHECKED_DETERMINANT = 600 };
 
 typedef struct {
-    const lg_problem *p;
+    const lg_description *p;
     factor of[LG_OPERANDS];
     factor old_output;
     int64_t matrix, samples;
@@ -189,7 +188,7 @@ static determinant reference_determinant(const factor *a, long double *work) {
 
 /* A backward error of a few roundoffs moves the logarithm by about that times the condition number. */
 static void check_determinant(checker *c) {
-    const lg_problem *p = c->p;
+    const lg_description *p = c->p;
     const long double first = element_of(&c->of[LG_D], 0, 0);
     const long double logarithm = p->op == LINALG_DET ? logl(fabsl(first)) : element_of(&c->of[LG_SECOND], 0, 0);
     long double *work =
@@ -275,7 +274,7 @@ static void check_spectrum(checker *c) {
 
 /* Returns the info that the matrix should have. */
 static int check(checker *c) {
-    const lg_problem *p = c->p;
+    const lg_description *p = c->p;
     const chain system = lg_is(p, LG_FROM_CHOLESKY) ? cholesky_product(c, LG_A)
                          : lg_is(p, LG_FROM_LU)     ? lu_product(c, LG_A)
                                                     : (chain)TERM(1, c->of[LG_A]);
@@ -309,7 +308,7 @@ static factor factor_in(const trial *t, lg_operand which, char *buffer, int64_t 
 void check_solver_matrix(const trial *t, char *const outputs[LG_OPERANDS], int64_t matrix, int64_t effort,
                          verdict *result) {
     static const long double roundoffs[] = {0x1p-24L, 0x1p-53L, 0x1p-11L, 0x1p-8L};
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     checker c = {p, .matrix = matrix, .samples = lg_max(effort / (p->m * (p->n + p->k) + 1), 2),
                  .roundoff = roundoffs[p->input], .result = result};
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)

@@ -1,9 +1,9 @@
 #include "harness/trial.h"
 
-#include "core/context.h"
 #include "half/convert.h"
 #include "harness/kinds.h"
 #include "harness/memory.h"
+#include "runtime/context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +11,12 @@
 bool trial_guards_outputs = true;
 
 bool trial_writes(const trial *t, lg_operand which) {
-    const lg_problem *p = &t->line.problem;
-    return lg_has(p, which) && (p->op == LINALG_GEMM ? which == LG_D : lg_slot_of(p, which)->written);
+    const lg_description *p = &t->line.problem;
+    return lg_has(p, which) && lg_slot_of(p, which)->written;
 }
 
-lg_problem trial_problem(const trial *t) {
-    lg_problem problem = {0};
+lg_any_problem trial_problem(const trial *t) {
+    lg_any_problem problem = {0};
     lg_line_problem_on(&t->line, t->tensor, t->packed, LG_DEFAULT_SCRATCH_CAP, &problem);
     return problem;
 }
@@ -48,13 +48,13 @@ static double random_element(trial *t, lg_operand which) {
     const linalg_dtype dtype = t->buffer[which].dtype;
     if (which == LG_A_SCALES || which == LG_B_SCALES)
         return 0.25 + random_fraction(&t->random);
-    if (lg_is_byte(dtype))
+    if (lg_is_int8(dtype))
         return (double)(random_between(&t->random, 0, 255) - (dtype == LINALG_I8 ? 128 : 0));
     return dtype == LINALG_I32 ? (double)random_between(&t->random, -100000, 100000) : random_signed(&t->random);
 }
 
 static void randomize(trial *t, lg_operand which) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const lg_line_operand x = lg_operand_of(&t->line, which);
     trial_buffer *buffer = &t->buffer[which];
     const int64_t matrices = lg_batch_count(&p->batch);
@@ -100,7 +100,7 @@ static linalg_status open_buffer(trial *t, lg_operand which, int64_t period) {
 
 linalg_status trial_open(trial *t, const lg_workload_line *line, linalg_context *ctx, uint64_t seed, int64_t period) {
     *t = (trial){.line = *line, .ctx = ctx, .device = ctx->device, .random = {seed}};
-    lg_problem checked;
+    lg_any_problem checked;
     LG_TRY(lg_line_problem(line, 0, &checked));
     lg_line_tensors(line, t->device, t->tensor);
     for (lg_operand which = LG_A; which < LG_OPERANDS; which++)
@@ -156,41 +156,19 @@ linalg_status trial_upload(trial *t) {
     return trial_restore_output(t);
 }
 
-linalg_gemm_options trial_options(const trial *t, const char *route) {
-    linalg_gemm_options options = lg_line_options(&t->line, t->tensor);
-    options.route = route ? route : options.route;
-    options.packed_b = t->packed;
-    options.transpose_b = options.transpose_b && !t->packed;
-    return options;
-}
-
-static linalg_call solver_call_of(const trial *t, const char *route) {
-    linalg_call call = lg_line_solver_call(&t->line, t->tensor);
-    call.route = route ? route : call.route;
-    return call;
-}
-
-linalg_status trial_multiply(const trial *t, linalg_context *ctx, const linalg_gemm_options *options) {
-    return linalg_gemm_ex(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
-                          &t->tensor[LG_D], options);
+void trial_call(const trial *t, const char *route, lg_stored_call *stored) {
+    lg_line_call(&t->line, t->tensor, t->packed, stored);
+    stored->call.route = route ? route : stored->call.route;
 }
 
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route) {
-    if (t->line.problem.op != LINALG_GEMM) {
-        const linalg_call call = solver_call_of(t, route);
-        return linalg_run(ctx, &call);
-    }
-    const linalg_gemm_options options = trial_options(t, route);
-    return trial_multiply(t, ctx, &options);
+    lg_stored_call stored;
+    trial_call(t, route, &stored);
+    return linalg_run(ctx, &stored.call);
 }
 
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route) {
-    size_t bytes = 0;
-    if (t->line.problem.op != LINALG_GEMM) {
-        const linalg_call call = solver_call_of(t, route);
-        return linalg_scratch_size(ctx, &call, &bytes) == LINALG_OK;
-    }
-    const linalg_gemm_options options = trial_options(t, route);
-    return linalg_gemm_scratch_size(ctx, &t->tensor[LG_A], t->packed ? NULL : &t->tensor[LG_B], &t->tensor[LG_C],
-                                    &t->tensor[LG_D], &options, &bytes) == LINALG_OK;
+    lg_stored_call stored;
+    trial_call(t, route, &stored);
+    return linalg_scratch_size(ctx, &stored.call, &(size_t){0}) == LINALG_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef HARNESS_TRIAL_H
 #define HARNESS_TRIAL_H
 
-#include "core/line_call.h"
 #include "harness/random.h"
+#include "workload/line_call.h"
 
 /* A larger operand repeats this many random values, so that it is quick to make. A prime, so that no stride hides. */
 enum { TRIAL_PERIOD = 1000003 };
@@ -48,15 +48,15 @@ int64_t trial_index(const trial *t, lg_operand which, int64_t matrix, int64_t ro
 
 bool trial_writes(const trial *t, lg_operand which);
 
-/* Through linalg_gemm_ex or linalg_run. A NULL `route` leaves the choice to the line, and then to the planner. */
+/* A NULL `route` leaves the choice to the line, and then to the planner. */
 linalg_status trial_run(const trial *t, linalg_context *ctx, const char *route);
 
-/* The same for a GEMM, in two steps. */
-linalg_gemm_options trial_options(const trial *t, const char *route);
-linalg_status trial_multiply(const trial *t, linalg_context *ctx, const linalg_gemm_options *options);
+/* The call that it makes, which points into the trial. */
+void trial_call(const trial *t, const char *route, lg_stored_call *stored);
+
 bool trial_takes_route(const trial *t, const linalg_context *ctx, const char *route);
 
 /* The canonical problem on the trial's memory, for calling a peer. */
-lg_problem trial_problem(const trial *t);
+lg_any_problem trial_problem(const trial *t);
 
 #endif

@@ -40,7 +40,7 @@ static long double activated(linalg_activation activation, long double x) {
 
 /* By the steps that docs/api.md states, each rounded to float. */
 static long double quantized_output(const trial *t, long double sum, int64_t matrix, int64_t row, int64_t column) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const lg_epilogue *e = &p->epilogue;
     const double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
     const double c = p->beta != 0 ? trial_get(t, LG_C, matrix, row, column) : 0;
@@ -50,26 +50,27 @@ static long double quantized_output(const trial *t, long double sum, int64_t mat
                         (float)vector_or(t, LG_B_SCALES, matrix, row, column, e->affine[LG_B].scale);
     const float value = (float)activated(
         e->activation, fmaf((float)p->beta, (float)c, fmaf((float)sum, (float)p->alpha * scale, (float)bias)));
-    if (!lg_is_byte(p->output))
+    if (!lg_is_int8(p->output))
         return value;
     const double lowest = p->output == LINALG_I8 ? -128 : 0;
     return fmin(fmax((double)rintf(value * (1 / e->output.scale)) + e->output.zero_point, lowest), lowest + 255);
 }
 
 reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t column) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const int64_t a = trial_index(t, LG_A, matrix, row, 0);
     const int64_t b = trial_index(t, LG_B, matrix, 0, column);
     const double a_zero = vector_or(t, LG_A_ZEROS, matrix, row, column, p->epilogue.affine[LG_A].zero_point);
     const double b_zero = vector_or(t, LG_B_ZEROS, matrix, row, column, p->epilogue.affine[LG_B].zero_point);
     reference sum = {0, 0};
     for (int64_t depth = 0; p->alpha != 0 && depth < p->k; depth++) {
-        const long double term = (long double)(element_of(&t->buffer[LG_A], a + depth * p->a.column_stride) - a_zero) *
-                                 (element_of(&t->buffer[LG_B], b + depth * p->b.row_stride) - b_zero);
+        const long double term =
+            (long double)(element_of(&t->buffer[LG_A], a + depth * p->operand[LG_A].column_stride) - a_zero) *
+            (element_of(&t->buffer[LG_B], b + depth * p->operand[LG_B].row_stride) - b_zero);
         sum.value += term;
         sum.magnitude += fabsl(term);
     }
-    if (lg_is_byte(p->input))
+    if (lg_is_int8(p->input))
         return (reference){quantized_output(t, sum.value, matrix, row, column), sum.magnitude};
     const long double alpha = p->k > 0 ? p->alpha : 0;
     const long double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
@@ -80,7 +81,7 @@ reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t 
 
 /* A float sum of k terms is within k roundoffs. On the data of a trial its errors do not all lean one way, and the
    square root holds; the worst case would let a long product pass with terms missing. */
-static long double tolerance(const lg_problem *p, reference expected) {
+static long double tolerance(const lg_description *p, reference expected) {
     const linalg_dtype compute = lg_compute_dtype(p->input);
     const long double k = (long double)p->k;
     long double share = fminl(k + 8, 32 + sqrtl(k)) * formats[compute].roundoff;
@@ -90,10 +91,10 @@ static long double tolerance(const lg_problem *p, reference expected) {
     return of_sum + (fabsl(expected.value) + of_sum) * formats[p->output].roundoff + formats[p->output].smallest / 2;
 }
 
-static bool agrees(const lg_problem *p, reference expected, double actual, bool exact) {
+static bool agrees(const lg_description *p, reference expected, double actual, bool exact) {
     if (isnan(expected.value))
         return isnan(actual);
-    if (exact || lg_is_byte(p->input) || isinf(expected.value)) {
+    if (exact || lg_is_int8(p->input) || isinf(expected.value)) {
         double rounded;
         lg_store(p->output, &rounded, 0, (double)expected.value);
         return actual == lg_load(p->output, &rounded, 0);
@@ -107,12 +108,12 @@ typedef struct {
     int64_t matrix, row, column;
 } position;
 
-static position position_of(const lg_problem *p, int64_t output) {
+static position position_of(const lg_description *p, int64_t output) {
     return (position){output / p->n / p->m, output / p->n % p->m, output % p->n};
 }
 
 static linalg_status check_output(const trial *t, const char *copy, position at, bool exact, verdict *result) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const int64_t size = lg_size_of(p->output);
     const int64_t offset = trial_index(t, LG_D, at.matrix, at.row, at.column) * size;
     double fetched;
@@ -133,7 +134,7 @@ static linalg_status check_output(const trial *t, const char *copy, position at,
 }
 
 static linalg_status check_outputs(const trial *t, const char *copy, int64_t effort, bool exact, verdict *result) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const int64_t outputs = p->m * p->n * lg_batch_count(&p->batch);
     const int64_t samples = lg_max(lg_min(effort / (p->k + 1), copy ? outputs : MOST_SEPARATE_READS), FEWEST_SAMPLES);
     const int64_t last_matrix = outputs - p->m * p->n;
@@ -187,7 +188,7 @@ void trial_outputs_free(trial_outputs *outputs) {
 
 /* As many as the effort allows, spread from the last to the first. */
 static void check_solver_matrices(const trial *t, const trial_outputs *outputs, int64_t effort, verdict *result) {
-    const lg_problem *p = &t->line.problem;
+    const lg_description *p = &t->line.problem;
     const int64_t count = lg_is_empty(p) ? 0 : lg_batch_count(&p->batch);
     const int64_t samples = lg_min(count, lg_max(effort / (p->m * p->n * (p->n + p->k) + 1000), 2));
     for (int64_t i = 0; i < samples; i++)

@@ -109,17 +109,8 @@ def library_of(a: Any, *outputs: Any) -> Library:
     return _library_of_type(a.__class__)
 
 
-def shape_of(x: Array, name: str, axes: int = 2) -> tuple[int, ...]:
-    if not hasattr(x, "__dlpack__"):
-        raise TypeError(f"{name} is a {type(x)}; expected an array that has __dlpack__")
-    shape = tuple(x.shape)
-    if len(shape) < axes:
-        raise ValueError(f"{name} has shape {shape}; expected at least {axes} axes")
-    return shape
-
-
-def broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
-    """Of two batch shapes. If they do not broadcast, the library will say so."""
-    extra = len(first) - len(second)
-    pairs = zip((1,) * -extra + first, (1,) * extra + second, strict=True)
-    return tuple(y if x == 1 else x for x, y in pairs)
+def check_axes(vector: Array, name: str) -> None:
+    if not hasattr(vector, "__dlpack__"):
+        raise TypeError(f"{name} is a {type(vector)}; expected an array that has __dlpack__")
+    if not vector.shape:
+        raise ValueError(f"{name} has shape (); expected at least one axis")

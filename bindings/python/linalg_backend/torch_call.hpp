@@ -72,6 +72,8 @@ public:
     const char *route = "torch";
     c10::SmallVector<at::Tensor, 3> outputs;
 
+    linalg_call request{sizeof request};
+
     // `given` are the caller's outputs, if the overload has them.
     call(c10::ArrayRef<c10::IValue> arguments, c10::ArrayRef<c10::IValue> given)
         : arguments(arguments), given(given), first(arguments[0].toTensor()) {}
@@ -80,65 +82,50 @@ public:
         return arguments[index];
     }
 
-    // Null for a tensor that is more than its memory says, such as a negated view.
-    linalg_tensor *input(int index) {
-        return describe(arguments[index].toTensor());
-    }
-
-    linalg_tensor *output(c10::IntArrayRef batch, c10::IntArrayRef shape, order layout, bool integers = false) {
-        c10::SmallVector<int64_t, LINALG_MAX_DIMS> sizes(batch.begin(), batch.end());
-        sizes.append(shape.begin(), shape.end());
-        const linalg_dtype dtype = integers ? LINALG_I32 : views[0].dtype;
-        const at::Tensor *callers = given.empty() ? nullptr : &given[output_count].toTensor();
-        const bool fits = callers && callers->sizes() == c10::IntArrayRef(sizes);
-        linalg_tensor *view = callers ? describe(*callers) : &views[view_count++];
-        sound = sound && view && sizes.size() <= LINALG_MAX_DIMS &&
-                (!callers || (view->dtype == dtype && (fits || callers->numel() == 0)));
-        if (sound && !fits) {
-            const bool turned = layout == order::by_columns && shape.size() == 2;
-            if (turned)
-                std::swap(sizes.back(), sizes[sizes.size() - 2]);
-            *view = linalg_dense(nullptr, views[0].device, dtype, static_cast<int>(sizes.size()), sizes.data());
-            *view = turned ? transposed(*view) : *view;
-        }
-        described[output_count++] = {view, fits};
+    // Null for a tensor that is more than its memory says, such as a negated view. The library sees the transpose of
+    // one that is `turned`, and likewise of an output.
+    const linalg_tensor *input(int index, bool turned = false) {
+        linalg_tensor *view = describe(arguments[index].toTensor());
+        if (view && turned)
+            *view = transposed(*view);
         return view;
     }
 
+    // In the order in which the operator returns them, once the request has its inputs.
+    const linalg_tensor *output(linalg_output which, order layout, bool turned = false) {
+        linalg_tensor wanted{};
+        sound = sound && linalg_output_shape(&request, which, &wanted) == LINALG_OK;
+        const bool by_columns = layout == order::by_columns;
+        wanted = by_columns != turned ? transposed(wanted) : wanted;
+        wanted = linalg_dense(nullptr, wanted.device, wanted.dtype, wanted.ndim, wanted.shape);
+        return add_output(by_columns ? transposed(wanted) : wanted, turned);
+    }
+
     // Such as the eigenvectors when only the values are wanted.
-    void unwanted_output() {
-        output({}, {0}, order::by_rows);
+    const linalg_tensor *unwanted_output() {
+        add_output(linalg_vector(nullptr, views[0].device, views[0].dtype, 0), false);
+        return nullptr;
     }
 
-    bool multiply(const linalg_tensor *a, const linalg_tensor *b, const linalg_tensor *c, const linalg_tensor *d,
-                  const linalg_gemm_options &options) {
-        linalg_route planned;
-        return open() && linalg_gemm_route(ctx, a, b, c, d, &options, &planned) == LINALG_OK &&
-               wanted(planned, false) && allocate() && served(linalg_gemm_ex(ctx, a, b, c, d, &options));
+    bool multiply() {
+        return is_wanted(false) && allocate() && served(linalg_run(ctx, &request));
     }
 
-    // `bind` fills in the call's tensors. It runs again once the outputs have memory.
-    template <class Bind>
-    bool solve(linalg_operator op, Bind bind) {
-        linalg_call solver{sizeof solver, op};
-        linalg_route planned;
-        if (!sound || views[0].dtype > LINALG_F64 || first.numel() == 0 || writes_to_an_input())
+    bool solve() {
+        const linalg_operator op = request.op;
+        const bool is_spectrum = op == LINALG_SYEVD || op == LINALG_GESVD;
+        if (!sound || (first.scalar_type() != at::kFloat && first.scalar_type() != at::kDouble) || first.numel() == 0 ||
+            writes_to_an_input() ||
+            !is_wanted((is_spectrum || op == LINALG_QR) && first.numel() > first.size(-1) * first.size(-2)) ||
+            !allocate())
             return false;
-        bind(solver);
-        if (!open() || linalg_call_route(ctx, &solver, &planned) != LINALG_OK ||
-            !wanted(planned, op >= LINALG_QR && first.numel() > first.size(-1) * first.size(-2)) || !allocate())
-            return false;
-        bind(solver);
         // The original knows best what a failure should return or raise. On a GPU, only those that wait anyway can ask
         // it.
-        const bool asks = !on_gpu() || op == LINALG_SYEVD || op == LINALG_GESVD;
-        const at::Tensor info = !asks || op == LINALG_TRSM ? at::Tensor()
-                                : solver.info              ? outputs.back()
-                                                           : info_for(solver);
-        const linalg_tensor *own_info = info.defined() ? describe(info) : nullptr;
-        solver.info = own_info ? own_info : solver.info;
-        solver.lapack_info = !asks;
-        if (served(linalg_run(ctx, &solver)) && !(info.defined() && has_failure(info)))
+        const bool asks = !on_gpu() || is_spectrum;
+        const at::Tensor info = !asks || op == LINALG_TRSM ? at::Tensor() : request.info ? outputs.back() : make_info();
+        request.info = info.defined() ? describe(info) : request.info;
+        request.lapack_info = !asks;
+        if (served(linalg_run(ctx, &request)) && !(info.defined() && has_failure(info)))
             return true;
         route = "torch";
         return false;
@@ -151,7 +138,7 @@ public:
 private:
     struct output_view {
         linalg_tensor *view;
-        bool has_memory;
+        bool has_memory, turned;
     };
 
     c10::ArrayRef<c10::IValue> arguments, given;
@@ -168,37 +155,48 @@ private:
         static const c10::DispatchKeySet plain{
             key::CPU,         key::CUDA,        key::AutogradCPU, key::AutogradCUDA, key::ADInplaceOrView,
             key::AutocastCPU, key::AutocastCUDA};
-        static constexpr at::ScalarType dtypes[] = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16,
-                                                    at::kChar,  at::kByte,   at::kInt};
-        const auto dtype = std::find(std::begin(dtypes), std::end(dtypes), x.scalar_type()) - dtypes;
-        if ((x.key_set() | plain) != plain || x.device() != first.device() || dtype > LINALG_I32 ||
+        static constexpr std::pair<at::ScalarType, linalg_dtype> dtypes[] = {{at::kFloat, LINALG_F32},
+                                                                             {at::kDouble, LINALG_F64},
+                                                                             {at::kHalf, LINALG_F16},
+                                                                             {at::kBFloat16, LINALG_BF16},
+                                                                             {at::kInt, LINALG_I32}};
+        const auto *known =
+            std::find_if(std::begin(dtypes), std::end(dtypes), [&](auto row) { return row.first == x.scalar_type(); });
+        if ((x.key_set() | plain) != plain || x.device() != first.device() || known == std::end(dtypes) ||
             x.dim() > LINALG_MAX_DIMS)
             return nullptr;
         linalg_tensor &view = views[view_count++];
         view.data = const_cast<void *>(x.const_data_ptr());
         view.device = {on_gpu() ? LINALG_CUDA : LINALG_CPU, on_gpu() ? x.get_device() : 0};
-        view.dtype = static_cast<linalg_dtype>(dtype);
+        view.dtype = known->second;
         view.ndim = static_cast<int>(x.dim());
         std::copy_n(x.sizes().data(), view.ndim, view.shape);
         std::copy_n(x.strides().data(), view.ndim, view.strides);
         return &view;
     }
 
-    bool open() {
-        ctx = sound ? context_for(views[0].device) : nullptr;
-        return ctx != nullptr;
+    const linalg_tensor *add_output(const linalg_tensor &wanted, bool turned) {
+        const at::Tensor *callers = given.empty() ? nullptr : &given[output_count].toTensor();
+        const bool fits = callers && callers->sizes() == c10::IntArrayRef(wanted.shape, wanted.ndim);
+        linalg_tensor *view = callers ? describe(*callers) : &views[view_count++];
+        sound = sound && view && (!callers || (view->dtype == wanted.dtype && (fits || callers->numel() == 0)));
+        if (sound)
+            *view = turned ? transposed(fits ? *view : wanted) : fits ? *view : wanted;
+        described[output_count++] = {view, fits, turned};
+        return view;
     }
 
-    // PyTorch loops over a batch where the library's vendor routes do not. On the CPU its large products are as fast
-    // as ours, if it has kernels for the dtype.
-    bool wanted(linalg_route planned, bool is_batch_of_decompositions) const {
-        if (current_mode == mode::always || (on_gpu() && is_batch_of_decompositions))
-            return true;
+    // PyTorch loops over a batch where the library's vendor routes do not.
+    bool is_wanted(bool is_batch_of_decompositions) {
+        linalg_route planned;
+        ctx = sound ? context_for(views[0].device) : nullptr;
+        if (!ctx || linalg_call_route(ctx, &request, &planned) != LINALG_OK)
+            return false;
         const bool lacks_kernels = first.scalar_type() == at::kHalf
                                        ? !onednn_has_f16
                                        : first.scalar_type() == at::kBFloat16 && !onednn_has_bf16;
-        const std::string_view name = planned.name;
-        return !planned.vendor && name != "none" && (on_gpu() || lacks_kernels || name != "blocked");
+        return current_mode == mode::always || (on_gpu() && is_batch_of_decompositions) ||
+               planned.kind == LINALG_ROUTE_SPECIALIZED || (planned.kind == LINALG_ROUTE_GENERAL && lacks_kernels);
     }
 
     bool writes_to_an_input() const {
@@ -214,7 +212,7 @@ private:
         if (on_gpu())
             guard.reset_device(first.device());
         for (int i = 0; i < output_count; i++) {
-            linalg_tensor &view = *described[i].view;
+            const linalg_tensor view = described[i].turned ? transposed(*described[i].view) : *described[i].view;
             const c10::IntArrayRef sizes(view.shape, view.ndim), strides(view.strides, view.ndim);
             outputs.push_back(
                 !given.empty()
@@ -223,7 +221,7 @@ private:
                                         view.dtype == LINALG_I32 ? first.options().dtype(at::kInt) : first.options()));
             if (!given.empty() && !described[i].has_memory)
                 outputs[i].resize_(sizes).as_strided_(sizes, strides);
-            view.data = outputs[i].mutable_data_ptr();
+            described[i].view->data = outputs[i].mutable_data_ptr();
         }
         return !on_gpu() || linalg_context_set_stream(ctx, current_stream(views[0].device.index)) == LINALG_OK;
     }
@@ -235,9 +233,10 @@ private:
         return status == LINALG_OK;
     }
 
-    at::Tensor info_for(const linalg_call &solver) const {
-        const linalg_tensor *batched = solver.b ? solver.out : solver.a;
-        return first.new_empty(c10::IntArrayRef(batched->shape, batched->ndim - 2), first.options().dtype(at::kInt));
+    at::Tensor make_info() const {
+        linalg_tensor wanted{};
+        linalg_output_shape(&request, LINALG_INFO, &wanted);
+        return first.new_empty(c10::IntArrayRef(wanted.shape, wanted.ndim), first.options().dtype(at::kInt));
     }
 
     static bool has_failure(const at::Tensor &info) {

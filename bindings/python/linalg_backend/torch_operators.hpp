@@ -29,7 +29,7 @@ inline bool is_matrices(const linalg_tensor *x) {
 template <int Axes, bool Adds>
 bool product(call &c) {
     const linalg_tensor *a = c.input(Adds), *b = c.input(Adds + 1), *term = Adds ? c.input(0) : nullptr;
-    if (!a || !b || a->ndim != Axes || b->ndim != Axes || batch_of(a) != batch_of(b) || a->dtype > LINALG_BF16 ||
+    if (!a || !b || a->ndim != Axes || b->ndim != Axes || batch_of(a) != batch_of(b) || a->dtype == LINALG_I32 ||
         b->dtype != a->dtype)
         return false;
     if (Adds && (!term || term->ndim > Axes || term->dtype != a->dtype || c[3].toScalar().isComplex() ||
@@ -47,24 +47,23 @@ bool product(call &c) {
     options.batch_invariant = whole_k;
     options.precision =
         c.on_gpu() && a->dtype == LINALG_F32 && allows_tf32() ? LINALG_PRECISION_TF32 : LINALG_PRECISION_DEFAULT;
-    const linalg_tensor *d = c.output(batch_of(a), {rows_of(a), columns_of(b)}, order::by_rows);
-    return c.multiply(a, b, is_bias ? nullptr : term, d, options);
+    c.request = {sizeof c.request, LINALG_GEMM, a, b};
+    c.request.c = is_bias ? nullptr : term;
+    c.request.options = &options;
+    c.request.out = c.output(LINALG_OUT, order::by_rows);
+    return c.multiply();
 }
 
 // The factorizations that return a matrix of a's shape, and info.
 inline bool factor(call &c, linalg_operator op, bool upper, int check_errors, const char *name) {
-    const linalg_tensor *a = c.input(0);
-    if (!is_matrices(a))
-        return false;
-    const linalg_tensor *out = c.output(batch_of(a), {rows_of(a), columns_of(a)}, order::by_columns);
-    const linalg_tensor *pivots =
-        op == LINALG_GETRF ? c.output(batch_of(a), {std::min(rows_of(a), columns_of(a))}, order::by_rows, true)
-                           : nullptr;
-    const linalg_tensor *info = c.output(batch_of(a), {}, order::by_rows, true);
-    const bool served = c.solve(
-        op, [&](linalg_call &s) { s.a = a, s.out = out, s.pivots = pivots, s.info = info, s.triangle.upper = upper; });
+    linalg_call &r = c.request = {sizeof r, op, c.input(0)};
+    r.triangle.upper = upper;
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    r.pivots = op == LINALG_GETRF ? c.output(LINALG_PIVOTS, order::by_rows) : nullptr;
+    r.info = c.output(LINALG_INFO, order::by_rows);
+    const bool served = c.solve();
     if (served && c[check_errors].toBool())
-        at::_linalg_check_errors(c.outputs.back(), name, a->ndim == 2);
+        at::_linalg_check_errors(c.outputs.back(), name, r.a->ndim == 2);
     return served;
 }
 
@@ -80,73 +79,60 @@ inline bool inverse(call &c) {
     return factor(c, LINALG_INVERSE, false, 1, "linalg.inv_ex");
 }
 
-// Null unless one operand's batch is the other's, or is absent.
-inline const linalg_tensor *solution_for(call &c, const linalg_tensor *a, const linalg_tensor *b, order layout) {
-    if (!is_matrices(a) || !is_matrices(b) || (a->ndim > 2 && b->ndim > 2 && batch_of(a) != batch_of(b)))
-        return nullptr;
-    return c.output(batch_of(a->ndim > 2 ? a : b), {rows_of(b), columns_of(b)}, layout);
+// PyTorch's strides for other broadcasts are its own affair.
+inline bool have_one_batch(const linalg_tensor *a, const linalg_tensor *b) {
+    return is_matrices(a) && is_matrices(b) && (a->ndim == 2 || b->ndim == 2 || batch_of(a) == batch_of(b));
 }
 
 inline bool solve_triangular(call &c) {
-    const linalg_tensor *a = c.input(0), *b = c.input(1);
-    const linalg_tensor *x = solution_for(c, a, b, order::by_columns);
-    const linalg_triangle triangle{c[2].toBool(), !c[3].toBool(), false, c[4].toBool()};
-    return x && c.solve(LINALG_TRSM, [&](linalg_call &s) { s.a = a, s.b = b, s.out = x, s.triangle = triangle; });
+    linalg_call &r = c.request = {sizeof r, LINALG_TRSM, c.input(0), c.input(1)};
+    r.triangle = {c[2].toBool(), !c[3].toBool(), false, c[4].toBool()};
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    return have_one_batch(r.a, r.b) && c.solve();
 }
 
 // From the right, x * a = b is a^T * x^T = b^T.
 inline bool lu_solve(call &c) {
-    const linalg_tensor *factors = c.input(0), *pivots = c.input(1), *b = c.input(2);
     const bool left = c[3].toBool();
-    const linalg_tensor *x = solution_for(c, factors, b, left ? order::by_columns : order::by_rows);
-    linalg_tensor turned[2];
-    return x && pivots && pivots->ndim == factors->ndim - 1 &&
-           batch_of(factors) == c10::IntArrayRef(pivots->shape, pivots->ndim - 1) &&
-           c.solve(LINALG_GETRS, [&](linalg_call &s) {
-               turned[0] = transposed(*b), turned[1] = transposed(*x);
-               s.a = factors, s.pivots = pivots, s.b = left ? b : &turned[0], s.out = left ? x : &turned[1];
-               s.triangle.transpose = c[4].toBool() == left;
-           });
+    linalg_call &r = c.request = {sizeof r, LINALG_GETRS, c.input(0), c.input(2, !left)};
+    r.pivots = c.input(1);
+    r.triangle.transpose = c[4].toBool() == left;
+    r.out = c.output(LINALG_OUT, left ? order::by_columns : order::by_rows, !left);
+    return have_one_batch(r.a, r.b) && r.pivots && r.pivots->ndim == r.a->ndim - 1 &&
+           batch_of(r.a) == c10::IntArrayRef(r.pivots->shape, r.pivots->ndim - 1) && c.solve();
 }
 
 inline bool qr(call &c) {
-    const linalg_tensor *a = c.input(0), *q = nullptr;
+    linalg_call &r = c.request = {sizeof r, LINALG_QR, c.input(0)};
     const std::string_view kind = c[1].toStringView();
-    if (!is_matrices(a) || !(kind == "reduced" || kind == "r" || (kind == "complete" && rows_of(a) <= columns_of(a))))
+    if (!is_matrices(r.a) ||
+        !(kind == "reduced" || kind == "r" || (kind == "complete" && rows_of(r.a) <= columns_of(r.a))))
         return false;
-    const int64_t rank = std::min(rows_of(a), columns_of(a));
-    kind == "r" ? c.unwanted_output() : void(q = c.output(batch_of(a), {rows_of(a), rank}, order::by_columns));
-    const linalg_tensor *r = c.output(batch_of(a), {rank, columns_of(a)}, order::by_columns);
-    return c.solve(LINALG_QR, [&](linalg_call &s) { s.a = a, s.out = q, s.second = r; });
+    r.out = kind == "r" ? c.unwanted_output() : c.output(LINALG_OUT, order::by_columns);
+    r.second = c.output(LINALG_SECOND, order::by_columns);
+    return c.solve();
 }
 
 // The library reads the lower triangle, and its vectors are rows.
 inline bool eigh(call &c) {
-    const linalg_tensor *a = c.input(0), *vectors = nullptr;
     const std::string_view triangle = c[1].toStringView();
-    if (!is_matrices(a) || (triangle != "L" && triangle != "U"))
+    linalg_call &r = c.request = {sizeof r, LINALG_SYEVD, c.input(0, triangle == "U")};
+    if (!is_matrices(r.a) || (triangle != "L" && triangle != "U"))
         return false;
-    const linalg_tensor *values = c.output(batch_of(a), {rows_of(a)}, order::by_rows);
-    c[2].toBool() ? void(vectors = c.output(batch_of(a), {rows_of(a), columns_of(a)}, order::by_columns))
-                  : c.unwanted_output();
-    linalg_tensor turned[2];
-    return c.solve(LINALG_SYEVD, [&](linalg_call &s) {
-        turned[0] = transposed(*a), turned[1] = transposed(vectors ? *vectors : *a);
-        s.a = triangle == "U" ? &turned[0] : a, s.out = vectors ? &turned[1] : nullptr, s.values = values;
-    });
+    r.values = c.output(LINALG_VALUES, order::by_rows);
+    r.out = c[2].toBool() ? c.output(LINALG_OUT, order::by_columns, true) : c.unwanted_output();
+    return c.solve();
 }
 
 inline bool svd(call &c) {
-    const linalg_tensor *a = c.input(0), *u = nullptr, *vt = nullptr;
+    linalg_call &r = c.request = {sizeof r, LINALG_GESVD, c.input(0)};
     const bool vectors = c[2].toBool();
-    if (!is_matrices(a) || !c[3].isNone() || (vectors && c[1].toBool() && rows_of(a) != columns_of(a)))
+    if (!is_matrices(r.a) || !c[3].isNone() || (vectors && c[1].toBool() && rows_of(r.a) != columns_of(r.a)))
         return false;
-    const int64_t rank = std::min(rows_of(a), columns_of(a));
-    vectors ? void(u = c.output(batch_of(a), {rows_of(a), rank}, order::by_columns)) : c.unwanted_output();
-    const linalg_tensor *values = c.output(batch_of(a), {rank}, order::by_rows);
-    vectors ? void(vt = c.output(batch_of(a), {rank, columns_of(a)}, c.on_gpu() ? order::by_rows : order::by_columns))
-            : c.unwanted_output();
-    return c.solve(LINALG_GESVD, [&](linalg_call &s) { s.a = a, s.out = u, s.second = vt, s.values = values; });
+    r.out = vectors ? c.output(LINALG_OUT, order::by_columns) : c.unwanted_output();
+    r.values = c.output(LINALG_VALUES, order::by_rows);
+    r.second = vectors ? c.output(LINALG_SECOND, c.on_gpu() ? order::by_rows : order::by_columns) : c.unwanted_output();
+    return c.solve();
 }
 
 struct replacement {

@@ -1,0 +1,12 @@
+#ifndef LG_GPU_GEMM_WGMMA_ROUTE_H
+#define LG_GPU_GEMM_WGMMA_ROUTE_H
+
+#include "ops/gemm/problem.h"
+#include "plan/route.h"
+
+/* Whether the copy engine can fetch operand `side` (LG_A or LG_B) where it lies. */
+bool lg_copy_engine_takes(const lg_gemm *problem, int side);
+
+bool lg_is_wgmma_route(const lg_route *route);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef LG_PROBE_H
-#define LG_PROBE_H
-
-#include "gpu/kernels/launcher.h"
-
-/* Which build of our kernels the current device would run. It may be PTX for an older architecture. */
-LG_LAUNCHER lg_probe_kernels(int *architecture, bool *hopper_kernels);
-
-#endif

@@ -1,0 +1,162 @@
+// Moves the boxes that box.h describes. All the threads of a block take part.
+#pragma once
+
+#include "gpu/runtime/kernel.cuh"
+#include "gpu/tile/shared_tile.h"
+
+namespace lg {
+
+template <int Bytes>
+LG_DEVICE void copy_now(char *to, const char *from) {
+    struct alignas(Bytes) word {
+        std::conditional_t<Bytes == 1, uint8_t, std::conditional_t<Bytes == 2, uint16_t, uint32_t>>
+            parts[(Bytes + 3) / 4];
+    };
+    *reinterpret_cast<word *>(to) = *reinterpret_cast<const word *>(from);
+}
+
+// Global to shared. Complete after commit_copies() and await_copies().
+template <int Bytes>
+LG_DEVICE void copy_soon(char *to, const char *from) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (Bytes == LG_CHUNK)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
+    else if constexpr (Bytes >= 4)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from), "n"(Bytes)
+                     : "memory");
+    else
+#endif
+        copy_now<Bytes>(to, from);
+}
+
+// The same for an aligned word, which an operand may end within.
+LG_DEVICE void copy_word_soon(char *to, const char *from, const char *end) {
+    if (from + 4 <= end) {
+        copy_soon<4>(to, from);
+        return;
+    }
+#pragma unroll 1
+    for (; from < end; from++, to++)
+        *to = *from;
+}
+
+LG_DEVICE void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Until at most `Pending` of this thread's committed groups are still under way.
+template <int Pending = 0>
+LG_DEVICE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
+// One box, which may be smaller than planned.
+struct staged_box {
+    const lg_box &box;
+    char *global;
+    int origin; // of its first element in shared memory
+    int rows, columns, matrices;
+
+    LG_DEVICE staged_box(const lg_box &box, char *global, int rows, int columns, int matrices, int region = 0)
+        : box(box), global(global),
+          origin(region + box.offset +
+                 (box.method == LG_BY_CHUNKS ? reinterpret_cast<uintptr_t>(global) % LG_CHUNK : 0)),
+          rows(rows), columns(columns), matrices(matrices) {}
+
+    LG_DEVICE int at(int row, int column, int matrix) const {
+        return origin + row * box.axis_pitch[0] + column * box.axis_pitch[1] + matrix * box.axis_pitch[2];
+    }
+
+    template <int ElementBytes>
+    LG_DEVICE void fetch() const {
+        for_each_unit<ElementBytes, true>();
+    }
+
+    template <int ElementBytes>
+    LG_DEVICE void write_back() const {
+        for_each_unit<ElementBytes, false>();
+    }
+
+    // Of elements in a run, lines in a slab, or slabs.
+    LG_DEVICE int count(int level) const {
+        const unsigned axes = box.axes[level];
+        return (axes & LG_ROWS ? rows : 1) * (axes & LG_COLUMNS ? columns : 1) * (axes & LG_MATRICES ? matrices : 1);
+    }
+
+private:
+    template <int Bytes, bool Fetches>
+    static LG_DEVICE void move(char *global, char *shared) {
+        Fetches ? copy_soon<Bytes>(shared, global) : copy_now<Bytes>(global, shared);
+    }
+
+    // The bytes of a chunk from `first` to `last`. Narrow elements come in whole words, since nothing smaller can be
+    // fetched without waiting for it.
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void move_part(char *global, char *shared, int first, int last) const {
+        constexpr bool by_words = Fetches && ElementBytes < 4;
+        constexpr int step = by_words ? 4 : ElementBytes;
+#pragma unroll
+        for (int byte = 0; byte < LG_CHUNK; byte += step)
+            if (byte + step > first && byte < last)
+                by_words ? copy_word_soon(shared + byte, global + byte, box.end)
+                         : move<ElementBytes, Fetches>(global + byte, shared + byte);
+    }
+
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void for_each_unit() const {
+        const int run_bytes = count(0) * ElementBytes;
+        if (box.method == LG_DENSE)
+            move_dense<ElementBytes, Fetches>(run_bytes * count(1) * count(2));
+        else
+            move_anything<ElementBytes, Fetches>(run_bytes);
+    }
+
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void move_dense(int bytes) const {
+        const int padding = box.axes[1] ? box.pitch[1] - static_cast<int>(box.units.value) * LG_CHUNK : 0;
+        const int chunks = bytes / LG_CHUNK;
+#pragma unroll 2
+        for (int chunk = threadIdx.x; chunk < chunks; chunk += blockDim.x) {
+            unsigned line = chunk;
+            take_remainder(line, box.units);
+            move<LG_CHUNK, Fetches>(global + chunk * LG_CHUNK,
+                                    shared_memory + origin + chunk * LG_CHUNK + line * padding);
+        }
+        const int byte = chunks * LG_CHUNK + threadIdx.x * ElementBytes; // only an unpadded box ends within a chunk
+        if (byte < bytes)
+            move<ElementBytes, Fetches>(global + byte, shared_memory + origin + byte);
+    }
+
+    template <int ElementBytes, bool Fetches>
+    LG_DEVICE void move_anything(int run_bytes) const {
+        const int lines = count(1);
+        const unsigned total = box.units.value * (box.axes[2] ? box.lines.value * count(2) : lines);
+#pragma unroll 1
+        for (unsigned index = threadIdx.x; index < total; index += blockDim.x) {
+            unsigned slab = index;
+            const int unit = take_remainder(slab, box.units);
+            const int line = take_remainder(slab, box.lines);
+            if (line >= lines)
+                continue;
+            char *run = global + line * box.stride[1] + slab * box.stride[2];
+            const int place = origin + line * box.pitch[1] + static_cast<int>(slab) * box.pitch[2];
+            if (box.method == LG_BY_ELEMENTS) {
+                if (unit * ElementBytes < run_bytes)
+                    move<ElementBytes, Fetches>(run + unit * box.stride[0],
+                                                shared_memory + place + unit * ElementBytes);
+                continue;
+            }
+            const int start = unit * LG_CHUNK - (place & (LG_CHUNK - 1));
+            if (start >= 0 && start + LG_CHUNK <= run_bytes)
+                move<LG_CHUNK, Fetches>(run + start, shared_memory + place + start);
+            else
+                move_part<ElementBytes, Fetches>(run + start, shared_memory + place + start, -start, run_bytes - start);
+        }
+    }
+};
+
+} // namespace lg

@@ -1,0 +1,94 @@
+#include "plan/planner.h"
+
+#include "plan/family.h"
+#include "runtime/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, const lg_target *target) {
+    if (!lg_serves(route, problem->op))
+        return lg_refuse("it is for other operators");
+    if (!(route->dtypes & LG_DTYPE(problem->input)))
+        return lg_refuse("it is for other dtypes");
+    const unsigned lacking = route->needs & ~target->abilities;
+    if (lacking)
+        return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
+    return route->family->estimate(route, problem, target);
+}
+
+static bool is_better(const lg_estimate *x, const lg_estimate *y) {
+    return x->waits != y->waits ? y->waits : x->seconds < y->seconds;
+}
+
+lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
+    const lg_route_table *table = lg_backend_for(target->type)->routes;
+    lg_plan best = {0};
+    for (int row = 0; row < table->count; row++) {
+        if (ruled_out >> row & 1)
+            continue;
+        const lg_estimate estimate = lg_estimate_route(table->rows[row], problem, target);
+        if (!estimate.refusal && (!best.route || is_better(&estimate, &best.estimate)))
+            best = (lg_plan){table->rows[row], row, estimate};
+    }
+    return best;
+}
+
+lg_plan lg_plan_among(const lg_problem *problem, const lg_target *target, bool (*wanted)(const lg_route *route)) {
+    const lg_route_table *table = lg_backend_for(target->type)->routes;
+    lg_rows others = 0;
+    for (int row = 0; row < table->count; row++)
+        others |= (lg_rows)!wanted(table->rows[row]) << row;
+    return lg_plan_cheapest(problem, target, others);
+}
+
+linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan) {
+    const lg_route_table *table = lg_backend_for(device)->routes;
+    const size_t length = strcspn(name, ":");
+    for (int row = 0; row < table->count; row++) {
+        const lg_route *route = table->rows[row];
+        if (strncmp(route->name, name, length) != 0 || route->name[length] != '\0')
+            continue;
+        char *end = NULL;
+        const long variant = name[length] ? strtol(name + length + 1, &end, 10) : 0;
+        if (name[length] && (*end || end == name + length + 1 || variant < 0 || variant >= route->variants))
+            return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected a number below %d after the colon", name,
+                           route->variants);
+        *plan = (lg_plan){route, row, {.variant = (int)variant}};
+        return LINALG_OK;
+    }
+    lg_text names = {0};
+    for (int i = 0; i < table->count; i++)
+        lg_text_add(&names, "%s%s", i > 0 ? ", " : "", table->rows[i]->name);
+    return LG_FAIL(LINALG_INVALID_ARGUMENT, "route is \"%s\"; expected one of this device's: %s", name, names.chars);
+}
+
+lg_plan lg_plan_row(const lg_problem *problem, const lg_target *target, int row, int variant) {
+    lg_plan_key key;
+    const lg_route *route = lg_backend_for(target->type)->routes->rows[row];
+    lg_plan plan = {route, row, lg_estimate_route(route, lg_make_key(problem, &key), target)};
+    if (route->variants > 0)
+        plan.estimate.variant = variant;
+    return plan;
+}
+
+lg_plan lg_plan_without(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
+    lg_plan_key key;
+    return lg_plan_cheapest(lg_make_key(problem, &key), target, ruled_out);
+}
+
+linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan) {
+    if (!forced) {
+        *plan = lg_plan_without(problem, target, 0);
+        return plan->route
+                   ? LINALG_OK
+                   : LG_FAIL(LINALG_UNSUPPORTED, "no %sroute can serve this problem; expected a larger scratch cap",
+                             problem->batch_invariant ? "batch-invariant " : "");
+    }
+    LG_TRY(lg_find_route(target->type, forced, plan));
+    *plan = lg_plan_row(problem, target, plan->row, plan->estimate.variant);
+    if (plan->estimate.refusal)
+        return LG_FAIL(LINALG_UNSUPPORTED, "route \"%s\" cannot serve this problem: %s", forced,
+                       plan->estimate.refusal);
+    return LINALG_OK;
+}

@@ -1,0 +1,30 @@
+/* All that the planner may know about a device. It is plain data, so any device can be planned for anywhere. */
+#ifndef LG_RUNTIME_TARGET_H
+#define LG_RUNTIME_TARGET_H
+
+#include <linalg/tensor.h>
+
+#include <stdbool.h>
+
+typedef struct {
+    char name[64];
+    int architecture; /* compute capability times ten */
+    int multiprocessors;
+    int shared_bytes;        /* the most that one block can have */
+    int fp64_ratio;          /* its FP32 rate over its FP64 rate */
+    double bandwidth;        /* bytes a second, by the datasheet */
+    double clock;            /* hertz */
+    int kernel_architecture; /* what our kernels for this GPU were compiled for */
+    bool hopper_kernels;     /* and whether that includes sm_90a */
+} lg_gpu_model;
+
+typedef struct {
+    linalg_device_type type;
+    const struct lg_cpu_kernels *cpu;
+    int threads;
+    lg_gpu_model gpu;
+    int cuda_version;
+    unsigned abilities; /* from gpu/versions.h, or cpu/isa.h */
+} lg_target;
+
+#endif

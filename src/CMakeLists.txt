@@ -3,7 +3,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 set(cuda_runtime_sources gpu/context.c gpu/runtime/device.c)
 list(REMOVE_ITEM sources ${cuda_runtime_sources} gpu/without_cuda.c)
 list(FILTER sources EXCLUDE REGEX "^cpu/simd/kernels/")
-add_library(linalg_objects OBJECT ${sources})
+include(${PROJECT_SOURCE_DIR}/cmake/costs.cmake)
+add_library(linalg_objects OBJECT ${sources} ${linalg_built_in_costs})
 linalg_apply_settings(linalg_objects)
 set(dependencies linalg::blas OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS} m)
 

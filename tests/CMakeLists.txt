@@ -5,7 +5,7 @@ if(NOT CMOCKA_LIBRARY OR NOT DLPACK_INCLUDE_DIR)
   return()
 endif()
 
-set(cpu_suites half overlap errors call normalize plan plan_cache workload old_cublas hooks threads)
+set(cpu_suites half overlap errors call normalize plan plan_cache costs workload old_cublas hooks threads)
 set(device_suites precision quantized host large failures conventions repeats faults)
 set(dtype_suites gemm heritage epilogue tiles solvers structure)
 set(gpu_suites streams accuracy float_bound vendor_faults)
@@ -21,7 +21,8 @@ if(linalg_with_cuda)
 endif()
 
 target_include_directories(linalg_tests SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_compile_definitions(linalg_tests PRIVATE LINALG_DOUBLES_DIR="${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(linalg_tests PRIVATE LINALG_DOUBLES_DIR="${CMAKE_CURRENT_BINARY_DIR}"
+  LINALG_RELEASED_DIR="${CMAKE_CURRENT_SOURCE_DIR}/released")
 
 function(add_double name source)
   add_library(${name} MODULE doubles/${source})

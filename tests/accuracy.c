@@ -111,7 +111,7 @@ static void slices_with_a_huge_k(void **state) {
 }
 
 static void skinny_products(void **state) {
-    check_families(state, "skinny", "m=16 n=512 k=2048", INT32_MAX);
+    check_families(state, "fragments", "m=16 n=512 k=2048", INT32_MAX);
 }
 
 SUITE(accuracy, ON_GPU, cmocka_unit_test(slices_with_a_short_k), cmocka_unit_test(slices_with_an_ordinary_k),

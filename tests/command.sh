@@ -23,16 +23,18 @@ expect_json() {
 expect 0 'Usage: linalg' --help
 expect 0 'Usage: linalg' bench --help
 expect 0 '^linalg [0-9]+\.' --version
-expect 2 'expected info, explain, check, bench or tune'
+expect 2 'expected info, explain, check, bench, tune or measure'
 expect 2 '--fast is not an option' bench --fast
 expect 2 'bench needs a problem' bench
 expect 0 'restage' info
-expect 0 '\* restage' explain --gpu a100 gemm bf16 m=8192 n=50257 k=768 layout=nt
+expect 0 'restage .* us' explain --gpu a100 gemm bf16 m=8192 n=50257 k=768 layout=nt
 expect 0 'cublas-sgemm-ex .* needs CUDA 7.5' explain --gpu m40 --cuda 7.0 'gemm f32 m=512 n=512 k=512'
 expect 2 'expected one of .*h100' explain --gpu h1000 gemm f32 m=1 n=1 k=1
 expect 2 'cannot serve' explain --gpu h100 gemm f16 m=9 n=9 k=9 route=cublas-dgemm
 expect 0 ' 0 failed' check --device cpu
-expect 0 '\* registers' explain --gpu h100 inverse f32 n=100 batch=500
+expect 0 'registers .* us' explain --gpu h100 inverse f32 n=100 batch=500
+expect 0 'portable, 1 threads' explain --cpu portable gemm f32 m=9 n=9 k=9
+expect 2 'expected portable, avx2' explain --cpu sse gemm f32 m=9 n=9 k=9
 expect 0 'sweep: geometric mean' bench --device cpu --repeated --milliseconds 1 --sweep 2
 expect 0 'no route runs' explain --gpu h100 gemm f32 m=0 n=4 k=4
 
@@ -55,8 +57,13 @@ expect 0 'k=20' bench --device cpu --repeated --tuning "$folder/tuned.txt" -f "$
 sed 's/m=40/m=41/' "$folder/tuned.txt" >"$folder/damaged.txt"
 expect 2 'damaged.txt:5: the checksum does not match' bench --device cpu --tuning "$folder/damaged.txt" -f "$folder/work.txt"
 
+expect 0 'k=20 layout=nn # .*blocked:0=[0-9]' measure --device cpu -f "$folder/work.txt" --sweep 2
+printf 'device sm_80\ngeneral start=1e-12\n' >"$folder/costs.txt"
+expect 0 '\* general' explain --gpu a100 --costs "$folder/costs.txt" gemm f32 m=512 n=512 k=512
+expect 2 'fitted for sm_80; expected sm_90' explain --gpu h100 --costs "$folder/costs.txt" gemm f32 m=8 n=8 k=8
+
 expect_json 'j["cpu_routes"][0]["name"] == "cblas"' info
-expect_json 'j["problems"][0]["route"] == "direct"' explain --gpu h100 gemm f32 m=3 n=3 k=3 batch=100000
+expect_json 'j["problems"][0]["route"] == "direct"' explain --gpu h100 gemm f32 m=3 n=3 k=3 route=direct
 expect_json 'j["failed"] == 0 and j["passed"] == 5' check --device cpu gemm f64 m=9 n=8 k=7
 expect_json '(p := j["workloads"][0]["problems"][0])["ratio"] > 0 and p["ours"]["passed"] and p["vendor"]["passed"]' \
     bench --device cpu gemm f32 m=64 n=64 k=64

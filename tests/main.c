@@ -16,7 +16,7 @@
     SUITE_NAME(call) \
     SUITE_NAME(normalize) \
     SUITE_NAME(plan) \
-    SUITE_NAME(plan_cache) \
+    SUITE_NAME(plan_cache) SUITE_NAME(costs) \
     SUITE_NAME(workload) \
     SUITE_NAME(old_cublas) \
     SUITE_NAME(hooks) \

@@ -29,7 +29,7 @@ static outcome run_against(int version, const char *text) {
 
     linalg_context ctx = {.backend = &lg_gpu_backend,
                           .vendor_state = &cublas,
-                          .target = lg_gpu_target(lg_gpu_model_at(0), library.version)};
+                          .target = gpu_target(lg_gpu_model_at(0)->name, library.version)};
     lg_workload_line line;
     trial t;
     lg_plan plan;

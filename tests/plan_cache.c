@@ -1,7 +1,6 @@
 /* A remembered plan is the plan that the problem itself would get. */
 #include "support.h"
 
-#include "gpu/runtime/models.h"
 #include "plan/cache.h"
 #include "runtime/context.h"
 #include "workload/parse.h"
@@ -47,8 +46,8 @@ static void assert_same_plan(const lg_workload_line *line, lg_plan_cache *cache,
 static void cached_plans_equal_fresh_ones(void **state) {
     fixture *f = ready(state);
     generator g = {17};
-    const lg_target targets[] = {f->ctx->target, lg_gpu_target(lg_gpu_model_named("h100"), LINALG_CUDA_VERSION(13, 0)),
-                                 lg_gpu_target(lg_gpu_model_named("a100"), LINALG_CUDA_VERSION(12, 1))};
+    const lg_target targets[] = {f->ctx->target, gpu_target("h100", LINALG_CUDA_VERSION(13, 0)),
+                                 gpu_target("a100", LINALG_CUDA_VERSION(12, 1))};
     for (int i = 0; i < LG_COUNT(targets); i++) {
         lg_plan_cache *cache = calloc(1, sizeof *cache);
         for (int round = 0; round < 600; round++) {
@@ -68,7 +67,7 @@ static void cached_plans_equal_fresh_ones(void **state) {
 
 static void a_trmm_in_place_does_not_get_the_plan_of_one_that_was_not(void **state) {
     (void)state;
-    const lg_target h100 = lg_gpu_target(lg_gpu_model_named("h100"), LINALG_CUDA_VERSION(13, 0));
+    const lg_target h100 = gpu_target("h100", LINALG_CUDA_VERSION(13, 0));
     lg_plan_cache *cache = calloc(1, sizeof *cache);
     lg_workload_line line;
     assert_ok(lg_parse_line("trmm f64 n=48 batch=3000 triangle=upper", &line));

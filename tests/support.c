@@ -1,5 +1,6 @@
 #include "support.h"
 #include "cpu/simd/isa.h"
+#include "harness/targets.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
 #include "workload/parse.h"
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EFFORT = 3000000 };
 
@@ -62,6 +64,17 @@ static void assert_route(fixture *f, const trial *t, const char *route, accuracy
     *verified = output;
 }
 
+/* By the work alone, so that refitting the cost models changes no test. */
+static bool is_too_slow(const fixture *f, const lg_route *route, const lg_problem *problem) {
+    const double flops = route->family->flops(problem);
+    const double most_flops = strcmp(route->name, "reference") == 0     ? 1e8
+                              : strcmp(route->name, "householder") == 0 ? 3e9
+                              : f->device.type == LINALG_CPU            ? 5e9
+                                                                        : 1e12;
+    const double share = f->quick ? 0.02 : 1;
+    return flops > share * most_flops || lg_estimate_route(route, problem, &f->ctx->target).launches > share * 5000;
+}
+
 void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
     char *verified = NULL;
     assert_ok(trial_upload(t));
@@ -72,8 +85,7 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted) {
     for (int row = 0; row < table->count && !lg_is_empty(&t->line.problem); row++) {
         const lg_route *route = table->rows[row];
         const bool done = strcmp(route->name, planned) == 0;
-        if (!done && (!trial_takes_route(t, f->ctx, route->name) ||
-                      lg_estimate_route(route, &problem.head, &f->ctx->target).seconds > (f->quick ? 0.002 : 0.1)))
+        if (!done && (!trial_takes_route(t, f->ctx, route->name) || is_too_slow(f, route, &problem.head)))
             continue;
         f->runs[row]++;
         if (!done) {
@@ -96,6 +108,31 @@ void assert_every_route_ran(const fixture *f, const lg_family *family, const cha
             f->runs[row] < times)
             fail_msg("route %s ran only %d times on %s", route->name, f->runs[row], linalg_dtype_name(f->dtype));
     }
+}
+
+lg_target gpu_target(const char *name, int cuda_version) {
+    lg_target target;
+    assert_ok(gpu_target_named(name, cuda_version, &target));
+    return target;
+}
+
+const lg_route *planned_route(const char *line, const lg_target *target) {
+    lg_workload_line parsed;
+    lg_any_problem problem;
+    lg_plan plan;
+    assert_ok(lg_parse_line(line, &parsed));
+    assert_ok(lg_line_problem(&parsed, LG_DEFAULT_SCRATCH_CAP, &problem));
+    assert_ok(lg_plan_problem(&problem.head, target, lg_forced_route(&parsed), &plan));
+    return plan.route;
+}
+
+lg_text write_file(const char *text) {
+    lg_text path = {0};
+    lg_text_add(&path, "/tmp/linalg-test-XXXXXX");
+    const int descriptor = mkstemp(path.chars);
+    assert_int_equal(write(descriptor, text, strlen(text)), strlen(text));
+    close(descriptor);
+    return path;
 }
 
 char *download_output(const trial *t, size_t *bytes) {

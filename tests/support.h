@@ -64,6 +64,14 @@ void assert_on_every_route(fixture *f, trial *t, accuracy wanted);
 /* Each route that begins so, and that the target has for the fixture's dtype, through assert_on_every_route(). */
 void assert_every_route_ran(const fixture *f, const lg_family *family, const char *prefix, int times);
 
+/* Version 0 is the newest. */
+lg_target gpu_target(const char *name, int cuda_version);
+
+const lg_route *planned_route(const char *line, const lg_target *target);
+
+/* A temporary file with this text, which the caller unlinks. */
+lg_text write_file(const char *text);
+
 /* Random sizes up to `largest`, strides, batch axes, offsets, scalars and output dtype. */
 lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest);
 

@@ -18,7 +18,7 @@ static linalg_status multiply(linalg_context *ctx, const char *route) {
     linalg_tensor x[3];
     for (int i = 0; i < 3; i++)
         x[i] = linalg_matrix(LG_NOWHERE + i * (256 * LG_MIB), ctx->device, LINALG_F32, SIDE, SIDE);
-    ctx->target.abilities |= LG_HOPPER_KERNELS | LG_HALF_TENSOR_CORES;
+    ctx->target.abilities |= LG_HOPPER_KERNELS | LG_FP16_TENSOR_CORES;
     return linalg_gemm_ex(ctx, &x[0], &x[1], NULL, &x[2],
                           &(linalg_gemm_options){sizeof(linalg_gemm_options), .route = route});
 }

@@ -1,6 +1,7 @@
 /* Reading and recording workload files. */
 #include "support.h"
 
+#include "harness/targets.h"
 #include "runtime/context.h"
 #include "workload/parse.h"
 
@@ -126,18 +127,13 @@ static void a_recording_that_cannot_be_written_is_an_error(void **state) {
 
 /* As `linalg tune` would write it. */
 static linalg_status load_tuning(linalg_context *ctx, const char *tuned_for, const char *line, bool sealed) {
-    char path[] = "/tmp/linalg-tuning-XXXXXX";
-    const int descriptor = mkstemp(path);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
-    if (!file)
-        return LINALG_IO_ERROR;
-    fprintf(file, "%s\r\n%s # a comment\r\n", tuned_for, line);
+    lg_text text = {0};
+    lg_text_add(&text, "%s\r\n%s # a comment\r\n", tuned_for, line);
     if (sealed)
-        fprintf(file, "checksum %llx\r\n",
-                (unsigned long long)lg_add_to_checksum(lg_add_to_checksum(0, tuned_for), line));
-    fclose(file);
-    const linalg_status status = linalg_context_load_tuning(ctx, path);
-    unlink(path);
+        lg_text_add(&text, "checksum %llx\r\n", (unsigned long long)lg_add_to_checksum(lg_add_to_checksum(0, tuned_for), line));
+    const lg_text path = write_file(text.chars);
+    const linalg_status status = linalg_context_load_tuning(ctx, path.chars);
+    unlink(path.chars);
     return status;
 }
 
@@ -200,7 +196,35 @@ static void a_long_file_merges_its_equal_lines(void **state) {
     free(read.lines);
 }
 
-SUITE(workload, ONCE, cmocka_unit_test(a_tuning_file_outlasts_a_change_of_thread_count),
+static void the_files_of_version_0_1_open_whole(void **state) {
+    (void)state;
+    static const struct {
+        const char *path;
+        int lines;
+        linalg_device_type device;
+    } files[] = {{LINALG_RELEASED_DIR "/calls.txt", 13, LINALG_CPU}, {LINALG_RELEASED_DIR "/tuned-avx2.txt", 3, LINALG_CPU}, {LINALG_RELEASED_DIR "/tuned-h100.txt", 13, LINALG_CUDA}};
+    for (int i = 0; i < LG_COUNT(files); i++) {
+        lg_workload read;
+        lg_target target = gpu_target("h100", 0);
+        if (files[i].device == LINALG_CPU)
+            assert_ok(cpu_target_named("portable", &target));
+        assert_ok(lg_read_workload(files[i].path, &read));
+        assert_int_equal(read.count, files[i].lines);
+        assert_int_equal(read.sealed, i > 0);
+        for (int j = 0; j < read.count; j++) /* with the route that the line names */
+            assert_non_null(planned_route(lg_format_workload_line(&read.lines[j]).chars, &target));
+        free(read.lines);
+    }
+}
+
+static void retired_routes_name_their_successors(void **state) {
+    (void)state;
+    const lg_target h100 = gpu_target("h100", 0);
+    assert_string_equal(planned_route("gemm f32 m=8 n=768 k=768 route=skinny", &h100)->name, "fragments");
+    assert_string_equal(planned_route("trmm f64 n=40 route=direct-triangular", &h100)->name, "fragments-triangular");
+}
+
+SUITE(workload, ONCE, cmocka_unit_test(the_files_of_version_0_1_open_whole), cmocka_unit_test(retired_routes_name_their_successors), cmocka_unit_test(a_tuning_file_outlasts_a_change_of_thread_count),
       cmocka_unit_test(a_long_file_merges_its_equal_lines), cmocka_unit_test(files_as_people_save_them),
       cmocka_unit_test(a_bad_line_gets_its_number_and_cause), cmocka_unit_test(a_recording_replays_the_same_calls),
       cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error),

@@ -1,11 +1,11 @@
 add_library(linalg_harness STATIC
   harness/chains.c harness/families.c harness/kinds.c harness/memory.c harness/residuals.c
-  harness/trial.c harness/verify.c)
+  harness/targets.c harness/trial.c harness/verify.c)
 linalg_apply_settings(linalg_harness)
 target_include_directories(linalg_harness PUBLIC .)
 target_link_libraries(linalg_harness PUBLIC linalg_objects)
 
-add_executable(linalg_command main.c command.c json.c info.c explain.c check.c tune.c
+add_executable(linalg_command main.c command.c json.c info.c explain.c check.c tune.c measure.c terms.c
   bench/batched_peers.c bench/ceilings.c bench/compact_peer.c bench/cpu_peers.c bench/measure.c bench/peer.c
   bench/report.c bench/solver_peer.c bench/stopwatch.c bench/sweep.c)
 linalg_apply_settings(linalg_command)

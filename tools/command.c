@@ -17,7 +17,9 @@ static linalg_status create_context(const arguments *args, linalg_context **ctx)
 
 linalg_status open_context(const arguments *args, linalg_context **ctx) {
     LG_TRY(create_context(args, ctx));
-    const linalg_status status = args->tuning ? linalg_context_load_tuning(*ctx, args->tuning) : LINALG_OK;
+    linalg_status status = args->costs ? linalg_context_load_costs(*ctx, args->costs) : LINALG_OK;
+    if (status == LINALG_OK && args->tuning)
+        status = linalg_context_load_tuning(*ctx, args->tuning);
     if (status != LINALG_OK)
         linalg_context_destroy(*ctx);
     return status;

@@ -17,12 +17,13 @@ typedef struct {
 typedef struct {
     source sources[MAX_SOURCES];
     int source_count;
-    bool json, all_routes, repeated;
+    bool json, all_routes, repeated, terms;
     bool device_given;
     linalg_device device;
-    const char *gpu_name;
+    const char *gpu_name, *cpu_name;
     linalg_context_options context;
-    const char *output, *tuning;    /* paths of tuning files */
+    const char *output, *tuning; /* paths of tuning files */
+    const char *costs;
     const char *peers[MAX_SOURCES]; /* paths of libraries */
     int peer_count;
     uint64_t seed, sweep, milliseconds;
@@ -31,7 +32,9 @@ typedef struct {
 
 /* A subcommand sets `*wrong` when it finds a wrong result. `out` prints only with --json. */
 typedef linalg_status subcommand(const arguments *args, json *out, bool *wrong);
-subcommand info_command, explain_command, check_command, bench_command, tune_command;
+subcommand info_command, explain_command, check_command, bench_command, tune_command, measure_command;
+
+linalg_status print_terms(const arguments *args, const lg_target *target);
 
 /* On the device that was asked for; else on the first GPU if there is one, else on the CPU. */
 linalg_status open_context(const arguments *args, linalg_context **ctx);

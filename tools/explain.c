@@ -1,35 +1,24 @@
 #include "command.h"
 
-#include "gpu/runtime/models.h"
-#include "gpu/runtime/versions.h"
+#include "harness/targets.h"
 #include "harness/trial.h"
 #include "plan/family.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
+#include "workload/cost_file.h"
 
-#include <strings.h>
-
-static linalg_status named_target(const arguments *args, lg_target *target) {
-    const lg_gpu_model *model = lg_gpu_model_named(args->gpu_name);
-    const int version = args->context.max_cuda_version;
-    if (model) {
-        *target = lg_gpu_target(model, version ? version : LG_NEWEST_CUDA);
-        return LINALG_OK;
-    }
-    lg_text names = {0};
-    for (int i = 0; lg_gpu_model_at(i); i++)
-        lg_text_add(&names, "%s%s", i > 0 ? ", " : "", lg_gpu_model_at(i)->name);
-    return LG_FAIL(LINALG_INVALID_ARGUMENT, "--gpu is \"%s\"; expected one of %s", args->gpu_name, names.chars);
-}
+#include <stdlib.h>
 
 static linalg_status find_target(const arguments *args, lg_target *target) {
     if (args->gpu_name)
-        return named_target(args, target);
+        return gpu_target_named(args->gpu_name, args->context.max_cuda_version, target);
+    if (args->cpu_name)
+        return cpu_target_named(args->cpu_name, target);
     linalg_context *ctx = NULL;
     LG_TRY(open_context(args, &ctx));
     *target = ctx->target;
     linalg_context_destroy(ctx);
-    return LINALG_OK;
+    return lg_use_built_in_costs(target);
 }
 
 static void explain_route(const arguments *args, json *out, const lg_route *route, lg_estimate estimate,
@@ -86,17 +75,27 @@ static linalg_status explain_line(const arguments *args, json *out, const lg_tar
     return LINALG_OK;
 }
 
+static linalg_status explain_sources(const arguments *args, json *out, const lg_target *target) {
+    say(args, "%s", target_text(target).chars);
+    json_string(out, "target", target_text(target).chars);
+    json_array(out, "problems");
+    for (int i = 0; i < args->source_count; i++)
+        for (int j = 0; j < args->sources[i].problems.count; j++)
+            LG_TRY(explain_line(args, out, target, &args->sources[i].problems.lines[j]));
+    json_end(out);
+    return LINALG_OK;
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): every subcommand has this signature
 linalg_status explain_command(const arguments *args, json *out, bool *wrong) {
     (void)wrong;
     lg_target target;
+    lg_costs *loaded = NULL;
+    const char *costs = args->costs ? args->costs : getenv("LINALG_COSTS");
     LG_TRY(find_target(args, &target));
-    say(args, "%s", target_text(&target).chars);
-    json_string(out, "target", target_text(&target).chars);
-    json_array(out, "problems");
-    for (int i = 0; i < args->source_count; i++)
-        for (int j = 0; j < args->sources[i].problems.count; j++)
-            LG_TRY(explain_line(args, out, &target, &args->sources[i].problems.lines[j]));
-    json_end(out);
-    return LINALG_OK;
+    linalg_status status = costs && *costs ? lg_load_costs(costs, &target, &loaded) : LINALG_OK;
+    if (status == LINALG_OK || (status == LINALG_DEVICE_MISMATCH && !args->costs))
+        status = args->terms ? print_terms(args, &target) : explain_sources(args, out, &target);
+    free(loaded);
+    return status;
 }

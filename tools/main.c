@@ -23,6 +23,7 @@ static const char help[] =
     "            (on a built-in set of problems if none is given)\n"
     "  bench     time ours beside the vendor's library, and check both results\n"
     "  tune      time the candidate routes, and write the winners as a tuning file\n"
+    "  measure   time the candidate routes, and print the times for scripts/fit_costs.py\n"
     "\n"
     "A PROBLEM is a workload line, such as:  gemm bf16 m=8192 n=50257 k=768 layout=nt\n"
     "  operators gemm syrk trmm trsm potrf potri potrs getrf getri getrs inverse solve det slogdet\n"
@@ -39,15 +40,18 @@ static const char help[] =
     "  --device DEVICE     cpu, cuda or cuda:N (default: the first GPU if there is one, else the CPU)\n"
     "  --cuda VERSION      plan for no newer CUDA than this, such as 7.5\n"
     "  --gpu NAME          explain: plan for a GPU that need not be present, such as h100\n"
+    "  --cpu ISA           explain: plan for one core with portable, avx2, avx512 or avx512-vnni\n"
     "  --scratch-cap MIB   cap the scratch memory (default 512)\n"
     "  --all-routes        bench: also time each applicable route\n"
-    "  --sweep N           bench: time N random problems, which --seed chooses\n"
+    "  --sweep N           bench, measure: time N random problems, which --seed chooses\n"
     "  --milliseconds N    bench, tune: about how long to time each problem for (default 100)\n"
     "  --repeated          bench: time back-to-back calls on the host's clock, in place of cold calls\n"
     "  --data FAMILY       bench: fill A and B from a family such as gradients or opposed-scales\n"
     "  --peer LIBRARY      bench: on the CPU, also try this OpenBLAS, MKL, oneDNN or LIBXSMM; may be repeated\n"
     "  -o, --output FILE   tune: where to write (default linalg-tuning.txt)\n"
     "  --tuning FILE       bench: follow this tuning file\n"
+    "  --costs FILE        plan with these cost models, from scripts/fit_costs.py\n"
+    "  --terms             explain: print the work of every candidate, for scripts/fit_costs.py\n"
     "  --seed N            check, bench: seed the random data\n"
     "  --json              print JSON\n"
     "  -h, --help          print this\n"
@@ -125,6 +129,9 @@ static linalg_status apply_option(int option, const char *word, arguments *args)
     case 't': return find_family(optarg, &args->data);
     case 'o': args->output = optarg; return LINALG_OK;
     case 'u': args->tuning = optarg; return LINALG_OK;
+    case 'k': args->costs = optarg; return LINALG_OK;
+    case 'x': args->terms = true; return LINALG_OK;
+    case 'i': args->cpu_name = optarg; return LINALG_OK;
     case 'g': args->gpu_name = optarg; return LINALG_OK;
     case 'a': args->all_routes = true; return LINALG_OK;
     case 'r': args->repeated = true; return LINALG_OK;
@@ -138,21 +145,23 @@ static linalg_status choose_subcommand(const char *name, const arguments *args, 
     static const struct {
         const char *name;
         subcommand *run;
-    } subcommands[] = {{"info", info_command},
-                       {"explain", explain_command},
-                       {"check", check_command},
-                       {"bench", bench_command},
-                       {"tune", tune_command}};
+    } subcommands[] = {{"info", info_command},   {"explain", explain_command}, {"check", check_command},
+                       {"bench", bench_command}, {"tune", tune_command},       {"measure", measure_command}};
     for (int i = 0; i < LG_COUNT(subcommands); i++)
         if (strcmp(name, subcommands[i].name) == 0)
             *run = subcommands[i].run;
     if (!*run)
-        return BAD_USAGE("the command is \"%s\"; expected info, explain, check, bench or tune (see linalg --help)",
-                         name);
-    if ((args->tuning || args->peer_count > 0 || args->sweep > 0) && *run != bench_command)
-        return BAD_USAGE("%s is for bench", args->tuning ? "--tuning" : args->sweep > 0 ? "--sweep" : "--peer");
-    if (args->gpu_name && (*run != explain_command || args->device_given))
-        return BAD_USAGE("--gpu is for explain, in place of --device");
+        return BAD_USAGE(
+            "the command is \"%s\"; expected info, explain, check, bench, tune or measure (see linalg --help)", name);
+    if ((args->tuning || args->peer_count > 0) && *run != bench_command)
+        return BAD_USAGE("%s is for bench", args->tuning ? "--tuning" : "--peer");
+    if (args->sweep > 0 && *run != bench_command && *run != measure_command)
+        return BAD_USAGE("--sweep is for bench and measure");
+    if (args->json && (*run == measure_command || args->terms))
+        return BAD_USAGE("%s has a format of its own; expected no --json", args->terms ? "--terms" : "measure");
+    const int named = (args->gpu_name != NULL) + (args->cpu_name != NULL);
+    if (named > 0 && (*run != explain_command || named + args->device_given > 1))
+        return BAD_USAGE("%s is for explain, in place of --device", args->gpu_name ? "--gpu" : "--cpu");
     return LINALG_OK;
 }
 
@@ -161,11 +170,14 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
     static const struct option options[] = {{"file", required_argument, NULL, 'f'},
                                             {"device", required_argument, NULL, 'd'},
                                             {"cuda", required_argument, NULL, 'c'},
-                                            {"gpu", required_argument, NULL, 'g'},
+                                            {"cpu", required_argument, NULL, 'i'},
+{"gpu", required_argument, NULL, 'g'},
                                             {"scratch-cap", required_argument, NULL, 's'},
                                             {"data", required_argument, NULL, 't'},
                                             {"output", required_argument, NULL, 'o'},
                                             {"tuning", required_argument, NULL, 'u'},
+                                            {"costs", required_argument, NULL, 'k'},
+                                            {"terms", no_argument, NULL, 'x'},
                                             {"peer", required_argument, NULL, 'p'},
                                             {"seed", required_argument, NULL, 'e'},
                                             {"sweep", required_argument, NULL, 'w'},
@@ -186,8 +198,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
     LG_TRY(choose_subcommand(optind < argc ? argv[optind] : "", args, run));
     if (optind + 1 < argc)
         LG_TRY(add_problem(argv + optind + 1, argc - optind - 1, args));
-    if (args->source_count == 0 && args->sweep == 0 &&
-        (*run == explain_command || *run == bench_command || *run == tune_command))
+    if (args->source_count == 0 && args->sweep == 0 && *run != info_command && *run != check_command)
         return BAD_USAGE("%s needs a problem, such as \"gemm f32 m=512 n=512 k=512\", or -f FILE", argv[optind]);
     if (args->source_count > 0 && *run == info_command)
         return BAD_USAGE("info takes no problem");

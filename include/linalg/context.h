@@ -61,6 +61,9 @@ LINALG_API linalg_status linalg_context_wait(linalg_context *ctx);
 /* Follows a file from `linalg tune`, in place of any earlier one. A stale or damaged file changes nothing. */
 LINALG_API linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path);
 
+/* Plans with cost models that were fitted for this kind of device, in place of the built-in ones. See docs/costs.md. */
+LINALG_API linalg_status linalg_context_load_costs(linalg_context *ctx, const char *path);
+
 /* The route that served the context's latest call: "none" before any, and for a call with nothing to compute. */
 LINALG_API const char *linalg_context_last_route(const linalg_context *ctx);
 

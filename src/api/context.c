@@ -1,8 +1,10 @@
 
+#include "api/dispatch.h"
 #include "base/options.h"
 #include "ops/gemm/recent.h"
 #include "plan/cache.h"
 #include "runtime/log.h"
+#include "workload/cost_file.h"
 #include "workload/line.h"
 
 #include <stdlib.h>
@@ -17,6 +19,26 @@ static linalg_status check_request(linalg_device device, const linalg_context_op
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.max_threads is %d; expected 0 or more", options->max_threads);
     if (!options->allocator.allocate != !options->allocator.release)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "options.allocator has one function; expected both or neither");
+    return LINALG_OK;
+}
+
+/* The variable is for the whole process, so a context for another kind of device passes over its file. */
+static linalg_status choose_costs(linalg_context *ctx) {
+    const char *path = secure_getenv("LINALG_COSTS");
+    LG_TRY(lg_use_built_in_costs(&ctx->target));
+    const linalg_status status = path && *path ? linalg_context_load_costs(ctx, path) : LINALG_OK;
+    return status == LINALG_DEVICE_MISMATCH ? LINALG_OK : status;
+}
+
+linalg_status linalg_context_load_costs(linalg_context *ctx, const char *path) {
+    LG_TRY(lg_check_context(ctx));
+    if (!path)
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "path is NULL; expected a file of costs");
+    lg_costs *loaded = NULL;
+    LG_TRY(lg_load_costs(path, &ctx->target, &loaded));
+    free(ctx->loaded_costs);
+    ctx->loaded_costs = loaded;
+    lg_forget_calls(ctx);
     return LINALG_OK;
 }
 
@@ -50,6 +72,8 @@ linalg_status linalg_context_create_ex(linalg_device device, const linalg_contex
                              .plans = &whole->plans,
                              .recent_calls = whole->recent_calls};
     linalg_status status = made->backend->open(made, &known);
+    if (status == LINALG_OK)
+        status = choose_costs(made);
     if (status == LINALG_OK)
         status = lg_start_recording(made, LG_WORKLOAD_VERSION);
     if (status == LINALG_OK)
@@ -86,5 +110,6 @@ void linalg_context_destroy(linalg_context *ctx) {
     ctx->backend->close(ctx);
     lg_stop_recording(ctx);
     lg_follow_tuning(ctx->plans, NULL, 0);
+    free(ctx->loaded_costs);
     free(ctx);
 }

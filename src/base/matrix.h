@@ -72,7 +72,7 @@ double lg_matrix_bytes(const lg_batch *batch, const lg_matrix *matrix, int64_t r
 const char *lg_end_of(const lg_batch *batch, const lg_matrix *matrix, int64_t rows, int64_t columns,
                       linalg_dtype dtype);
 
-/* The largest power of two, up to 256, that divides the address of every line of the matrices of a batch. */
+/* The largest power of two, up to 256, that divides the address of every contiguous row or column of a batch. */
 int lg_line_alignment(const lg_batch *batch, const lg_matrix *matrix, linalg_dtype dtype);
 
 /* A matrix in the terms of column-major BLAS. */

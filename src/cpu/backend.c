@@ -20,7 +20,7 @@
     ROUTE(lg_solver_route, lg_cpu_lanes)
 // clang-format on
 
-LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
+LG_DEFINE_ROUTE_TABLE(routes, ROUTES, NULL);
 
 static void *allocate(void *user, size_t bytes, void *stream) {
     (void)user, (void)stream;
@@ -35,6 +35,7 @@ static void release(void *user, void *memory, size_t bytes, void *stream) {
 static linalg_status open_cpu(linalg_context *ctx, const linalg_context_options *options) {
     if (!options->allocator.allocate)
         ctx->allocator = (linalg_allocator){allocate, release, NULL};
+    ctx->target.bandwidth = ctx->target.clock = LG_CPU_NOMINAL_RATE;
     ctx->target.threads = lg_available_threads(options->max_threads);
     LG_TRY(lg_choose_cpu_kernels(&ctx->target.cpu));
     ctx->target.abilities = lg_cpu_abilities(ctx->target.cpu);
@@ -46,6 +47,12 @@ static lg_text identify(const lg_target *target) {
     lg_text_add(&words, "a CPU with %s, %d threads%s", target->cpu->name, target->threads,
                 target->abilities & LG_CPU_ONEDNN ? ", oneDNN" : "");
     return words;
+}
+
+static lg_text device_kind(const lg_target *target) {
+    lg_text kind = {0};
+    lg_text_add(&kind, "%s", target->cpu->vector_bytes == 64 ? "avx512" : target->cpu->name);
+    return kind;
 }
 
 static const char *requirement(unsigned abilities) {
@@ -83,5 +90,7 @@ const lg_backend lg_cpu_backend = {.routes = &routes,
                                    .wait = stay,
                                    .threads = lg_available_threads,
                                    .identify = identify,
+                                   .device_kind = device_kind,
+                                   .usual_kind = "portable",
                                    .derived_bytes = derived_bytes,
                                    .pack = pack};

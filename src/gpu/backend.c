@@ -16,7 +16,6 @@
     ROUTE(lg_gemm_route, lg_gpu_direct) \
     ROUTE(lg_gemm_route, lg_gpu_fragments) \
     ROUTE(lg_gemm_route, lg_gpu_tiny) \
-    ROUTE(lg_gemm_route, lg_gpu_skinny) \
     ROUTE(lg_gemm_route, lg_gpu_slices) \
     ROUTE(lg_gemm_route, lg_gpu_wgmma_32) \
     ROUTE(lg_gemm_route, lg_gpu_wgmma_64) \
@@ -32,20 +31,21 @@
     ROUTE(lg_gemm_route, lg_gpu_tile_128x32) \
     ROUTE(lg_gemm_route, lg_gpu_tile_32x128) \
     ROUTE(lg_gemm_route, lg_gpu_general) \
-    ROUTE(lg_solver_route, lg_gpu_direct_triangular) \
     ROUTE(lg_solver_route, lg_gpu_fragments_triangular) \
     ROUTE(lg_solver_route, lg_gpu_dense) \
     ROUTE(lg_solver_route, lg_gpu_least) \
     ROUTE(lg_solver_route, lg_gpu_elimination) \
     ROUTE(lg_solver_route, lg_gpu_registers) \
-    ROUTE(lg_solver_route, lg_gpu_orthogonal) \
+    ROUTE(lg_solver_route, lg_gpu_householder) \
     ROUTE(lg_solver_route, lg_gpu_blocked) \
     ROUTE(lg_solver_route, lg_gpu_cublas_triangular) \
     ROUTE(lg_solver_route, lg_gpu_cusolver) \
     ROUTE(lg_solver_route, lg_gpu_gram)
 // clang-format on
 
-LG_DEFINE_ROUTE_TABLE(routes, ROUTES);
+static const char *const retired[][2] = {{"skinny", "fragments"}, {"direct-triangular", "fragments-triangular"}, {0}};
+
+LG_DEFINE_ROUTE_TABLE(routes, ROUTES, retired);
 
 /* With the default cap, just enough for cuBLAS's workspace. */
 static int64_t home_scratch(int64_t cap) {
@@ -60,6 +60,14 @@ static lg_text identify(const lg_target *target) {
     return words;
 }
 
+/* Hopper's export parts share their architecture with the H100, but not its FP64. */
+static lg_text device_kind(const lg_target *target) {
+    lg_text kind = {0};
+    const bool is_cut_down = target->gpu.architecture == 90 && target->gpu.fp64_ratio > 2;
+    lg_text_add(&kind, "sm_%d%s", target->gpu.architecture, is_cut_down ? "-slow-fp64" : "");
+    return kind;
+}
+
 const lg_backend lg_gpu_backend = {.routes = &routes,
                                    .requirement = lg_ability_requirement,
                                    .open = lg_gpu_open,
@@ -68,6 +76,8 @@ const lg_backend lg_gpu_backend = {.routes = &routes,
                                    .leave = lg_gpu_leave,
                                    .wait = lg_gpu_wait,
                                    .identify = identify,
+                                   .device_kind = device_kind,
+                                   .usual_kind = "sm_90",
                                    .claim_scratch = lg_gpu_claim_scratch,
                                    .home_scratch = home_scratch,
                                    .derived_bytes = lg_gpu_derived_bytes,

@@ -19,7 +19,7 @@ LG_INLINE double lg_load(linalg_dtype dtype, const void *elements, int64_t index
     return 0;
 }
 
-/* A half is rounded from the float nearest to `value`. An integer dtype must hold it. */
+/* FP16 and BF16 are rounded from the float nearest to `value`. An integer dtype must hold it. */
 LG_INLINE void lg_store(linalg_dtype dtype, void *elements, int64_t index, double value) {
     switch (dtype) {
     case LINALG_F32: ((float *)elements)[index] = (float)value; break;

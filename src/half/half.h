@@ -1,4 +1,4 @@
-/* Half and bfloat16 in plain C. No conversion depends on the rounding mode or on flushing to zero. */
+/* FP16 and BF16 in plain C. No conversion depends on the rounding mode or on flushing to zero. */
 #ifndef LG_HALF_HALF_H
 #define LG_HALF_HALF_H
 

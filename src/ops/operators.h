@@ -3,6 +3,7 @@
 #define LG_OPS_OPERATORS_H
 
 #include "base/arithmetic.h"
+#include "plan/problem.h"
 
 #include <assert.h>
 
@@ -12,7 +13,8 @@ enum { LG_OPERATOR_COUNT = LINALG_GESVD + 1 };
 
 /* Sets of operators. */
 #define LG_OP(name) (1U << LINALG_##name)
-static_assert(LG_OPERATOR_COUNT <= 32, "a set of operators fits an unsigned");
+static_assert((int)LG_OPERATOR_COUNT <= LG_MOST_OPERATORS && LG_MOST_OPERATORS <= 32,
+              "a set of operators fits an unsigned");
 
 /* Every role that an operand can have. From LG_BIAS to LG_B_ZEROS they are GEMM's vectors, which broadcast to D and
    vary along its rows or its columns. */

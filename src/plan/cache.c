@@ -25,7 +25,7 @@ static int place_of(const lg_plan_key *key) {
 bool lg_set_choice(lg_choice *choice, const lg_plan_key *key, const lg_plan *plan) {
     free(choice->key);
     int64_t *words = malloc(bytes_of(key));
-    *choice = (lg_choice){words, words ? key->length : 0, plan->row, plan->estimate.variant};
+    *choice = (lg_choice){words, words ? key->length : 0, plan->row, plan->estimate.variant, plan->estimate.detail};
     return words && memcpy(words, key->words, bytes_of(key));
 }
 
@@ -62,7 +62,9 @@ linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, co
         LG_TRY(lg_plan_afresh(cache, problem, target, plan));
         lg_set_choice(entry, &key, plan);
     }
-    *plan = (lg_plan){lg_backend_for(target->type)->routes->rows[entry->row], entry->row, {.variant = entry->variant}};
+    *plan = (lg_plan){lg_backend_for(target->type)->routes->rows[entry->row],
+                      entry->row,
+                      {.variant = entry->variant, .detail = entry->detail}};
     return LINALG_OK;
 }
 

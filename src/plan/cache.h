@@ -11,7 +11,7 @@ enum { LG_PLAN_CACHE_BITS = 10 };
 typedef struct {
     int64_t *key;   /* its words, on the heap */
     int key_length; /* 0 while empty */
-    int row, variant;
+    int row, variant, detail;
 } lg_choice;
 
 typedef struct lg_plan_cache {
@@ -28,7 +28,7 @@ void lg_free_choices(lg_choice *choices, int count);
 linalg_status lg_plan_afresh(const lg_plan_cache *cache, const lg_problem *problem, const lg_target *target,
                              lg_plan *plan);
 
-/* The same, remembered. Of the plan's estimate, sets only the variant. */
+/* The same, remembered. Of the plan's estimate, sets only the variant and the detail. */
 linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, const lg_target *target, lg_plan *plan);
 
 /* For when the target has changed. The tuning file stays. */

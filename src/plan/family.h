@@ -2,9 +2,7 @@
 #ifndef LG_PLAN_FAMILY_H
 #define LG_PLAN_FAMILY_H
 
-#include "plan/problem.h"
-#include "plan/route.h"
-#include "runtime/target.h"
+#include "plan/search.h"
 
 enum { LG_KEY_WORDS = 128, LG_KEYED_PROBLEM_BYTES = 1024 };
 
@@ -23,7 +21,7 @@ static inline int64_t lg_keep(lg_plan_key *key, int64_t value) {
 /* Its functions take a canonical problem, and a route of the same family. */
 typedef struct lg_family {
     void (*make_key)(const lg_problem *problem, lg_plan_key *key);
-    lg_estimate (*estimate)(const lg_route *route, const lg_problem *problem, const lg_target *target);
+    const char *(*propose)(const lg_route *route, const lg_problem *problem, lg_search *search);
     linalg_status (*run)(const lg_route *route, linalg_context *ctx, const lg_problem *problem);
     bool (*serves)(const lg_route *route, linalg_operator op);
     double (*flops)(const lg_problem *problem);

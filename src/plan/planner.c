@@ -6,15 +6,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, const lg_target *target) {
+/* Where the models were fitted on another kind of device, our own routes count double. They are then chosen only by a
+   margin that no tuning of the vendor's could close. */
+#define UNMEASURED_MARGIN 2.0
+
+lg_estimate lg_observe_row(int row, const lg_problem *problem, const lg_target *target, const lg_observer *observer) {
+    const lg_backend *backend = lg_backend_for(target->type);
+    const lg_route *route = backend->routes->rows[row];
     if (!lg_serves(route, problem->op))
         return lg_refuse("it is for other operators");
     if (!(route->dtypes & LG_DTYPE(problem->input)))
         return lg_refuse("it is for other dtypes");
-    const unsigned lacking = route->needs & ~target->abilities;
-    if (lacking)
-        return lg_refuse(lg_backend_for(target->type)->requirement(lacking));
-    return route->family->estimate(route, problem, target);
+    if (route->needs & ~target->abilities)
+        return lg_refuse(backend->requirement(route->needs & ~target->abilities));
+    const double margin = target->is_measured || route->kind == LINALG_ROUTE_VENDOR ? 1 : UNMEASURED_MARGIN;
+    lg_search search = {problem, target,   &target->costs->of_row[row],
+                        margin,  observer, lg_refuse("no arrangement suits this shape")};
+    const char *refusal = route->family->propose(route, problem, &search);
+    return refusal ? lg_refuse(refusal) : search.best;
+}
+
+lg_estimate lg_estimate_route(const lg_route *route, const lg_problem *problem, const lg_target *target) {
+    int row = 0;
+    while (lg_backend_for(target->type)->routes->rows[row] != route)
+        row++;
+    return lg_observe_row(row, problem, target, NULL);
 }
 
 static bool is_better(const lg_estimate *x, const lg_estimate *y) {
@@ -27,7 +43,7 @@ lg_plan lg_plan_cheapest(const lg_problem *problem, const lg_target *target, lg_
     for (int row = 0; row < table->count; row++) {
         if (ruled_out >> row & 1)
             continue;
-        const lg_estimate estimate = lg_estimate_route(table->rows[row], problem, target);
+        const lg_estimate estimate = lg_observe_row(row, problem, target, NULL);
         if (!estimate.refusal && (!best.route || is_better(&estimate, &best.estimate)))
             best = (lg_plan){table->rows[row], row, estimate};
     }
@@ -44,6 +60,8 @@ lg_plan lg_plan_among(const lg_problem *problem, const lg_target *target, bool (
 
 linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan *plan) {
     const lg_route_table *table = lg_backend_for(device)->routes;
+    for (int i = 0; table->retired && table->retired[i][0]; i++)
+        name = strcmp(name, table->retired[i][0]) == 0 ? table->retired[i][1] : name;
     const size_t length = strcspn(name, ":");
     for (int row = 0; row < table->count; row++) {
         const lg_route *route = table->rows[row];

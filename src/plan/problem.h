@@ -4,10 +4,12 @@
 
 #include <linalg/call.h>
 
+enum { LG_MOST_OPERATORS = 32 };
+
 #define LG_PROBLEM_FIELDS                                                                                              \
     linalg_operator op;                                                                                                \
     linalg_dtype input;                                                                                                \
-    int variant; /* of the route that runs it */                                                                       \
+    int variant, detail; /* from the estimate of the route that runs it */                                             \
     int64_t scratch_cap;                                                                                               \
     bool batch_invariant;
 

@@ -6,6 +6,7 @@
 
 linalg_status lg_run_route(linalg_context *ctx, const lg_plan *plan, lg_problem *problem) {
     problem->variant = plan->estimate.variant;
+    problem->detail = plan->estimate.detail;
     const int64_t used = ctx->scratch.used;
     const linalg_status status = plan->route->family->run(plan->route, ctx, problem);
     ctx->scratch.used = used;

@@ -30,6 +30,11 @@ typedef struct {
     /* All that timings on this target depend on, in words. */
     lg_text (*identify)(const lg_target *target);
 
+    /* The kind of device that one set of cost models serves, and the kind whose models stand in for one that has none.
+     */
+    lg_text (*device_kind)(const lg_target *target);
+    const char *usual_kind;
+
     /* Picks the block for a call that needs `bytes`, and makes it safe to use on the context's stream. May be NULL. */
     linalg_status (*claim_scratch)(linalg_context *ctx, int64_t bytes, lg_block_kind *kind);
     /* The part of a scratch cap that is set aside for the home block. May be NULL. */

@@ -26,6 +26,7 @@ struct linalg_context {
     linalg_logger logger;
     int recording; /* the file that LINALG_LOG names, or -1 */
     const char *last_route;
+    struct lg_costs *loaded_costs; /* that the target uses, or NULL */
     struct lg_plan_cache *plans;
     struct lg_recent_call *recent_calls;
 };

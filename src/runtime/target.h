@@ -23,6 +23,9 @@ typedef struct {
     const struct lg_cpu_kernels *cpu;
     int threads;
     lg_gpu_model gpu;
+    double bandwidth, clock; /* that the cost models' coefficients are relative to */
+    const struct lg_costs *costs;
+    bool is_measured; /* they were fitted on a device like this one */
     int cuda_version;
     unsigned abilities; /* from gpu/versions.h, or cpu/isa.h */
 } lg_target;

@@ -1,10 +1,9 @@
 #include "workload/parse.h"
 
 #include "base/tensor.h"
+#include "workload/text_file.h"
 
-#include <errno.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -70,12 +69,16 @@ static bool spells(const char *text, int base, uint64_t number) {
     return strtoull(text, &end, base) == number && end != text && !end[strspn(end, " \t")];
 }
 
-static linalg_status parse_statement(char *text, void **known, lg_workload *result) {
-    text[strcspn(text, "#")] = '\0';
-    const char *start = text + strspn(text, " \t");
+typedef struct {
+    lg_workload *result;
+    void *known;
+} reader;
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is lg_for_each_statement()'s
+static linalg_status parse_statement(void *state, char *start) {
+    reader *r = state;
+    lg_workload *result = r->result;
     const char *value = after(LG_CHECKSUM, start);
-    if (!*start)
-        return LINALG_OK;
     result->sealed = value && spells(value, 16, result->checksum);
     result->checksum = lg_add_to_checksum(result->checksum, start);
     if (value)
@@ -94,52 +97,26 @@ static linalg_status parse_statement(char *text, void **known, lg_workload *resu
                    : LG_FAIL(LINALG_UNSUPPORTED, "the format's version is \"%s\"; this linalg reads version %d", value,
                              LG_WORKLOAD_VERSION);
     lg_workload_line line;
-    LG_TRY(lg_parse_line(text, &line));
-    return add_calls(result, known, &line);
-}
-
-static linalg_status parse_statements(char *text, const char *name, void **known, lg_workload *result) {
-    for (int number = 1; *text; number++) {
-        const size_t length = strcspn(text, "\r\n");
-        char *next = text + length + (strncmp(text + length, "\r\n", 2) == 0 ? 2 : text[length] != '\0');
-        text[length] = '\0';
-        const linalg_status status = parse_statement(text, known, result);
-        if (status != LINALG_OK)
-            return LG_FAIL(status, "%s:%d: %s", name, number, linalg_last_error());
-        text = next;
-    }
-    return result->count > 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s holds no problem", name);
+    LG_TRY(lg_parse_line(start, &line));
+    return add_calls(result, &r->known, &line);
 }
 
 linalg_status lg_parse_workload(const char *text, size_t length, const char *name, lg_workload *result) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     *result = (lg_workload){0};
-    if (memchr(text, '\0', length))
-        return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s has zero bytes, as UTF-16 does; expected text saved as UTF-8",
-                       name);
-    char *copy = strndup(text, length);
-    if (!copy)
-        return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the workload");
-    const size_t skipped = strncmp(copy, byte_order_mark, 3) == 0 ? 3 : 0;
-    void *known = NULL;
-    const linalg_status status = parse_statements(copy + skipped, name, &known, result);
-    tdestroy(known, free);
-    free(copy);
-    return status;
+    reader r = {result};
+    const linalg_status status = lg_for_each_statement(text, length, name, parse_statement, &r);
+    tdestroy(r.known, free);
+    LG_TRY(status);
+    return result->count > 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s holds no problem", name);
 }
 
 linalg_status lg_read_workload(const char *path, lg_workload *result) {
     *result = (lg_workload){0};
-    FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rb");
-    if (!file)
-        return LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno));
     char *text = NULL;
-    size_t capacity = 0;
-    const ssize_t length = getdelim(&text, &capacity, '\0', file);
-    const linalg_status status =
-        ferror(file) ? LG_FAIL(LINALG_IO_ERROR, "%s: %s", path, strerror(errno))
-                     : lg_parse_workload(length > 0 ? text : "", (size_t)lg_max(length, 0), path, result);
+    size_t length = 0;
+    linalg_status status = lg_read_file(path, &text, &length);
+    if (status == LINALG_OK)
+        status = lg_parse_workload(text, length, path, result);
     free(text);
-    fclose(file);
     return status;
 }

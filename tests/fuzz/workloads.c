@@ -2,6 +2,8 @@
 #include "gpu/runtime/models.h"
 #include "plan/planner.h"
 #include "workload/line_call.h"
+#include "runtime/backend.h"
+#include "workload/cost_file.h"
 #include "workload/parse.h"
 
 #include <linalg/linalg.h>
@@ -19,11 +21,10 @@ static void examine(const lg_workload_line *line) {
         abort();
     lg_any_problem problem;
     lg_plan plan;
-    int model = 0;
-    while (lg_gpu_model_at(model)->architecture != 90)
-        model++;
-    const lg_target target = lg_gpu_target(lg_gpu_model_at(model), LINALG_CUDA_VERSION(13, 0));
-    if (lg_line_problem(line, 480 * LG_MIB, &problem) == LINALG_OK && !lg_is_empty(&problem))
+    lg_target target = lg_gpu_target(lg_gpu_model_named("h100"), LINALG_CUDA_VERSION(13, 0));
+    if (lg_use_built_in_costs(&target) != LINALG_OK)
+        abort();
+    if (lg_line_problem(line, 480 * LG_MIB, &problem) == LINALG_OK && !lg_is_empty(&line->problem))
         lg_plan_problem(&problem.head, &target, lg_forced_route(line), &plan);
 }
 
@@ -33,5 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (int i = 0; accepted && i < file.count; i++)
         examine(&file.lines[i]);
     free(file.lines);
+    const lg_route_table *routes = lg_backend_for(LINALG_CUDA)->routes;
+    lg_costs *costs = lg_unfitted_costs(routes);
+    lg_parse_costs((const char *)data, size, "input", routes, costs);
+    free(costs);
     return 0;
 }

@@ -122,7 +122,7 @@ static linalg_status add_library(cpu_peers *peers, const char *path, unsigned ab
         /* OpenBLAS 0.3.34 has MKL's batched calls too, but rejects their leading dimensions. */
         if (!symbol || (strstr(entry_points[i].symbol, "batch") && !dlsym(library, "MKL_Get_Version")))
             continue;
-        /* Without VNNI its bytes saturate, and its bfloat16 is a plain loop. */
+        /* Without VNNI its INT8 saturates, and its BF16 is a plain loop. */
         if (entry_points[i].call == onednn_product && !(abilities & LG_CPU_VNNI && lg_onednn_open(library, &onednn)))
             continue;
         if (peers->count == MAX_CPU_CALLS)

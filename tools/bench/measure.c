@@ -71,8 +71,8 @@ static linalg_status measure_routes(bench *b, const trial *t, measurement *resul
     return LINALG_OK;
 }
 
-/* The vendor has no call for an epilogue, for unsigned bytes or odd sizes of bytes, nor on the CPU for most
-   narrow dtypes. It is then timed on the nearest problem that it does take. */
+/* The vendor has no call for an epilogue, for UINT8 or odd sizes of INT8, nor on the CPU for most narrow dtypes. It
+   is then timed on the nearest problem that it does take. */
 static bool nearest_for_vendor(const peer *vendor, const lg_workload_line *line, lg_workload_line *nearest) {
     const linalg_device_type device = vendor->device.type;
     lg_gemm described;

@@ -14,6 +14,7 @@ linalg_status peer_open(peer *vendor, linalg_context *ctx, const cpu_peers *cpu)
         return LINALG_OK;
     const lg_cublas_library *library = lg_cublas_of(ctx)->library;
     vendor->target = lg_gpu_target(&ctx->target.gpu, library->version);
+    vendor->target.costs = ctx->target.costs;
     vendor->workspace.bytes = lg_cublas_workspace_bytes(ctx->target.gpu.architecture);
     LG_TRY(memory_allocate(ctx->device, vendor->workspace.bytes + LG_SCRATCH_ALIGNMENT, &vendor->workspace.memory));
     return lg_cublas_open(&vendor->cublas, library);

@@ -1,6 +1,6 @@
 /* The vendor's library, called directly as a framework would: the fastest peer on the CPU; on the GPU, the faster of
-   cuBLAS's classic call and the best of cuBLASLt's heuristics. Half sums stay in float and are rounded once, as ours
-   are. */
+   cuBLAS's classic call and the best of cuBLASLt's heuristics. FP16 and BF16 sums stay in float and are rounded
+   once, as ours are. */
 #ifndef BENCH_PEER_H
 #define BENCH_PEER_H
 

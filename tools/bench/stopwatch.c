@@ -1,5 +1,7 @@
 #include "bench/stopwatch.h"
 
+#include <math.h>
+
 #include "base/error.h"
 #include "bench/evict.h"
 #include "gpu/runtime/device.h"
@@ -100,6 +102,18 @@ static linalg_status time_rounds(const stopwatch *watch, const contestant *conte
             const int i = (round + turn) % count;
             LG_TRY(time_on_host(watch, &contestants[i], calls, &times[i][round]));
         }
+    return LINALG_OK;
+}
+
+linalg_status time_once(const stopwatch *watch, contestant *contestants, int count) {
+    static samples times;
+    LG_TRY(time_rounds(watch, contestants, count, 1, 1, times));
+    for (int i = 0; i < count; i++) {
+        const int calls = watch->repeated ? (int)fmin(1e-4 / times[i][0], MAX_REPEATS) : 1; /* the clock is coarse */
+        if (calls > 1)
+            LG_TRY(time_on_host(watch, &contestants[i], calls, &times[i][0]));
+        contestants[i].seconds = times[i][0];
+    }
     return LINALG_OK;
 }
 

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-enum { MAX_CONTESTANTS = 40 };
+enum { MAX_CONTESTANTS = 64 };
 
 typedef struct {
     linalg_status (*run)(void *state);
@@ -26,6 +26,9 @@ typedef struct {
 
 linalg_status stopwatch_open(stopwatch *watch, linalg_device device, bool repeated, uint64_t milliseconds);
 void stopwatch_close(stopwatch *watch);
+
+/* One timing of each, with no warming up. */
+linalg_status time_once(const stopwatch *watch, contestant *contestants, int count);
 
 /* Runs for about this share of the budget, but at least `fewest_rounds`. */
 linalg_status race(const stopwatch *watch, contestant *contestants, int count, int fewest_rounds, double share);

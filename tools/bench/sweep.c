@@ -82,10 +82,25 @@ static linalg_status draw_line(generator *g, linalg_device_type device, lg_workl
 
 linalg_status draw_sweep(linalg_device_type device, uint64_t seed, int count, lg_workload *sweep) {
     generator g = {seed};
-    *sweep = (lg_workload){calloc((size_t)count, sizeof(lg_workload_line)), count};
+    *sweep = (lg_workload){calloc((size_t)count + 1, sizeof(lg_workload_line)), count};
     if (!sweep->lines)
         return LG_FAIL(LINALG_OUT_OF_MEMORY, "could not allocate the sweep");
     for (int i = 0; i < count; i++)
         LG_TRY(draw_line(&g, device, &sweep->lines[i]));
     return LINALG_OK;
+}
+
+void add_options_to_sweep(uint64_t seed, lg_workload *sweep) {
+    static const char *const for_products[] = {"bias=column",    "bias=column",      "bias=column activation=relu",
+                                               "precision=tf32", "precision=strict", "invariant=1",
+                                               "out=f32"};
+    generator g = {~seed};
+    for (lg_workload_line *line = sweep->lines; line < sweep->lines + sweep->count; line++) {
+        lg_text text = lg_format_workload_line(line);
+        lg_workload_line varied;
+        const char *option = for_products[random_between(&g, 0, LG_COUNT(for_products) - 1)];
+        lg_text_add(&text, " %s", line->problem.op == LINALG_GEMM ? option : "vectors=0");
+        if (one_in(&g, 4) && lg_parse_line(text.chars, &varied) == LINALG_OK)
+            *line = varied;
+    }
 }

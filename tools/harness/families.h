@@ -4,7 +4,7 @@
 
 #include "harness/trial.h"
 
-/* One element of a line: a row of A, or a column of B. */
+/* One element of a row of A, or of a column of B. */
 typedef struct {
     bool in_a;
     int64_t line, depth, k;

@@ -1,6 +1,5 @@
 /* Our own packed product, for any dtype, strides and epilogue. An output's bits depend on nothing but its terms. */
-#include "cpu/runtime/cost.h"
-#include "cpu/runtime/threads.h"
+#include "cpu/runtime/work.h"
 #include "ops/gemm/normalize.h"
 #include "ops/gemm/route.h"
 #include "runtime/context.h"
@@ -11,7 +10,6 @@ enum { MOST_ROWS = 512, MOST_COLUMNS = 504 };
 typedef struct {
     lg_piece_size size;
     int threads;
-    double seconds;
 } arrangement;
 
 static double scratch_each(const void *problem, lg_piece_size size) {
@@ -21,23 +19,10 @@ static double scratch_each(const void *problem, lg_piece_size size) {
     return (double)lg_scratch_size(unit * ((int64_t)LG_BLOCK_DEPTH * LG_BLOCK_ROWS + columns));
 }
 
-static double seconds_alone(const lg_gemm *p, const lg_target *target) {
-    const double padding = (double)lg_round_up(p->m, target->cpu->vector_bytes / 2) / (double)p->m;
-    const double each_output =
-        (p->d.row_stride != 1 ? 1.1e-10 : 0) + 1.6e-11 * padding * (double)lg_size_of(lg_compute_dtype(p->input));
-    const double each_matrix =
-        1.7e-7 + 7.8e-10 * ((double)p->n + (double)p->m / 8) + each_output * (double)(p->m * p->n);
-    return each_matrix * (double)lg_batch_count(&p->batch) +
-           1.28 * padding * lg_cpu_arithmetic_seconds(&p->head, target) + 0.19 * lg_cpu_packing_seconds(p) +
-           lg_cpu_memory_seconds(&p->head);
-}
+static bool arrange(const lg_gemm *p, int threads, arrangement *a) {
+    a->threads = threads;
 
-static bool arrange(const lg_gemm *p, const lg_target *target, arrangement *a) {
-    const double alone = seconds_alone(p, target);
-    a->threads = lg_threads_for(alone, target);
-    a->seconds = lg_seconds_on(a->threads, alone);
-
-    /* Cut the longer side until the pieces share out evenly, or are many. */
+    /* Divide the longer side until the pieces share out evenly, or are many. */
     int64_t down = lg_ceil_div(p->m, MOST_ROWS);
     int64_t across = lg_ceil_div(p->n, MOST_COLUMNS);
     for (int64_t pieces;
@@ -59,31 +44,54 @@ static lg_gemm turned_to_fill_vectors(const lg_gemm *problem) {
     return p;
 }
 
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
-    const lg_gemm turned = turned_to_fill_vectors(problem);
-    const lg_gemm *p = &turned;
-    arrangement a;
-    if (p->k == 0)
-        return lg_refuse(LG_NO_PRODUCT);
-    if (!arrange(p, target, &a))
-        return lg_refuse("the smallest blocks exceed the scratch cap");
-    return (lg_estimate){.seconds = a.seconds, .scratch = a.threads * (int64_t)scratch_each(p, a.size)};
+/* It packs both inputs, which costs more across their contiguous side than along it. */
+static lg_work count_work(const lg_gemm *p, const lg_target *target) {
+    const int64_t rows =
+        lg_round_up(p->m, 2 * (int64_t)target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input)));
+    lg_work w = lg_cpu_gemm_work(p, target);
+    w.arithmetic_seconds *= (double)rows / (double)p->m;
+    *(p->a.row_stride == 1 ? &w.loads : &w.shuffles) += (double)(rows * p->k * lg_ceil_div(p->n, MOST_COLUMNS));
+    *(p->b.row_stride == 1 ? &w.loads : &w.misaligned_loads) += (double)(p->n * p->k * lg_ceil_div(p->m, MOST_ROWS));
+    *(p->d.row_stride == 1 ? &w.stores : &w.scattered_stores) = (double)(rows * p->n);
+    w.steps = (double)(lg_ceil_div(p->m, LG_BLOCK_ROWS) * p->k);
+    w.cache_lines = (double)p->n;
+    return w;
 }
+
+static const char *propose(const lg_gemm *problem, lg_search *search) {
+    const lg_gemm p = turned_to_fill_vectors(problem);
+    arrangement a;
+    if (p.k == 0)
+        return LG_NO_PRODUCT;
+    const lg_work work = count_work(&p, search->target);
+    const double alone = lg_seconds_for(search, &work);
+    const int threads = lg_threads_for(alone, search->target);
+    if (!arrange(&p, threads, &a))
+        return "the smallest blocks exceed the scratch cap";
+    lg_offer(search,
+             (lg_estimate){.detail = threads,
+                           .scratch = a.threads * (int64_t)scratch_each(&p, a.size),
+                           .seconds = lg_seconds_on(a.threads, alone)},
+             &work);
+    return NULL;
+}
+
+static const lg_cost_model model = {"blocked"};
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     const lg_gemm turned = turned_to_fill_vectors(problem);
     const lg_gemm *p = &turned;
     arrangement a;
-    arrange(p, &ctx->target, &a);
+    arrange(p, p->detail, &a);
     return lg_share_pieces(ctx, lg_work_on(&(lg_gemm_pieces){p, a.size, ctx->target.cpu->blocked}, a.threads,
                                            (int64_t)scratch_each(p, a.size)));
 }
 
 const lg_gemm_route lg_cpu_blocked = {{&lg_gemm_family, .name = "blocked",
                                        .summary = "our packed kernel, for any dtype, strides and epilogue",
-                                       .dtypes = LG_FLOATS | LG_INT8S, .kind = LINALG_ROUTE_GENERAL},
+                                       .model = &model, .dtypes = LG_FLOATS | LG_INT8S, .kind = LINALG_ROUTE_GENERAL},
                                       .fuses = true,
                                       .mixes = true,
                                       .invariant = lg_always,
-                                      .estimate = estimate,
+                                      .propose = propose,
                                       .run = run};

@@ -2,11 +2,16 @@
 #include "ops/gemm/epilogue.h"
 #include "ops/gemm/route.h"
 
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
-    (void)target;
-    const double outputs = (double)p->m * (double)p->n * (double)lg_batch_count(&p->batch);
-    return (lg_estimate){.seconds = 8.7e-9 + 2.7e-8 * outputs + 8.9e-10 * lg_gemm_flops(p)};
+static const char *propose(const lg_gemm *p, lg_search *search) {
+    const double outputs = (double)p->m * (double)p->n;
+    lg_offer(search, (lg_estimate){0},
+             &(lg_work){.workers = (double)lg_batch_count(&p->batch),
+                        .stores = outputs,
+                        .multiplies = outputs * (double)p->k});
+    return NULL;
 }
+
+static const lg_cost_model model = {"reference"};
 
 static void multiply_output(const lg_gemm *p, lg_place at) {
     const int64_t a = lg_offset_at(p, &p->a, (lg_place){at.matrix, at.row, 0});
@@ -34,11 +39,11 @@ static bool invariant(const lg_gemm *problem, const lg_target *target) {
     return problem->k == 0;
 }
 
-const lg_gemm_route lg_cpu_reference = {{&lg_gemm_family, .name = "reference",
-                                         .summary = "plain loops that take any problem and need no memory",
-                                         .dtypes = LG_FLOATS | LG_INT8S, .kind = LINALG_ROUTE_SPECIALIZED},
-                                        .fuses = true,
-                                        .mixes = true,
-                                        .invariant = invariant,
-                                        .estimate = estimate,
-                                        .run = run};
+const lg_gemm_route lg_cpu_reference = {
+    {&lg_gemm_family, .name = "reference", .summary = "plain loops that take any problem and need no memory",
+     .model = &model, .dtypes = LG_FLOATS | LG_INT8S, .kind = LINALG_ROUTE_SPECIALIZED},
+    .fuses = true,
+    .mixes = true,
+    .invariant = invariant,
+    .propose = propose,
+    .run = run};

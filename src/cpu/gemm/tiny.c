@@ -1,49 +1,49 @@
 /* Tiny products, and those with a very short k: no packing, no scratch memory, and no call for each matrix. */
-#include "cpu/runtime/cost.h"
-#include "cpu/runtime/threads.h"
+#include "cpu/runtime/work.h"
 #include "ops/gemm/route.h"
 #include "runtime/context.h"
 
 enum { SHORT_DEPTH = 16 };
 
-/* For one matrix whose operands go through the kernel's buffers. A is converted again for each piece of its rows. */
-static double converting_seconds(const lg_gemm *p) {
+/* A narrow operand, or an A that lies by rows, goes through the kernel's buffers; A again for each piece of its rows.
+ */
+static void count_conversions(const lg_gemm *p, lg_work *w) {
     const double pieces = ceil((double)(p->m * p->n) * (double)sizeof(float) / LG_TINY_BUFFER);
     const double again = p->m > LG_TINY_SIDE ? ceil((double)p->n / LG_TINY_COLUMNS) : pieces;
-    const double packing = (p->a.row_stride == 1 ? 5.2e-11 : 1.6e-10) * (double)(p->m * p->k) * again + 3.2e-8 * pieces;
-    if (!lg_is_narrow(p->input))
-        return p->a.row_stride == 1 ? 0 : packing;
     const bool has_gaps = p->a.row_stride * p->a.column_stride != (p->a.row_stride == 1 ? p->m : p->k) ||
                           p->b.row_stride * p->b.column_stride != (p->b.row_stride == 1 ? p->k : p->n);
-    return packing + (1e-10 * (double)p->k + 4.2e-11 * (double)p->m) * (double)p->n +
-           (has_gaps ? 1e-10 * (double)((p->m + p->n) * p->k) + 6.1e-10 * (double)(p->n + p->k) : 0) +
-           (p->d.column_stride != p->m ? 5.1e-8 + 2e-9 * (double)p->n : 0);
+    w->cache_lines = pieces;
+    *(p->a.row_stride == 1 ? &w->loads : &w->shuffles) = (double)(p->m * p->k) * again;
+    if (!lg_is_narrow(p->input))
+        return;
+    w->loads += (double)((p->k + p->m) * p->n);
+    w->misaligned_loads = has_gaps ? (double)((p->m + p->n) * p->k) : 0;
+    w->scattered_stores = p->d.column_stride != p->m ? (double)p->n : 0;
 }
 
-static double seconds_alone(const lg_gemm *p, const lg_target *target) {
-    const double strips = (double)lg_ceil_div(p->m, LG_TINY_SIDE);
-    const double each_column = 5.2e-11 * (double)p->k + (p->beta != 0 ? 8.5e-10 : 5.9e-10);
-    /* Along a longer k, a pass waits for its own few sums. */
-    const double waiting = p->k > SHORT_DEPTH ? 1e-9 * (double)(p->k * lg_ceil_div(p->n, LG_TINY_COLUMNS)) : 0;
-    return 1.35 * lg_cpu_arithmetic_seconds(&p->head, target) + lg_cpu_memory_seconds(&p->head) +
-           (3.6e-9 + converting_seconds(p) + strips * (each_column * (double)p->n + waiting)) *
-               (double)lg_batch_count(&p->batch);
-}
-
-static lg_estimate estimate(const lg_gemm *p, const lg_target *target) {
+static const char *propose(const lg_gemm *p, lg_search *search) {
     if (p->k == 0)
-        return lg_refuse(LG_NO_PRODUCT);
+        return LG_NO_PRODUCT;
     if (p->k > (lg_max(p->m, p->n) <= LG_TINY_SIDE ? LG_TINY_DEPTH : SHORT_DEPTH))
-        return lg_refuse("k is too long for sides of this size");
+        return "k is too long for sides of this size";
     if (lg_has_zero_points(p, LG_A) || lg_has_zero_points(p, LG_B))
-        return lg_refuse("it has no zero points");
-    const double alone = seconds_alone(p, target);
-    const int threads = lg_threads_for(alone, target);
-    return (lg_estimate){.seconds = lg_seconds_on(threads, alone), .variant = threads};
+        return "it has no zero points";
+    const double strips = (double)lg_ceil_div(p->m * lg_size_of(lg_compute_dtype(p->input)),
+                                              2 * (int64_t)search->target->cpu->vector_bytes);
+    lg_work w = lg_cpu_gemm_work(p, search->target);
+    w.stores = strips * (double)p->n;
+    w.multiplies = w.stores * (double)p->k;
+    w.steps = strips * (double)(p->k * lg_ceil_div(p->n, LG_TINY_COLUMNS));
+    if (lg_is_narrow(p->input) || p->a.row_stride != 1)
+        count_conversions(p, &w);
+    lg_offer_on_threads(search, &w, INT32_MAX, 0);
+    return NULL;
 }
+
+static const lg_cost_model model = {"tiny"};
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
-    const int threads = p->variant;
+    const int threads = p->detail;
     if (threads == 1 && p->batch.axes == 1) {
         ctx->target.cpu->tiny(p, NULL);
         return LINALG_OK;
@@ -56,8 +56,8 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
 }
 
 const lg_gemm_route lg_cpu_tiny = {{&lg_gemm_family, .name = "tiny",
-                                    .summary = "our kernel for tiny products, and for a very short k",
+                                    .summary = "our kernel for tiny products, and for a very short k", .model = &model,
                                     .dtypes = LG_FLOATS | LG_INT8S, .kind = LINALG_ROUTE_SPECIALIZED},
                                    .fuses = true,
-                                   .estimate = estimate,
+                                   .propose = propose,
                                    .run = run};

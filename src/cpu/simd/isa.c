@@ -8,43 +8,59 @@
 
 extern const lg_cpu_kernels lg_kernels_portable, lg_kernels_avx2, lg_kernels_avx512, lg_kernels_avx512_vnni;
 
-static const lg_cpu_kernels *best_up_to(int level) {
+static const char *const names[] = {"portable", "avx2", "avx512", "avx512_vnni"};
+#ifdef LINALG_X86_KERNELS
+static const lg_cpu_kernels *const builds[] = {&lg_kernels_portable, &lg_kernels_avx2, &lg_kernels_avx512, &lg_kernels_avx512_vnni};
+#else
+static const lg_cpu_kernels *const builds[] = {&lg_kernels_portable};
+#endif
+
+static int processor_level(void) {
 #ifdef LINALG_X86_KERNELS
     /* Every processor with AVX2 and FMA has F16C. */
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
                         __builtin_cpu_supports("avx512dq");
-    if (level >= 3 && avx512 && __builtin_cpu_supports("avx512vnni"))
-        return &lg_kernels_avx512_vnni;
-    if (level >= 2 && avx512)
-        return &lg_kernels_avx512;
-    if (level >= 1 && avx2)
-        return &lg_kernels_avx2;
+    return avx2 + avx512 + (avx512 && __builtin_cpu_supports("avx512vnni"));
+#else
+    return 0;
 #endif
-    (void)level;
-    return &lg_kernels_portable;
 }
 
 /* oneDNN is large, so it is loaded only where it can be used. */
 unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels) {
 #ifdef LINALG_X86_KERNELS
     if (kernels == &lg_kernels_avx512_vnni)
-        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) |
-               (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
+        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) | (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
 #endif
     (void)kernels;
     return 0;
 }
 
+static linalg_status find_level(const char *origin, const char *name, int *level) {
+    *level = LG_COUNT(names) - 1;
+    while (*level >= 0 && strcasecmp(name, names[*level]) != 0)
+        --*level;
+    if (strcasecmp(name, "avx512-vnni") == 0)
+        *level = LG_COUNT(names) - 1;
+    return *level >= 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s is \"%s\"; expected portable, avx2, avx512 or avx512-vnni", origin, name);
+}
+
 linalg_status lg_choose_cpu_kernels(const lg_cpu_kernels **kernels) {
-    static const char *const names[] = {"portable", "avx2", "avx512", "avx512-vnni"};
     const char *cap = secure_getenv("LINALG_MAX_ISA");
     int level = LG_COUNT(names) - 1;
-    while (cap && *cap && level >= 0 && strcasecmp(cap, names[level]) != 0)
-        level--;
-    if (level < 0)
-        return LG_FAIL(LINALG_INVALID_ARGUMENT,
-                       "LINALG_MAX_ISA is \"%s\"; expected portable, avx2, avx512 or avx512-vnni", cap);
-    *kernels = best_up_to(level);
+    if (cap && *cap)
+        LG_TRY(find_level("LINALG_MAX_ISA", cap, &level));
+    *kernels = builds[lg_min(level, processor_level())];
+    return LINALG_OK;
+}
+
+linalg_status lg_cpu_kernels_named(const char *name, const lg_cpu_kernels **kernels, unsigned *abilities) {
+    int level = 0;
+    LG_TRY(find_level("the instruction set", name, &level));
+    if (level >= LG_COUNT(builds))
+        return LG_FAIL(LINALG_UNSUPPORTED, "this build has no kernels for %s; expected portable", name);
+    *kernels = builds[level];
+    *abilities = level == LG_COUNT(names) - 1 ? LG_CPU_VNNI | LG_CPU_BF16 | LG_CPU_ONEDNN : 0;
     return LINALG_OK;
 }

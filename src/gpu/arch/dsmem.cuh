@@ -1,5 +1,6 @@
-// Lets the blocks of a cluster send one another values. A cluster barrier would do too, but its memory fence costs
-// more than the values take to arrive. A block must await() its own inbox before it ends.
+// Distributed shared memory (DSMEM): the blocks of a cluster send one another values, and signal an mbarrier. A cluster
+// barrier would do too, but its memory fence costs more than the values take to arrive. A block must await() its own
+// buffer before it ends.
 #pragma once
 
 #include "gpu/arch/sm90.cuh"
@@ -7,7 +8,7 @@
 #ifdef LG_HOPPER
 namespace lg {
 
-struct inbox {
+struct dsmem_buffer {
     barrier filled;
 
     // All threads call these two: the first as early as they can, and the second before any send().

@@ -1,4 +1,5 @@
-// Thin, named wrappers of Hopper's instructions. Kernels that use them have empty bodies on other architectures.
+// Thin, named wrappers of Hopper's mbarrier, TMA and cluster instructions. Kernels that use them have empty bodies on
+// other architectures.
 #pragma once
 
 #include "gpu/runtime/kernel.cuh"
@@ -113,7 +114,7 @@ LG_DEVICE void publish_barriers() {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-// Contiguous bytes through the copy engine, to the same address in each of the first `blocks` of the cluster.
+// A bulk copy of contiguous bytes, multicast to the same address in each of the first `blocks` of the cluster.
 LG_DEVICE void bulk_copy(unsigned to, const void *from, int bytes, barrier done, int blocks = 1) {
     if (blocks == 1)
         asm volatile(
@@ -127,7 +128,7 @@ LG_DEVICE void bulk_copy(unsigned to, const void *from, int bytes, barrier done,
                      : "memory");
 }
 
-// A box of a tensor map, at these coordinates from the innermost out. What lies outside the tensor arrives as zeros.
+// A TMA load of the tile at these coordinates, from the innermost out. What lies outside the tensor arrives as zeros.
 LG_DEVICE void tensor_copy(unsigned to, const void *map, int x, int y, int z, barrier done, int blocks) {
 #define LG_TENSOR_COPY "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
     if (blocks == 1)

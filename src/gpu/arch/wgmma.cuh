@@ -1,5 +1,5 @@
-// The warpgroup's asynchronous product: 64 rows by 32 bytes of depth. B comes from shared memory, and A from
-// there or from registers.
+// wgmma, a warpgroup's asynchronous product: 64 rows by 32 bytes of k. B comes from shared memory, and A from there or
+// from registers.
 #pragma once
 
 #include "gpu/arch/sm90.cuh"
@@ -74,7 +74,7 @@ LG_DEVICE void pin(Sum (&sums)[Count]) {
 #define LG_DESCRIBED "l"(left.bits), "n"(0), "n"(0), "n"(0)
 #define LG_IN_REGISTERS "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3])
 
-// `transposes` are for halves only.
+// `transposes` are for FP16 and BF16 only.
 #define LG_ISSUE_FOR_TYPES(n, count, a, b, accumulating, transposes, ...) \
     if constexpr (std::is_same_v<A, __half>) \
         LG_ISSUE(count, "+f", #n "k16.f32.f16.f16", a, b, accumulating, ", 1, 1, " transposes, __VA_ARGS__); \
@@ -89,7 +89,7 @@ LG_DEVICE void pin(Sum (&sums)[Count]) {
     else \
         LG_ISSUE(count, "+r", #n "k32.s32.u8.u8", a, b, accumulating, "", __VA_ARGS__)
 
-// sums = left * right, plus the old sums if `accumulate`. A transposed operand has its k along the lines.
+// sums = left * right, plus the old sums if `accumulate`. A transposed operand is MN-major.
 #define LG_WGMMA(n, count, a0, a1, a2, a3, b, accumulating, ta, tb) \
     template <class A, class B = A, bool TransposedA = false, bool TransposedB = false, class Sum> \
     LG_DEVICE void wgmma(Sum (&sums)[count], operand_descriptor left, operand_descriptor right, int accumulate) { \

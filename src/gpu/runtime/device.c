@@ -7,7 +7,7 @@
 #include <limits.h>
 
 static _Thread_local lg_gpu_state *entered;
-static _Thread_local bool launches_overlap;
+static _Thread_local bool uses_pdl;
 
 linalg_status lg_cuda_status(int error, const char *what) {
     if (error == cudaSuccess)
@@ -57,7 +57,7 @@ void lg_gpu_release(void *state, void *memory, size_t bytes, void *stream) {
    own on our device stays current. */
 linalg_status lg_gpu_enter(linalg_context *ctx) {
     lg_gpu_state *state = entered = ctx->backend_state;
-    launches_overlap = ctx->target.gpu.kernel_architecture >= 90;
+    uses_pdl = ctx->target.gpu.kernel_architecture >= 90;
     void *current = NULL;
     int device = state->device;
     LG_TRY(lg_driver_status(state->driver->get_current_context(&current), "cuCtxGetCurrent"));
@@ -115,8 +115,8 @@ linalg_status lg_gpu_join(linalg_context *ctx, int count) {
     return LINALG_OK;
 }
 
-int lg_launches_overlap(void) {
-    return launches_overlap;
+int lg_uses_pdl(void) {
+    return uses_pdl;
 }
 
 int lg_allow_all_shared_memory(const void *kernel) {

@@ -29,16 +29,16 @@ LG_DEVICE unsigned shared_address(const void *pointer) {
 }
 
 template <class T>
-constexpr bool is_half = sizeof(T) == 2;
+constexpr bool is_16_bit = sizeof(T) == 2;
 
 template <class T>
-constexpr bool is_byte = sizeof(T) == 1;
+constexpr bool is_int8 = sizeof(T) == 1;
 
 template <class T>
-using plain_output = std::conditional_t<is_byte<T>, int, T>;
+using plain_output = std::conditional_t<is_int8<T>, int, T>;
 
 template <class T>
-using compute_type = std::conditional_t<is_half<T>, float, plain_output<T>>;
+using compute_type = std::conditional_t<is_16_bit<T>, float, plain_output<T>>;
 
 // Calls `function` with a value of the element type that `dtype` names.
 template <class Function>
@@ -52,9 +52,9 @@ cudaError_t with_element_type(linalg_dtype dtype, Function function) {
     }
 }
 
-// The same, with one type for the bytes of either sign.
+// The same, with one type for INT8 and UINT8.
 template <class Function>
-cudaError_t with_element_or_byte_type(linalg_dtype dtype, Function function) {
+cudaError_t with_element_or_int8_type(linalg_dtype dtype, Function function) {
     return lg_is_int8(dtype) ? function(int8_t{}) : with_element_type(dtype, function);
 }
 
@@ -65,7 +65,7 @@ struct launch_shape {
     int cluster = 1;
 };
 
-// From Hopper on, a kernel is launched while the one before it still runs, which hides most of the launch. So each of
+// From Hopper on, programmatic dependent launch (PDL) starts a kernel early, which hides most of the launch. So each of
 // its threads must call this before it touches global memory.
 LG_DEVICE void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
@@ -89,7 +89,7 @@ cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream,
         attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
         attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
     }
-    if (lg_launches_overlap()) {
+    if (lg_uses_pdl()) {
         attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }
@@ -113,6 +113,27 @@ LG_DEVICE int64_t unhoisted(int64_t value) {
 
 LG_DEVICE int over(int value, int power_of_two) {
     return value >> (31 - __clz(power_of_two));
+}
+
+// The bits of a chunk's word that lie before `byte`.
+LG_DEVICE uint32_t bits_before(int byte, int word) {
+    return __funnelshift_lc(~0U, 0, 8 * max(byte - 4 * word, 0));
+}
+
+template <class T>
+LG_DEVICE void swap_if(bool wanted, T &x, T &y) {
+    const T kept = x;
+    x = wanted ? y : x;
+    y = wanted ? kept : y;
+}
+
+// Over each aligned run of this many lanes, a power of two.
+template <class T>
+LG_DEVICE T sum_over(T value, int lanes) {
+#pragma unroll 1
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(whole_warp, value, distance);
+    return value;
 }
 
 template <class T>
@@ -156,7 +177,7 @@ struct output_tile {
 
     LG_DEVICE output_tile(const lg_gemm &p, lg_place corner)
         : p(p), corner(corner),
-          plain(!lg_has_epilogue(&p) && p.beta == 0 && (is_byte<T> || (p.output == p.input && p.input == p.b_input))),
+          plain(!lg_has_epilogue(&p) && p.beta == 0 && (is_int8<T> || (p.output == p.input && p.input == p.b_input))),
           size(lg_size_of(p.output)), first(p.d.data + lg_offset_at(&p, &p.d, corner) * size) {}
 
     template <class Sum>

@@ -21,7 +21,7 @@ enum { LG_DEFAULT_SHARED_BYTES = 48 * 1024, LG_HOPPER_SHARED_BYTES = 227 * 1024 
 LG_LAUNCHER lg_allow_all_shared_memory(const void *kernel);
 
 /* Whether this context's kernels were compiled with a working await_previous_kernel(). */
-LG_LAUNCHER lg_launches_overlap(void);
+LG_LAUNCHER lg_uses_pdl(void);
 
 /* Divides numbers below 2^31 with one multiplication. */
 typedef struct {
@@ -37,7 +37,7 @@ static inline lg_divisor lg_divisor_of(int64_t value) {
     return divisor;
 }
 
-/* A bit for each of A and B whose bytes are unsigned. */
+/* A bit for each of A and B that is UINT8. */
 LG_INLINE int lg_unsigned_inputs(const lg_gemm *p) {
     return (p->input == LINALG_U8 ? 1 : 0) | (p->b_input == LINALG_U8 ? 2 : 0);
 }

@@ -41,6 +41,8 @@ int lg_fp64_ratio_of(const char *name, int reported) {
 lg_target lg_gpu_target(const lg_gpu_model *model, int cuda_version) {
     return (lg_target){.type = LINALG_CUDA,
                        .gpu = *model,
+                       .bandwidth = model->bandwidth,
+                       .clock = model->clock,
                        .cuda_version = cuda_version,
                        .abilities = lg_abilities(cuda_version, model->architecture) &
                                     ~(model->hopper_kernels ? 0U : LG_HOPPER_KERNELS)};

@@ -1,3 +1,4 @@
+// An empty kernel, which shows whether this build has code that the device can run.
 #include "gpu/runtime/probe.h"
 
 // A kernel's attributes do not tell sm_90a from sm_90, so this one carries the answer in its launch bounds.

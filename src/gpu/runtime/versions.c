@@ -15,14 +15,14 @@ static const struct {
     {LG_CUDA_DATA_TYPES, 8000, 0, "cuda-data-types", "it needs CUDA 8.0 or later"},
     {LG_STRIDED_BATCHED, 8000, 0, "strided-batched", "it needs CUDA 8.0 or later"},
     {LG_MATH_MODE, 9000, 0, "math-mode", "it needs CUDA 9.0 or later"},
-    {LG_STRIDED_BATCHED_EX, 9010, 50, "strided-batched-ex", "half needs CUDA 9.1 or later"},
-    {LG_HALF_TENSOR_CORES, 11000, 70, "half-tensor-cores", "it needs CUDA 11.0 or later, on Volta or later"},
+    {LG_STRIDED_BATCHED_EX, 9010, 50, "strided-batched-ex", "FP16 needs CUDA 9.1 or later"},
+    {LG_FP16_TENSOR_CORES, 11000, 70, "half-tensor-cores", "it needs CUDA 11.0 or later, on Volta or later"},
     {LG_COMPUTE_TYPES, 11000, 0, "compute-types", "it needs CUDA 11.0 or later"},
     /* cuBLASLt came with 10.1, but its descriptors changed in 11.0. Only the later interface is used. */
     {LG_CUBLASLT, 11000, 0, "cublaslt", "it needs CUDA 11.0 or later"},
     /* cublasSetWorkspace came with cuBLAS 11.2, in an update of CUDA 11.0. */
     {LG_WORKSPACE, 11020, 0, "workspace", "it needs CUDA 11.2 or later"},
-    {LG_BFLOAT16, 11000, 80, "bfloat16", "bfloat16 needs CUDA 11.0 or later, on Ampere or later"},
+    {LG_BFLOAT16, 11000, 80, "bfloat16", "BF16 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_TF32, 11000, 80, "tf32", "TF32 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_INT8, 11000, 80, "int8", "int8 needs CUDA 11.0 or later, on Ampere or later"},
     {LG_CUSOLVER, 11040, 0, "cusolver", "it needs CUDA 11.2 or later"}, /* whose cuBLAS is 11.4 */

@@ -13,7 +13,7 @@ typedef enum {
     LG_STRIDED_BATCHED = 1 << 2,
     LG_MATH_MODE = 1 << 3,
     LG_STRIDED_BATCHED_EX = 1 << 4,
-    LG_HALF_TENSOR_CORES = 1 << 5, /* and cuBLAS uses them unasked */
+    LG_FP16_TENSOR_CORES = 1 << 5, /* and cuBLAS uses them unasked */
     LG_COMPUTE_TYPES = 1 << 6,     /* cublasComputeType_t, pedantic math, and control over reductions */
     LG_CUBLASLT = 1 << 7,
     LG_WORKSPACE = 1 << 8,

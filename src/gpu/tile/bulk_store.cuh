@@ -1,6 +1,6 @@
-// Takes finished tiles off a consumer warpgroup's hands. It leaves each in shared memory and goes on to the next, while
-// a spare warp passes the lines to the copy engine. Lines of any alignment go this way: each is staged at its own
-// offset within a chunk, and only its ragged ends are stored by hand.
+// Asynchronous stores of finished tiles. A consumer warpgroup leaves each in shared memory and goes on to the next,
+// while a spare warp issues a TMA bulk copy for each row or column of it (a `line`). Any alignment goes this way: each
+// is staged at its own offset within a 16-byte chunk, and only its ragged ends are stored by hand.
 #pragma once
 
 #include "gpu/arch/sm90.cuh"
@@ -32,7 +32,7 @@ struct line_store {
         meet_at(free_barrier());
     }
 
-    // Lines 16 apart have the same offset within a chunk, and so have lines 8 apart unless the elements are bytes.
+    // Rows 16 apart have the same offset within a chunk, and so have rows 8 apart unless the elements are 8-bit.
     LG_DEVICE char *line(const store_order &order, int index) const {
         const unsigned address =
             reinterpret_cast<uintptr_t>(order.first) + index * static_cast<unsigned>(order.line_stride);
@@ -51,7 +51,7 @@ struct line_store {
         submit({});
     }
 
-    // The spare warp's side. Starting the copy engine costs more than a short line does by hand.
+    // The spare warp's side. A bulk copy costs more than a short row does by hand.
     template <bool ExpectShortLines>
     LG_DEVICE void serve() const {
         for (;;) {
@@ -90,7 +90,7 @@ private:
         asm volatile("bar.sync %0, %1;" ::"r"(id), "n"(warpgroup_size + warp_size) : "memory");
     }
 
-    // A line's whole chunks, in bytes.
+    // A row's whole chunks, in bytes.
     struct line_body {
         int head, body;
     };
@@ -101,7 +101,7 @@ private:
         return {head, (bytes - head) & -LG_CHUNK};
     }
 
-    // In one thread: a warp would start its lanes' copies one by one anyway. Lines a period apart are cut alike,
+    // In one thread: a warp would issue its lanes' copies one by one anyway. Rows a period apart are aligned alike,
     // which keeps the inner loop short.
     LG_DEVICE void start_bodies(const store_order &order) const {
         const int period = over(LG_CHUNK, lg_alignment(order.line_stride, LG_CHUNK));
@@ -128,7 +128,7 @@ private:
             *reinterpret_cast<Word *>(to + byte) = *reinterpret_cast<const Word *>(from + byte);
     }
 
-    // A lane's lines are 16 apart, and so are cut alike.
+    // A lane's rows are 16 apart, and so are aligned alike.
     LG_DEVICE void store_bodies(const store_order &order) const {
         const int lane = threadIdx.x % warp_size;
         const int lines = order.element_stride == order.element_bytes ? order.lines : 0;

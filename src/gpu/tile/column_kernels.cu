@@ -1,3 +1,4 @@
+// Transposes an operand into aligned K-major columns, through registers, and sums 8-bit columns for zero points.
 #include "gpu/tile/column_kernels.h"
 #include "gpu/tile/fragment_load.cuh"
 
@@ -18,10 +19,10 @@ __global__ void __launch_bounds__(threads) gather_columns(LG_PARAMETER lg_gather
     const int64_t row = byte / Size;
     column += static_cast<int64_t>(take_remainder(matrix, work.strips)) * work.strip_width.value;
     column = column * LG_GATHER_WARP_COLUMNS + threadIdx.x % warp_size / 4 * LG_GATHER_COLUMNS;
-    const lg_patches &x = work.from;
+    const lg_fragment_source &x = work.from;
     const int filled = static_cast<int>(lg_min(work.from_columns - column, LG_GATHER_COLUMNS));
     const int depth = static_cast<int>(lg_min(work.from_rows - row, LG_CHUNK));
-    patch<Size, LG_GATHER_COLUMNS> mine;
+    fragment_load<Size, LG_GATHER_COLUMNS> mine;
     chunk columns[LG_GATHER_COLUMNS];
     mine.fetch(x, x.data + matrix * x.matrix_stride + column * x.line_stride + row * x.depth_stride, filled, depth);
     mine.unpack(x, columns);
@@ -34,7 +35,7 @@ __global__ void __launch_bounds__(threads) gather_columns(LG_PARAMETER lg_gather
                 j < filled ? uint4{columns[j][0], columns[j][1], columns[j][2], columns[j][3]} : uint4{};
 }
 
-// A warp for each column. Flipping the top bits makes signed bytes unsigned.
+// A warp for each column. Flipping the top bits turns INT8 into UINT8.
 __global__ void __launch_bounds__(threads) sum_columns(LG_PARAMETER lg_column_sums work) {
     await_previous_kernel();
     const int64_t index = (static_cast<int64_t>(blockIdx.x) * threads + threadIdx.x) / warp_size;

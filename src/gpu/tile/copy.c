@@ -45,7 +45,7 @@ linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices 
 linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices from) {
     const int size = (int)lg_size_of(to.dtype);
     const lg_matrix lines = lg_transposed(*from.matrix);
-    lg_gather work = {lg_plan_patches(&lines, from.dtype, from.columns, from.rows, to.count, LG_GATHER_COLUMNS),
+    lg_gather work = {lg_plan_fragment_loads(&lines, from.dtype, from.columns, from.rows, to.count, LG_GATHER_COLUMNS),
                       *to.matrix,
                       to.rows,
                       to.columns,
@@ -54,7 +54,7 @@ linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices
                       size};
     /* Where the source's runs go across the columns, a strip is as wide as a cache line. */
     const int64_t across = lg_ceil_div(to.columns, LG_GATHER_WARP_COLUMNS);
-    const int64_t widest = work.from.runs == LG_RUNS_ACROSS ? lg_ceil_div(4, size) : 1;
+    const int64_t widest = work.from.runs == LG_MN_MAJOR ? lg_ceil_div(4, size) : 1;
     work.strips = lg_divisor_of(lg_ceil_div(across, widest));
     work.strip_width = lg_divisor_of(lg_ceil_div(across, work.strips.value));
     work.strip_height = lg_divisor_of(lg_ceil_div(to.rows * size, LG_GATHER_WARP_BYTES));

@@ -14,7 +14,7 @@ typedef struct {
 /* Fills `to`: with zeros where it has more rows or columns than `from`. */
 linalg_status lg_copy_matrices(linalg_context *ctx, lg_matrices to, lg_matrices from);
 
-/* The same, from any layout, into contiguous columns that start on chunks. It also takes bytes. */
+/* The same, from any layout, into contiguous columns that start on chunks. It also takes 8-bit elements. */
 linalg_status lg_gather_columns(linalg_context *ctx, lg_matrices to, lg_matrices from);
 
 /* For routes that can only update their output in place. Does nothing if C is D. */

@@ -1,5 +1,5 @@
-// Copies lines between any two alignments at memory speed: a thread loads the two aligned chunks that hold its bytes,
-// shifts them into place, and stores one aligned chunk. The second load is its neighbour's first, so it hits in L1.
+// Copies between any two alignments at memory speed: a thread loads the two aligned chunks that hold its bytes, shifts
+// them into place, and stores one aligned chunk. The second load is its neighbour's first, so it hits in L1.
 #include "gpu/runtime/kernel.cuh"
 #include "gpu/tile/copy_kernel.h"
 
@@ -20,7 +20,7 @@ struct place {
     char *to;
     const char *from;
     int unit;
-    int filled; // how many of the line's elements the source has
+    int filled; // how many of the row's elements the source has
 };
 
 LG_DEVICE unsigned unit_index(int step) {
@@ -52,7 +52,7 @@ LG_DEVICE uint4 shifted(uint4 low, uint4 high, int shift) {
 }
 
 LG_DEVICE uint4 zeroed_from(uint4 chunk, int byte) {
-    const auto keep = [&](int word) { return __funnelshift_lc(~0U, 0, 8 * max(byte - 4 * word, 0)); };
+    const auto keep = [&](int word) { return bits_before(byte, word); };
     return {chunk.x & keep(0), chunk.y & keep(1), chunk.z & keep(2), chunk.w & keep(3)};
 }
 
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(threads) copy_lines(LG_PARAMETER copy_work wor
     uint4 low[units_per_thread];
     uint4 high[units_per_thread];
     char *to[units_per_thread];
-    int start[units_per_thread]; // of the chunk within its line; past the end if nothing is left to store
+    int start[units_per_thread]; // of the chunk within its row; past the end if nothing is left to store
     int shift[units_per_thread];
     int filled[units_per_thread]; // bytes of the chunk
 #pragma unroll

@@ -5,7 +5,7 @@
 
 enum { LG_COPY_MAX_ELEMENTS = 1 << 29 };
 
-/* Axis 0 runs along a line. Strides are in bytes. Past `from_extent`, zeros are written. */
+/* Axis 0 is contiguous. Strides are in bytes. Past `from_extent`, zeros are written. */
 typedef struct {
     char *to;
     const char *from;

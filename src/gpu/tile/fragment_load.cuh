@@ -1,4 +1,4 @@
-// Loads the patches that patch.h describes. A whole warp calls each function.
+// Loads the fragments that fragment_load.h describes. A whole warp calls each function.
 #pragma once
 
 #include "gpu/runtime/kernel.cuh"
@@ -11,39 +11,34 @@ namespace lg {
 constexpr int chunk_words = LG_CHUNK / 4;
 using chunk = uint32_t[chunk_words];
 
-// The bits of a chunk's word that lie before `byte`.
-LG_DEVICE uint32_t bits_before(int byte, int word) {
-    return __funnelshift_lc(~0U, 0, 8 * max(byte - 4 * word, 0));
-}
-
-// `Size` is an element's. fetch() only starts the loads, so that those of several patches overlap.
+// `Size` is an element's. fetch() only starts the loads, so that those of several fragments overlap.
 template <int Size, int Lines>
-class patch {
+class fragment_load {
 public:
     static constexpr int depth = LG_CHUNK / Size;
 
     // `lines_left` and `depth_left` count from `first`, and may be negative.
-    LG_DEVICE void fetch(const lg_patches &x, const char *first, int lines_left, int depth_left) {
-        const bool along = x.runs == LG_RUNS_ALONG;
+    LG_DEVICE void fetch(const lg_fragment_source &x, const char *first, int lines_left, int depth_left) {
+        const bool along = x.runs == LG_K_MAJOR;
         const int count = min(lines_left, depth_left) <= 0 ? 0
                           : along                          ? min(lines_left, Lines)
                                                            : min(depth_left, depth);
         const bool overshoots = count > 0 && advanced(first, count - 1, x.run_stride) > x.last_run;
-        runs = __any_sync(whole_warp, overshoots) ? LG_NO_RUNS : x.runs;
+        runs = __any_sync(whole_warp, overshoots) ? LG_STRIDED : x.runs;
         first_bit = 8 * static_cast<unsigned>(reinterpret_cast<uintptr_t>(first));
-        if (runs == LG_RUNS_ALONG)
+        if (runs == LG_K_MAJOR)
             fetch_runs<Lines, LG_CHUNK>(x, first, count);
-        else if (runs == LG_RUNS_ACROSS)
+        else if (runs == LG_MN_MAJOR)
             fetch_runs<depth, across_bytes>(x, first, count);
         else
             fetch_elements(x, first, lines_left, depth_left);
     }
 
-    // A line that does not exist holds anything, and so does one past its depth until it is clipped.
-    LG_DEVICE void unpack(const lg_patches &x, chunk (&lines)[Lines]) const {
-        if (runs == LG_RUNS_ACROSS)
+    // A row that does not exist holds anything, and so does one past its k until it is clipped.
+    LG_DEVICE void unpack(const lg_fragment_source &x, chunk (&lines)[Lines]) const {
+        if (runs == LG_MN_MAJOR)
             fill(lines, [&](int line, int word) { return gathered(x, line, word); });
-        else if (runs == LG_RUNS_ALONG && Size < 4 && !x.aligned)
+        else if (runs == LG_K_MAJOR && Size < 4 && !x.aligned)
             fill(lines, [&](int line, int word) { return word_of<LG_CHUNK>(x, line, word); });
         else
             fill(lines, [&](int line, int word) { return words[line * words_in<LG_CHUNK> + word]; });
@@ -62,7 +57,7 @@ private:
     static constexpr int words_in = LG_WORDS_IN_RUN(Bytes, Size);
 
     uint32_t words[std::max(Lines * words_in<LG_CHUNK>, depth *words_in<across_bytes>)];
-    lg_runs runs;
+    lg_major runs;
     unsigned first_bit;
 
     template <class Word>
@@ -102,7 +97,7 @@ private:
     }
 
     template <int Runs, int Bytes>
-    LG_DEVICE void fetch_runs(const lg_patches &x, const char *first, int count) {
+    LG_DEVICE void fetch_runs(const lg_fragment_source &x, const char *first, int count) {
         constexpr int pitch = words_in<Bytes>;
         const int stride = count > 0 ? x.run_stride : 0; // which keeps it in a register
         if (Bytes >= 4 && x.aligned) {
@@ -121,8 +116,8 @@ private:
         }
     }
 
-    // Into the places that runs along the lines would have.
-    LG_DEVICE void fetch_elements(const lg_patches &x, const char *first, int lines_left, int depth_left) {
+    // Into the places that a K-major operand's runs would have.
+    LG_DEVICE void fetch_elements(const lg_fragment_source &x, const char *first, int lines_left, int depth_left) {
         using element = std::conditional_t<Size == 1, uint8_t, std::conditional_t<Size == 2, uint16_t, uint32_t>>;
 #pragma unroll
         for (int line = 0; line < Lines; line++, first += x.line_stride) {
@@ -142,15 +137,15 @@ private:
     }
 
     template <int Bytes>
-    LG_DEVICE uint32_t word_of(const lg_patches &x, int run, int word) const {
+    LG_DEVICE uint32_t word_of(const lg_fragment_source &x, int run, int word) const {
         const uint32_t *from = words + run * words_in<Bytes> + word;
         return Size >= 4 ? from[0]
                          : __funnelshift_r(from[0], word + 1 < words_in<Bytes> ? from[1] : 0,
                                            first_bit + 8 * (run % period) * static_cast<unsigned>(x.run_stride));
     }
 
-    // From runs across the lines. Neighbouring lines share the first round of permutations.
-    LG_DEVICE uint32_t gathered(const lg_patches &x, int line, int word) const {
+    // From an MN-major operand's runs. Neighbouring rows share the first round of permutations.
+    LG_DEVICE uint32_t gathered(const lg_fragment_source &x, int line, int word) const {
         const auto holder = [&](int run) {
             return word_of<across_bytes>(x, run, line * Size / 4 + (Size == 8 ? word % 2 : 0));
         };

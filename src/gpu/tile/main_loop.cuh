@@ -1,3 +1,4 @@
+// A multistage main loop: cp.async loads the next stages of A and B while the warps multiply the current one.
 #pragma once
 
 #include "gpu/tile/main_loop.h"
@@ -13,48 +14,49 @@ struct tile_span {
 
 // Out of line, so that the common path stays short: a cold call pays for every instruction that it fetches.
 template <int ElementBytes>
-__device__ __noinline__ void fetch_any_box(const lg_box &box, char *global, int rows, int columns, int region) {
-    staged_box(box, global, rows, columns, 1, region).fetch<ElementBytes>();
+__device__ __noinline__ void fetch_any_tile(const lg_shared_tile &tile, char *global, int rows, int columns,
+                                            int region) {
+    staged_tile(tile, global, rows, columns, 1, region).fetch<ElementBytes>();
 }
 
-// One operand's boxes along k. Where they are whole chunks, each thread's share is a simple progression.
+// One operand's tiles along k. Where they are whole chunks, each thread's share is a simple progression.
 template <class T, bool IsA>
-struct box_stream {
+struct tile_loader {
     static constexpr int most_chunks = 4;
-    const lg_box &box;
-    char *global; // of the next box
+    const lg_shared_tile &tile;
+    char *global; // of the next tile
     int64_t step_bytes;
     int sides, depth;
 
-    int chunks = -1; // of this thread in a box of full depth; -1 if there is no simple way
+    int chunks = -1; // of this thread in a tile of full depth; -1 if there is no simple way
     int shared_start = 0, shared_step = 0;
     int64_t global_start = 0, global_step = 0;
 
-    LG_DEVICE box_stream(const lg_box &box, char *global, int64_t depth_stride, int sides, int depth)
-        : box(box), global(global), step_bytes(depth_stride * depth * static_cast<int64_t>(sizeof(T))), sides(sides),
+    LG_DEVICE tile_loader(const lg_shared_tile &tile, char *global, int64_t depth_stride, int sides, int depth)
+        : tile(tile), global(global), step_bytes(depth_stride * depth * static_cast<int64_t>(sizeof(T))), sides(sides),
           depth(depth) {
-        const staged_box full(box, global, IsA ? sides : depth, IsA ? depth : sides, 1);
+        const staged_tile full(tile, global, IsA ? sides : depth, IsA ? depth : sides, 1);
         const int run_bytes = full.count(0) * sizeof(T);
-        const bool one_run = !box.axes[1];
-        if (box.method < LG_ALIGNED || run_bytes % LG_CHUNK != 0 || (!one_run && box.units.value > blockDim.x))
+        const bool one_run = !tile.axes[1];
+        if (tile.method < LG_ALIGNED || run_bytes % LG_CHUNK != 0 || (!one_run && tile.units.value > blockDim.x))
             return;
         unsigned line = threadIdx.x;
         unsigned lines_at_once = blockDim.x;
         int start = 0;
         if (!one_run) {
-            start = take_remainder(line, box.units) * LG_CHUNK;
-            take_remainder(lines_at_once, box.units);
+            start = take_remainder(line, tile.units) * LG_CHUNK;
+            take_remainder(lines_at_once, tile.units);
         }
         const unsigned lines = one_run ? run_bytes / LG_CHUNK : full.count(1);
-        const int pitch = one_run ? LG_CHUNK : box.pitch[1];
-        const int64_t stride = one_run ? LG_CHUNK : box.stride[1];
+        const int pitch = one_run ? LG_CHUNK : tile.pitch[1];
+        const int64_t stride = one_run ? LG_CHUNK : tile.stride[1];
         if (lines > most_chunks * lines_at_once)
             return;
         chunks = line < min(lines, lines_at_once) && start < run_bytes ? 1 : 0;
 #pragma unroll
         for (int i = 1; i < most_chunks; i++)
             chunks += chunks > 0 && line + i * lines_at_once < lines;
-        shared_start = box.offset + line * pitch + start;
+        shared_start = tile.offset + line * pitch + start;
         shared_step = lines_at_once * pitch;
         global_start = line * stride + start;
         global_step = lines_at_once * stride;
@@ -69,15 +71,15 @@ struct box_stream {
                 if (i < chunks)
                     copy_soon<LG_CHUNK>(to, from);
         } else {
-            const int cut = min(depth, depth_left);
-            fetch_any_box<sizeof(T)>(box, global, IsA ? sides : cut, IsA ? cut : sides, region);
+            const int present = min(depth, depth_left);
+            fetch_any_tile<sizeof(T)>(tile, global, IsA ? sides : present, IsA ? present : sides, region);
         }
         global += step_bytes;
     }
 
-    // A stage is a whole number of chunks deep, so every box has the first one's place within a chunk.
+    // A stage is a whole number of chunks deep, so every tile has the first one's place within a chunk.
     LG_DEVICE shared_operand operand() const {
-        const staged_box first(box, global, sides, sides, 1);
+        const staged_tile first(tile, global, sides, sides, 1);
         return IsA ? left_operand(first, 0) : right_operand(first, 0);
     }
 };
@@ -85,13 +87,13 @@ struct box_stream {
 // Adds the span, which is under 2^31 deep, to `product`. The block's warps share each stage's depth in `parts`, of
 // which this warp takes `part`. All the block's threads call it, and shared memory is free again when it returns.
 // `Share` is the depth of a part, where that is known.
-template <class T, int Share = 0, int Stages = LG_STREAM_STAGES, class Product>
-LG_DEVICE void stream_product(const lg_gemm &p, const lg_stream &stream, const tile_span &span, int part, int parts,
-                              Product &product) {
-    box_stream<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
-                          p.a.column_stride, static_cast<int>(lg_min(stream.rows, p.m - span.row)), stream.depth);
-    box_stream<T, false> b(stream.b, element_address<T>(p, p.b, span.matrix, span.first_depth, span.column),
-                           p.b.row_stride, static_cast<int>(lg_min(stream.columns, p.n - span.column)), stream.depth);
+template <class T, int Share = 0, int Stages = LG_MAIN_LOOP_STAGES, class Product>
+LG_DEVICE void run_main_loop(const lg_gemm &p, const lg_main_loop &stream, const tile_span &span, int part, int parts,
+                             Product &product) {
+    tile_loader<T, true> a(stream.a, element_address<T>(p, p.a, span.matrix, span.row, span.first_depth),
+                           p.a.column_stride, static_cast<int>(lg_min(stream.rows, p.m - span.row)), stream.depth);
+    tile_loader<T, false> b(stream.b, element_address<T>(p, p.b, span.matrix, span.first_depth, span.column),
+                            p.b.row_stride, static_cast<int>(lg_min(stream.columns, p.n - span.column)), stream.depth);
     const int share = over(stream.depth, parts);
     const int length = static_cast<int>(span.last_depth - span.first_depth);
     const int ring_bytes = Stages * stream.stage_bytes;

@@ -1,3 +1,4 @@
+// The device side of scheduler.h: finds a block's next tile, and its range of k.
 #pragma once
 
 #include "gpu/runtime/kernel.cuh"
@@ -9,7 +10,7 @@ namespace lg {
 struct assignment {
     int matrix, row_tile, column_tile;
     int first_step, last_step;
-    int cut_tile, cut; // which of the cut tiles, counting each block's separately, or -1; and which part of it
+    int split_tile, split; // which of the split-K tiles, counting each block's separately, or -1; and which split of it
 };
 
 LG_DEVICE int first_item(const lg_schedule &schedule) {
@@ -17,22 +18,22 @@ LG_DEVICE int first_item(const lg_schedule &schedule) {
 }
 
 LG_DEVICE int item_count(const lg_schedule &schedule) {
-    return schedule.whole_tiles + schedule.cut_tiles * schedule.cuts;
+    return schedule.whole_tiles + schedule.split_tiles * schedule.splits;
 }
 
 LG_DEVICE assignment assignment_of(const lg_schedule &schedule, int item) {
     const int rank = blockIdx.x & (schedule.cluster - 1);
     assignment mine{0, 0, 0, 0, schedule.steps, -1, 0};
-    unsigned index = item + schedule.cut_tiles; // those are the first in the output, and the last to be taken
+    unsigned index = item + schedule.split_tiles; // those are the first in the output, and the last to be taken
     if (item >= schedule.whole_tiles) {
         index = item - schedule.whole_tiles;
-        const int cut_tile = take_remainder(index, schedule.per_cut);
-        const int longer = schedule.steps - schedule.steps_per_cut * schedule.cuts;
-        mine.cut = index;
-        mine.cut_tile = cut_tile * schedule.cluster + rank;
-        mine.first_step = mine.cut * schedule.steps_per_cut + min(mine.cut, longer);
-        mine.last_step = mine.first_step + schedule.steps_per_cut + (mine.cut < longer);
-        index = cut_tile;
+        const int split_tile = take_remainder(index, schedule.per_split);
+        const int longer = schedule.steps - schedule.steps_per_split * schedule.splits;
+        mine.split = index;
+        mine.split_tile = split_tile * schedule.cluster + rank;
+        mine.first_step = mine.split * schedule.steps_per_split + min(mine.split, longer);
+        mine.last_step = mine.first_step + schedule.steps_per_split + (mine.split < longer);
+        index = split_tile;
     }
     unsigned column = take_remainder(index, schedule.per_matrix);
     int row = 0;

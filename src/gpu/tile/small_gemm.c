@@ -1,10 +1,9 @@
 #include "gpu/tile/small_gemm.h"
 
-#include "gpu/gemm/direct/kernel.h"
 #include "ops/gemm/normalize.h"
 
 /* Offsets are computed for terms past the end, too: up to eight for each thread of the direct kernel. */
-enum { LARGEST = 1 << 30, OVERSHOOT = 8 * LG_DIRECT_MOST_THREADS };
+enum { LARGEST = 1 << 30, OVERSHOOT = 4096 };
 
 lg_gemm lg_as_product(const lg_problem *problem, bool transposed) {
     if (problem->op == LINALG_GEMM) {
@@ -26,7 +25,7 @@ static bool has_short_offsets(const lg_matrix *x, int64_t rows, int64_t columns)
     return fabs((double)x->row_stride * (double)rows) + fabs((double)x->column_stride * (double)columns) < LARGEST;
 }
 
-const char *lg_refusal_of_short_product(const lg_gemm *product) {
+const char *lg_refusal_of_small_gemm(const lg_gemm *product) {
     const lg_gemm *p = product;
     if (p->op == LINALG_TRMM && p->b.data == p->d.data)
         return "its output must not take b's place";
@@ -37,18 +36,18 @@ const char *lg_refusal_of_short_product(const lg_gemm *product) {
     return fits ? NULL : "it is too large for 32-bit indices";
 }
 
-lg_short_product lg_shorten_product(const lg_gemm *product, const lg_problem *source) {
+lg_small_gemm lg_small_gemm_of(const lg_gemm *product, const lg_problem *source) {
     const lg_solver *trmm = source->op == LINALG_TRMM ? (const lg_solver *)source : NULL;
     const lg_gemm *p = product;
-    return (lg_short_product){lg_shorten_matrix(&p->c),
-                              lg_shorten_matrix(&p->d),
-                              p->k > 0 ? p->alpha : 0,
-                              p->beta,
-                              (int)p->m,
-                              (int)p->n,
-                              (int)p->k,
-                              lg_is_plain_product(p),
-                              trmm && trmm->triangle.unit_diagonal,
-                              p->op == LINALG_SYRK,
-                              trmm ? lg_band_read(trmm) : LG_WHOLE};
+    return (lg_small_gemm){lg_small_matrix_of(&p->c),
+                           lg_small_matrix_of(&p->d),
+                           p->k > 0 ? p->alpha : 0,
+                           p->beta,
+                           (int)p->m,
+                           (int)p->n,
+                           (int)p->k,
+                           lg_is_plain_product(p),
+                           trmm && trmm->triangle.unit_diagonal,
+                           p->op == LINALG_SYRK,
+                           trmm ? lg_band_read(trmm) : LG_WHOLE};
 }

@@ -1,3 +1,4 @@
+// The device side of small_gemm.h.
 #pragma once
 
 #include "gpu/runtime/kernel.cuh"
@@ -6,7 +7,7 @@
 namespace lg {
 
 template <class T>
-LG_DEVICE T *address_in(const lg_short_matrix &x, unsigned matrix, int row, int column) {
+LG_DEVICE T *address_in(const lg_small_matrix &x, unsigned matrix, int row, int column) {
     return reinterpret_cast<T *>(x.data) + matrix * x.matrix_stride + (row * x.row_stride + column * x.column_stride);
 }
 

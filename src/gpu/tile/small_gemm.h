@@ -11,33 +11,27 @@ typedef struct {
     char *data;
     int64_t matrix_stride;
     int row_stride, column_stride;
-} lg_short_matrix;
+} lg_small_matrix;
 
 typedef struct {
-    lg_short_matrix c, d;
+    lg_small_matrix c, d;
     double alpha, beta;
     int m, n, k;
     bool plain;         /* it has no epilogue, and plain outputs */
     bool unit_diagonal; /* of A */
     bool symmetric;     /* only the lower triangle of C is read; each output there goes to both its places */
     lg_band band;       /* of A; the rest counts as zero */
-} lg_short_product;
+} lg_small_gemm;
 
 /* A syrk or a trmm as a product, with the structure still in its `op`. Only a product can be transposed. */
 lg_gemm lg_as_product(const lg_problem *problem, bool transposed);
 
 /* The rest take what that returns. */
-const char *lg_refusal_of_short_product(const lg_gemm *product);
-lg_short_product lg_shorten_product(const lg_gemm *product, const lg_problem *source);
+const char *lg_refusal_of_small_gemm(const lg_gemm *product);
+lg_small_gemm lg_small_gemm_of(const lg_gemm *product, const lg_problem *source);
 
-/* The state of a route's pieces. */
-typedef struct {
-    linalg_context *ctx;
-    const lg_problem *source;
-} lg_small_job;
-
-static inline lg_short_matrix lg_shorten_matrix(const lg_matrix *x) {
-    const lg_short_matrix shortened = {x->data, x->batch_strides[0], (int)x->row_stride, (int)x->column_stride};
+static inline lg_small_matrix lg_small_matrix_of(const lg_matrix *x) {
+    const lg_small_matrix shortened = {x->data, x->batch_strides[0], (int)x->row_stride, (int)x->column_stride};
     return shortened;
 }
 

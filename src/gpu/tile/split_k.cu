@@ -1,3 +1,4 @@
+// The reduction of split-K: adds each output's partial sums in a fixed order, and applies the epilogue.
 #include "gpu/arch/mma_sync.cuh"
 #include "gpu/tile/split_k.h"
 
@@ -6,7 +7,7 @@ namespace {
 
 constexpr int threads = 256;
 
-struct groups_work {
+struct reduction_work {
     const char *partial_sums;
     int groups, team_bits; // the lanes that share an output
     unsigned outputs;
@@ -15,8 +16,8 @@ struct groups_work {
 };
 
 template <class T>
-__global__ void __launch_bounds__(threads) add_groups(LG_PARAMETER groups_work work) {
-    using Sum = typename tensor_step<T>::sum_type;
+__global__ void __launch_bounds__(threads) reduce_split_k(LG_PARAMETER reduction_work work) {
+    using Sum = typename mma_step<T>::sum_type;
     const int team = 1 << work.team_bits;
     const int rank = threadIdx.x & (team - 1);
     const unsigned output = blockIdx.x * (threads >> work.team_bits) + (threadIdx.x >> work.team_bits);
@@ -30,9 +31,7 @@ __global__ void __launch_bounds__(threads) add_groups(LG_PARAMETER groups_work w
 #pragma unroll 4
     for (int group = rank; group < work.groups; group += team)
         sum += parts[group];
-#pragma unroll 1
-    for (int distance = team / 2; distance > 0; distance /= 2)
-        sum += __shfl_xor_sync(whole_warp, sum, distance);
+    sum = sum_over(sum, team);
     if (rank == 0 && output < work.outputs)
         to.store(0, 0, sum);
 }
@@ -40,17 +39,17 @@ __global__ void __launch_bounds__(threads) add_groups(LG_PARAMETER groups_work w
 } // namespace
 } // namespace lg
 
-int lg_launch_add_groups(const lg_groups *work, void *stream) {
+int lg_launch_split_k_reduction(const lg_split_k *work, void *stream) {
     using namespace lg;
     const lg_gemm &p = work->problem;
     if (work->groups == 1)
         return cudaSuccess;
     const int team_bits = static_cast<int>(lg_min(lg_divisor_of(lg_ceil_div(work->groups, 4)).shift, 5));
     const int64_t outputs = p.m * p.n * lg_batch_count(&p.batch);
-    const groups_work all{work->partial_sums, work->groups,       team_bits, static_cast<unsigned>(outputs),
-                          lg_divisor_of(p.m), lg_divisor_of(p.n), p};
-    return with_element_or_byte_type(p.input, [&](auto element) {
-        return launch(add_groups<decltype(element)>, {lg_ceil_div(outputs, threads >> team_bits), threads}, stream,
+    const reduction_work all{work->partial_sums, work->groups,       team_bits, static_cast<unsigned>(outputs),
+                             lg_divisor_of(p.m), lg_divisor_of(p.n), p};
+    return with_element_or_int8_type(p.input, [&](auto element) {
+        return launch(reduce_split_k<decltype(element)>, {lg_ceil_div(outputs, threads >> team_bits), threads}, stream,
                       all);
     });
 }

@@ -1,5 +1,5 @@
-/* Where k is cut among groups of blocks, each leaves its sums in scratch memory, and a second kernel adds them in a
-   fixed order. */
+/* Split-K by two kernels: each group of blocks leaves its partial sums in scratch memory, and a second kernel adds
+   them. */
 #ifndef LG_GPU_TILE_SPLIT_K_H
 #define LG_GPU_TILE_SPLIT_K_H
 
@@ -9,7 +9,7 @@ typedef struct {
     char *partial_sums; /* [matrix][column][row][group] */
     int groups;
     lg_gemm problem;
-} lg_groups;
+} lg_split_k;
 
 /* As the tensor cores give them. */
 static inline int64_t lg_partial_sum_bytes(const lg_gemm *p) {
@@ -21,6 +21,6 @@ static inline int64_t lg_partial_sums_bytes(const lg_gemm *p, int groups) {
 }
 
 /* Does nothing for one group. */
-LG_LAUNCHER lg_launch_add_groups(const lg_groups *work, void *stream);
+LG_LAUNCHER lg_launch_split_k_reduction(const lg_split_k *work, void *stream);
 
 #endif

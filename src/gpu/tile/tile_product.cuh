@@ -17,7 +17,7 @@ struct shared_operand {
     }
 };
 
-// Where a thread reads each of its lines of an operand.
+// Where a thread reads each of its rows of A or columns of B.
 template <int Lines>
 struct line_places {
     int place[Lines];
@@ -37,12 +37,12 @@ struct line_places {
     }
 };
 
-LG_DEVICE shared_operand left_operand(const staged_box &a, int matrix) {
-    return {a.at(0, 0, matrix), a.box.axis_pitch[0], a.box.axis_pitch[1], a.rows};
+LG_DEVICE shared_operand left_operand(const staged_tile &a, int matrix) {
+    return {a.at(0, 0, matrix), a.tile.axis_pitch[0], a.tile.axis_pitch[1], a.rows};
 }
 
-LG_DEVICE shared_operand right_operand(const staged_box &b, int matrix) {
-    return {b.at(0, 0, matrix), b.box.axis_pitch[1], b.box.axis_pitch[0], b.columns};
+LG_DEVICE shared_operand right_operand(const staged_tile &b, int matrix) {
+    return {b.at(0, 0, matrix), b.tile.axis_pitch[1], b.tile.axis_pitch[0], b.columns};
 }
 
 // Which tile of how many, along one side.
@@ -97,7 +97,7 @@ struct thread_product {
 // A warp's tile, on the tensor cores. lg_has_warp_products() says where it may run.
 template <class T, int Rows, int Columns>
 struct warp_product {
-    using step = tensor_step<T>;
+    using step = mma_step<T>;
     using sum_type = typename step::sum_type;
     using part = typename step::part;
     static constexpr int threads = warp_size;
@@ -152,7 +152,7 @@ private:
     // `left` elements remain along k; the rest count as zero. A `Packed` part is one aligned word.
     template <bool Packed>
     static LG_DEVICE part load_part(const char *address, int depth_pitch, int left) {
-        using bits = std::conditional_t<is_byte<T>, uint8_t, uint16_t>;
+        using bits = std::conditional_t<is_int8<T>, uint8_t, uint16_t>;
         const auto element = [&](int i) -> uint32_t {
             return left > i ? *reinterpret_cast<const bits *>(address + i * depth_pitch) : 0;
         };
@@ -160,7 +160,7 @@ private:
             return left > 0 ? load<T>(address) : 0;
         else if constexpr (Packed)
             return *reinterpret_cast<const uint32_t *>(address);
-        else if constexpr (is_half<T>)
+        else if constexpr (is_16_bit<T>)
             return __byte_perm(element(0), element(1), 0x5410);
         else
             return __byte_perm(__byte_perm(element(0), element(1), 0x40), __byte_perm(element(2), element(3), 0x40),

@@ -14,7 +14,7 @@ __host__ __device__ constexpr int pass_columns(int columns, int element_bytes) {
     return columns * element_bytes < longest_staged_line ? columns : longest_staged_line / element_bytes;
 }
 
-// The shared memory of a line_store that takes the tile's rows as its lines, and if `either_way` its columns too.
+// The shared memory of a line_store that stores the tile by rows, and if `either_way` by columns too.
 __host__ __device__ constexpr int tile_store_bytes(int columns, bool either_way) {
     const int by_rows = warpgroup_rows * staged_line_bytes(pass_columns(columns, 4) * 4);
     const int by_columns = columns > pass_columns(columns, 4) ? columns * staged_line_bytes(warpgroup_rows * 2)
@@ -30,7 +30,7 @@ struct line_terms {
     int zero_point, sum;
 };
 
-// `sums` are the kernel's own sums of the operand's lines, or null.
+// `sums` are the kernel's own sums of the operand along k, or null.
 struct line_sums {
     const int *of[2];
     int64_t matrix_stride[2];
@@ -307,7 +307,7 @@ private:
             columns};
     }
 
-    // Whole rows that follow one another in memory, which then take the copy engine a single start.
+    // Whole rows that follow one another in memory, which then take a single bulk copy.
     template <class Raw, class Value>
     LG_DEVICE void hand_over_as_one_line(store_order order, Value value) const {
         const int column = sum_column(threadIdx.x, 0);

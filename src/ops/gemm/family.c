@@ -55,16 +55,16 @@ static void make_key(const lg_problem *problem, lg_plan_key *key) {
         keep_packed(key, keyed, p);
 }
 
-static lg_estimate estimate(const lg_route *route, const lg_problem *problem, const lg_target *target) {
+static const char *propose(const lg_route *route, const lg_problem *problem, lg_search *search) {
     const lg_gemm_route *r = (const lg_gemm_route *)route;
     const lg_gemm *p = (const lg_gemm *)problem;
     if (!r->fuses && lg_has_epilogue(p))
-        return lg_refuse("it has no epilogue of its own");
+        return "it has no epilogue of its own";
     if (!r->mixes && lg_mixes_inputs(p))
-        return lg_refuse("its inputs must have one dtype");
-    if (p->batch_invariant && !lg_is_int8(p->input) && !(r->invariant && r->invariant(p, target)))
-        return lg_refuse("its bits are not the batch-invariant ones");
-    return r->estimate(p, target);
+        return "its inputs must have one dtype";
+    if (p->batch_invariant && !lg_is_int8(p->input) && !(r->invariant && r->invariant(p, search->target)))
+        return "its bits are not the batch-invariant ones";
+    return r->propose(p, search);
 }
 
 static linalg_status run(const lg_route *route, linalg_context *ctx, const lg_problem *problem) {
@@ -84,4 +84,4 @@ static double bytes(const lg_problem *problem) {
     return lg_gemm_bytes((const lg_gemm *)problem);
 }
 
-const lg_family lg_gemm_family = {make_key, estimate, run, serves, flops, bytes};
+const lg_family lg_gemm_family = {make_key, propose, run, serves, flops, bytes};

@@ -6,7 +6,7 @@
 
 void lg_gemm_described(const lg_description *call, int64_t scratch_cap, lg_gemm *problem) {
     lg_gemm *p = problem;
-    p->head = (lg_problem){LINALG_GEMM, call->input, 0, scratch_cap, call->batch_invariant};
+    p->head = (lg_problem){LINALG_GEMM, call->input, 0, 0, scratch_cap, call->batch_invariant};
     p->b_input = call->b_input;
     p->output = call->output;
     p->precision = call->precision;

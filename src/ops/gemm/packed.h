@@ -16,8 +16,8 @@ struct linalg_packed {
 /* Without its device and data. */
 linalg_tensor lg_packed_layout(linalg_dtype dtype, int64_t k, int64_t n);
 
-/* Which column of the packed matrix the first line of this operand (LG_A or LG_B) is. Negative unless the operand is
-   a run of whole packed columns. */
+/* Which column of the packed matrix this operand (LG_A or LG_B) starts at. Negative unless the operand is a run of
+   whole packed columns. */
 int64_t lg_packed_column(const lg_gemm *problem, int side);
 
 #endif

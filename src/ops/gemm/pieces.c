@@ -70,7 +70,7 @@ double lg_piece_count(const lg_gemm *problem, lg_piece_size limit) {
     return count;
 }
 
-/* The next smaller size that cuts `whole` into equal parts; `size` itself when there is none. */
+/* The next smaller size that divides `whole` evenly; `size` itself when there is none. */
 static int64_t next_smaller(int64_t whole, int64_t size, int64_t granule) {
     if (size <= granule)
         return size;

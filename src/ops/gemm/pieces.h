@@ -1,4 +1,4 @@
-/* Cuts a canonical problem into pieces that a vendor call, or a scratch buffer, can take. */
+/* Divides a canonical problem into pieces that a vendor call, or a scratch buffer, can take. */
 #ifndef LG_OPS_GEMM_PIECES_H
 #define LG_OPS_GEMM_PIECES_H
 

@@ -3,7 +3,6 @@
 #define LG_OPS_GEMM_PROBLEM_H
 
 #include "ops/description.h"
-#include "plan/problem.h"
 
 #define LG_MATRIX_OPERANDS ((1U << LG_BIAS) - 1)
 

@@ -13,8 +13,8 @@ typedef struct {
     /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
        NULL. Integer products are exact, so every route serves those. */
     bool (*invariant)(const lg_gemm *problem, const lg_target *target);
-    /* A pure function. */
-    lg_estimate (*estimate)(const lg_gemm *problem, const lg_target *target);
+    /* A pure function. It offers its candidates to the search, or returns why it has none. */
+    const char *(*propose)(const lg_gemm *problem, lg_search *search);
     /* LINALG_OUT_OF_MEMORY and LINALG_UNSUPPORTED promise that no input has changed: another route may take over. */
     linalg_status (*run)(linalg_context *ctx, const lg_gemm *problem);
 } lg_gemm_route;
@@ -22,6 +22,13 @@ typedef struct {
 extern const lg_family lg_gemm_family;
 
 #define LG_NO_PRODUCT "there is no product, only beta * C"
+
+/* The traffic of a product that takes this many calls. */
+static inline lg_work lg_work_of_operands(const lg_gemm *p, double calls) {
+    return (lg_work){.calls = calls,
+                     .bytes = lg_gemm_bytes(p) / calls,
+                     .stored_bytes = lg_matrix_bytes(&p->batch, &p->d, p->m, p->n, p->output) / calls};
+}
 
 static inline bool lg_always(const lg_gemm *problem, const lg_target *target) {
     (void)problem, (void)target;

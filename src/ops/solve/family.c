@@ -25,8 +25,8 @@ static void make_key(const lg_problem *problem, lg_plan_key *key) {
     lg_keep_operands(key, lg_solver_operands(to), lg_solver_operands(p), present);
 }
 
-static lg_estimate estimate(const lg_route *route, const lg_problem *problem, const lg_target *target) {
-    return ((const lg_solver_route *)route)->estimate((const lg_solver *)problem, target);
+static const char *propose(const lg_route *route, const lg_problem *problem, lg_search *search) {
+    return ((const lg_solver_route *)route)->propose((const lg_solver *)problem, search);
 }
 
 static linalg_status run(const lg_route *route, linalg_context *ctx, const lg_problem *problem) {
@@ -45,4 +45,4 @@ static double bytes(const lg_problem *problem) {
     return lg_solver_bytes((const lg_solver *)problem);
 }
 
-const lg_family lg_solver_family = {make_key, estimate, run, serves, flops, bytes};
+const lg_family lg_solver_family = {make_key, propose, run, serves, flops, bytes};

@@ -2,7 +2,7 @@
 
 void lg_solver_described(const lg_description *call, int64_t scratch_cap, lg_solver *problem) {
     lg_solver *p = problem;
-    p->head = (lg_problem){call->op, call->input, 0, scratch_cap};
+    p->head = (lg_problem){call->op, call->input, 0, 0, scratch_cap};
     p->m = call->m;
     p->n = call->n;
     p->k = call->k;

@@ -13,6 +13,7 @@
 #define LG_FROM_LU (LG_OP(GETRI) | LG_OP(GETRS))
 #define LG_DETERMINANTS (LG_OP(DET) | LG_OP(SLOGDET))
 #define LG_THROUGH_LU (LG_OP(INVERSE) | LG_OP(SOLVE) | LG_DETERMINANTS)
+#define LG_FACTORIZATIONS (LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU)
 #define LG_INVERSES (LG_OP(POTRI) | LG_OP(GETRI) | LG_OP(INVERSE))
 #define LG_ELIMINATIONS (LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY | LG_OP(GETRF) | LG_FROM_LU | LG_THROUGH_LU)
 #define LG_ORTHOGONAL (LG_OP(QR) | LG_OP(SYEVD) | LG_OP(GESVD))
@@ -79,7 +80,7 @@ LG_INLINE void lg_put_determinant(const lg_solver *p, int64_t matrix, lg_determi
     lg_put(&p->second, p->input, matrix, 0, log(fabs(mantissa)) + (double)exponent * M_LN2);
 }
 
-/* The reals that the vectors of team_spectra.h take. */
+/* The elements that the vectors of team_spectra.h take. */
 LG_INLINE int64_t lg_team_vectors(int64_t m, int64_t n) {
     return 6 * n + 1 + lg_max(m, n);
 }

@@ -4,7 +4,6 @@
 
 #include "base/matrix.h"
 #include "ops/operators.h"
-#include "plan/problem.h"
 
 /* A is m x n and there are k right-hand sides; syrk's A is n x k. Routes see the canonical form that normalize.h
    describes. */

@@ -322,7 +322,7 @@ TEAM_FUNCTION real complete(const team *t, const workspace *s, linalg_operator o
     return outcome;
 }
 
-/* `vectors` has room for lg_team_vectors() reals. A sweep reaches one place past each end of the band. */
+/* `vectors` has room for lg_team_vectors() elements. A sweep reaches one place past each end of the band. */
 TEAM_FUNCTION void place_vectors(workspace *s, real *vectors) {
     s->diagonal = vectors;
     s->beside = s->diagonal + s->n + 1;

@@ -11,7 +11,7 @@
 #define lg_widen JOIN(lg_widen, LG_ISA)
 #define lg_finish_sums JOIN(lg_finish_sums, LG_ISA)
 
-/* Gathers `count` reals into a dense array of the compute dtype. */
+/* Gathers `count` floating-point elements into a dense array of the compute dtype. */
 void lg_widen(linalg_dtype dtype, const char *source, int64_t stride, int64_t count, void *dense);
 
 /* The epilogue of the piece's first matrix, from column-major sums, which may be read a vector past their end. */

@@ -2,7 +2,7 @@
 #ifndef LG_CPU_SIMD_KERNELS_LANES_H
 #define LG_CPU_SIMD_KERNELS_LANES_H
 
-#include "cpu/simd/kernels/lanes_sheets.h"
+#include "cpu/simd/kernels/lanes_transposes.h"
 
 #include "cpu/simd/isa.h"
 #include "cpu/simd/kernels/lanes_arithmetic.h"
@@ -13,8 +13,8 @@
 
 typedef struct {
     const lg_solver *p;
-    real *sheets[LG_LANES_SHEETS], *vectors;
-    int32_t *places[LG_LANES_SHEETS];
+    real *storage[LG_LANES_MATRICES], *vectors;
+    int32_t *places[LG_LANES_MATRICES];
     int64_t first; /* of the matrices in the lanes */
     int matrices;
     lookahead *ahead;
@@ -35,7 +35,7 @@ static void scatter(const job *j, const window *to, real *from) {
     move(false, to, j->first, j->matrices, from, j->ahead);
 }
 
-static window rows_of(const job *j, const lg_matrix *operand, sheet x, int table) {
+static window rows_of(const job *j, const lg_matrix *operand, lane_matrix x, int table) {
     return window_of(operand, j->p->input, x.rows, x.columns, x.pitch, 1, j->places[table]);
 }
 
@@ -51,8 +51,8 @@ static real report(const job *j, const findings *found) {
 
 static void run_syrk(job *j) {
     const lg_solver *p = j->p;
-    const sheet a = {j->sheets[0], (int)p->n, (int)p->k, (int)p->k};
-    const sheet c = {j->sheets[1], a.rows, a.rows, a.rows};
+    const lane_matrix a = {j->storage[0], (int)p->n, (int)p->k, (int)p->k};
+    const lane_matrix c = {j->storage[1], a.rows, a.rows, a.rows};
     const window windows[] = {rows_of(j, &p->a, a, 0), rows_of(j, &p->d, c, 1)};
     while (next_matrices(j)) {
         gather(j, &windows[0], a.first);
@@ -77,7 +77,7 @@ static void read_pivots(const job *j, findings *found) {
         }
 }
 
-static void write_pivots_or_determinants(const job *j, sheet a, real scale, const findings *found) {
+static void write_pivots_or_determinants(const job *j, lane_matrix a, real scale, const findings *found) {
     const lg_solver *p = j->p;
     for (int lane = 0; lane < j->matrices; lane++) {
         lg_determinant determinant = {1, 0};
@@ -94,7 +94,7 @@ static void write_pivots_or_determinants(const job *j, sheet a, real scale, cons
 }
 
 /* Returns what the results must be multiplied by. */
-static real factor(const job *j, sheet a) {
+static real factor(const job *j, lane_matrix a) {
     const lg_solver *p = j->p;
     findings found = {0};
     real scale = splat(1);
@@ -108,7 +108,7 @@ static real factor(const job *j, sheet a) {
     if (lg_is(p, LG_THROUGH_LU) && any_lane((largest < splat(0x1p-60)) | (largest > splat(0x1p60)))) {
         for (int lane = 0; lane < LANES; lane++)
             scale[lane] = (unit)lg_scale_for_elimination(largest[lane], IN_DOUBLE);
-        multiply_sheet(a, scale);
+        scale_matrix(a, scale);
     }
     if (lg_is(p, LG_FROM_LU))
         read_pivots(j, &found);
@@ -122,7 +122,7 @@ static real factor(const job *j, sheet a) {
 }
 
 /* The identity with its rows swapped. The last row follows each column's 1 until it is written itself. */
-static void set_permutation(const job *j, sheet x, int swaps) {
+static void set_permutation(const job *j, lane_matrix x, int swaps) {
     real *places = row_of(x, x.rows - 1);
     real index = splat(0);
     for (int column = 0; column < x.columns; column++, index += splat(1))
@@ -139,7 +139,7 @@ static void set_permutation(const job *j, sheet x, int swaps) {
             row_of(x, row)[column] = pick(places[column] == index, splat(1), splat(0));
 }
 
-static void solve(const job *j, sheet a, sheet x) {
+static void solve(const job *j, lane_matrix a, lane_matrix x) {
     const lg_solver *p = j->p;
     const bool cholesky = lg_is(p, LG_FROM_CHOLESKY);
     const bool turned = p->triangle.transpose;
@@ -161,10 +161,10 @@ static void solve(const job *j, sheet a, sheet x) {
 
 static void run_elimination(job *j) {
     const lg_solver *p = j->p;
-    const sheet a = {j->sheets[0], (int)p->m, (int)p->n, (int)p->n | 1};
+    const lane_matrix a = {j->storage[0], (int)p->m, (int)p->n, (int)p->n | 1};
     const int64_t sides = lg_sides_of(p);
     const int width = (int)lg_min(sides, lg_lanes_sides(p));
-    sheet x = {j->sheets[1], a.rows, width, (int)lg_round_up(width, AT_ONCE) | 1};
+    lane_matrix x = {j->storage[1], a.rows, width, (int)lg_round_up(width, AT_ONCE) | 1};
     const bool gives_factor = lg_is(p, LG_OP(POTRF) | LG_OP(GETRF));
     window windows[] = {rows_of(j, &p->a, a, 0), rows_of(j, &p->d, gives_factor ? a : x, 1),
                         lg_has(p, LG_B) ? rows_of(j, &p->b, x, 2) : (window){0}};
@@ -173,7 +173,7 @@ static void run_elimination(job *j) {
         gather(j, &windows[0], a.first);
         const real scale = factor(j, a);
         if (gives_factor) {
-            multiply_sheet(a, scale);
+            scale_matrix(a, scale);
             scatter(j, &windows[1], a.first);
         }
         for (int64_t column = 0; column < sides; column += width) {
@@ -186,14 +186,14 @@ static void run_elimination(job *j) {
             }
             gather(j, &windows[2], x.first);
             solve(j, a, x);
-            multiply_sheet(x, scale);
+            scale_matrix(x, scale);
             scatter(j, &windows[1], x.first);
         }
     }
 }
 
-/* Puts each lane's lines where `places` says, into `to`. */
-static void sort_lines(sheet to, sheet from, const real *places, int matrices) {
+/* Puts each lane's rows where `places` says, into `to`. */
+static void sort_lines(lane_matrix to, lane_matrix from, const real *places, int matrices) {
     for (int line = 0; line < from.rows; line++)
         for (int lane = 0; lane < matrices; lane++) {
             unit *target = (unit *)row_of(to, (int)places[line][lane]) + lane;
@@ -203,18 +203,18 @@ static void sort_lines(sheet to, sheet from, const real *places, int matrices) {
         }
 }
 
-static void write_r(const job *j, sheet a, sheet spare, const window *to, real scale) {
+static void write_r(const job *j, lane_matrix a, lane_matrix spare, const window *to, real scale) {
     for (int line = 0; line < a.rows; line++)
         for (int i = 0; i < lg_rank(j->p); i++)
             row_of(spare, line)[i] = (i <= line ? row_of(a, line)[i] : splat(0)) * scale;
     scatter(j, to, spare.first);
 }
 
-static void write_sorted(const job *j, sheet x, const real *places, const window *to, real scale) {
-    sheet sorted = x;
-    sorted.first = j->sheets[2];
+static void write_sorted(const job *j, lane_matrix x, const real *places, const window *to, real scale) {
+    lane_matrix sorted = x;
+    sorted.first = j->storage[2];
     sort_lines(sorted, x, places, j->matrices);
-    multiply_sheet(sorted, scale);
+    scale_matrix(sorted, scale);
     scatter(j, to, sorted.first);
 }
 
@@ -223,16 +223,16 @@ static void run_orthogonal(job *j) {
     const int rank = (int)lg_rank(p);
     const bool vectors = lg_has(p, LG_D);
     int last[2];
-    workspace s = {(int)p->m, (int)p->n, (int)p->m | 1, (int)p->n | 1, j->sheets[0], j->sheets[1], .last = last};
+    workspace s = {(int)p->m, (int)p->n, (int)p->m | 1, (int)p->n | 1, j->storage[0], j->storage[1], .last = last};
     place_vectors(&s, j->vectors);
-    const sheet a = {s.a, s.n, s.m, s.pitch};
-    const sheet left = {s.a, rank, s.m, s.pitch};
-    const sheet right = {s.right, s.n, rank, rank | 1};
+    const lane_matrix a = {s.a, s.n, s.m, s.pitch};
+    const lane_matrix left = {s.a, rank, s.m, s.pitch};
+    const lane_matrix right = {s.right, s.n, rank, rank | 1};
     const window windows[] = {
         window_of(&p->a, p->input, s.m, s.n, 1, s.pitch, j->places[0]),
         window_of(&p->d, p->input, s.m, vectors ? rank : 0, 1, s.pitch, j->places[1]),
         window_of(&p->second, p->input, rank, lg_has(p, LG_SECOND) ? s.n : 0, 1, right.pitch, j->places[2])};
-    memset(j->sheets[2], 0, sizeof(real) * (size_t)(s.n * s.pitch));
+    memset(j->storage[2], 0, sizeof(real) * (size_t)(s.n * s.pitch));
     memset(j->vectors, 0, sizeof(real) * (size_t)lg_team_vectors(s.m, s.n));
     while (next_matrices(j)) {
         gather(j, &windows[0], s.a);
@@ -242,7 +242,7 @@ static void run_orthogonal(job *j) {
         scale += complete(&alone, &s, p->op, vectors, p->triangle.transpose);
         const real validity = report(j, &(findings){splat(0), scale * splat(0) != splat(0)});
         if (p->op == LINALG_QR) {
-            multiply_sheet(left, validity);
+            scale_matrix(left, validity);
             scatter(j, &windows[1], s.a);
             continue;
         }
@@ -256,11 +256,11 @@ static void run_orthogonal(job *j) {
 }
 
 void KERNEL(lanes, KIND)(const lg_solver *piece, char *scratch) {
-    const int64_t size = lg_lanes_sheet(piece);
+    const int64_t size = lg_lanes_matrix_size(piece);
     lookahead ahead = lookahead_for(piece);
-    job j = {.p = piece, .ahead = &ahead, .vectors = (real *)scratch + LG_LANES_SHEETS * size};
-    for (int i = 0; i < LG_LANES_SHEETS; i++) {
-        j.sheets[i] = (real *)scratch + i * size;
+    job j = {.p = piece, .ahead = &ahead, .vectors = (real *)scratch + LG_LANES_MATRICES * size};
+    for (int i = 0; i < LG_LANES_MATRICES; i++) {
+        j.storage[i] = (real *)scratch + i * size;
         j.places[i] = (int32_t *)(j.vectors + lg_team_vectors(piece->m, piece->n)) + i * size;
     }
     (piece->op == LINALG_SYRK ? run_syrk : lg_is(piece, LG_ORTHOGONAL) ? run_orthogonal : run_elimination)(&j);

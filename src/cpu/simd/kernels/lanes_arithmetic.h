@@ -119,7 +119,7 @@ SPECIALIZED share share_of(const team *t, bool contiguous, int count, int length
     return (share){0, 0, 1, length};
 }
 
-/* Line 0 changes places with each lane's line `other`. */
+/* Row 0 changes places with each lane's row `other`. */
 static void swap_lines(const team *t, real *first, int apart, int step, int length, real other) {
     (void)t;
     for (int lane = 0; lane < LANES; lane++) {

@@ -1,4 +1,4 @@
-/* Cholesky, LU and substitution on a vector of matrices. Sheets are row-major. */
+/* Cholesky, LU and substitution on interleaved, row-major matrices: one in each lane of a vector. */
 #ifndef LG_CPU_SIMD_KERNELS_LANES_ELIMINATION_H
 #define LG_CPU_SIMD_KERNELS_LANES_ELIMINATION_H
 
@@ -7,9 +7,9 @@
 typedef struct {
     real *first;
     int rows, columns, pitch;
-} sheet;
+} lane_matrix;
 
-SPECIALIZED real *row_of(sheet x, int row) {
+SPECIALIZED real *row_of(lane_matrix x, int row) {
     return x.first + (int64_t)row * x.pitch;
 }
 
@@ -23,7 +23,7 @@ SPECIALIZED void note_bad_pivots(findings *found, mask bad, int index) {
 }
 
 /* Leaves zeros above the diagonal. */
-static void factor_cholesky(sheet a, findings *found, lookahead *ahead) {
+static void factor_cholesky(lane_matrix a, findings *found, lookahead *ahead) {
     for (int k = 0; k < a.rows; k++) {
         real *pivot_row = row_of(a, k);
         const real square = pivot_row[k] - dot(pivot_row, 1, pivot_row, 0, 1, k);
@@ -68,7 +68,7 @@ SPECIALIZED uint64_t rows_wanted(real other, int first, int rows) {
 }
 
 /* In each lane, row k changes places with that lane's `other`, which is k or not before row `first`. */
-static void swap_rows(sheet x, int k, real other, int first) {
+static void swap_rows(lane_matrix x, int k, real other, int first) {
     real *mine = row_of(x, k);
     for (; first < x.rows; first += 64) {
         for (uint64_t wanted = rows_wanted(other, first, x.rows); wanted != 0; wanted &= wanted - 1) {
@@ -86,7 +86,7 @@ static void swap_rows(sheet x, int k, real other, int first) {
 
 /* Pivots count from 0. As in MKL and OpenBLAS, a product is rounded before it is subtracted, so that a multiple of the
    pivot's row or column cancels to zero although the multiplier is inexact. */
-static void factor_lu(sheet a, real *pivots, lookahead *ahead) {
+static void factor_lu(lane_matrix a, real *pivots, lookahead *ahead) {
     for (int k = 0; k < a.rows && k < a.columns; k++) {
         real *pivot_row = row_of(a, k);
         real largest = magnitude(pivot_row[k]);
@@ -113,7 +113,7 @@ typedef struct {
 } sweep;
 
 /* Row i of substitute(), in `width` columns. */
-SPECIALIZED void substitute_row(sheet a, sheet x, sweep how, int i, int first, int width) {
+SPECIALIZED void substitute_row(lane_matrix a, lane_matrix x, sweep how, int i, int first, int width) {
     const int across = how.transposed ? a.pitch : 1;
     const real *row = a.first + (int64_t)i * (how.transposed ? 1 : a.pitch);
     const real diagonal = how.unit_diagonal ? splat(1) : row[(int64_t)i * across];
@@ -133,7 +133,7 @@ SPECIALIZED void substitute_row(sheet a, sheet x, sweep how, int i, int first, i
 }
 
 /* x = a^-1 * x, or a * x. The columns of x are padded to AT_ONCE. */
-static void substitute(sheet a, sheet x, sweep how) {
+static void substitute(lane_matrix a, lane_matrix x, sweep how) {
     for (int done = 0; done < a.rows; done++) {
         const int i = how.upper != how.multiply ? a.rows - 1 - done : done;
         int first = 0;
@@ -144,7 +144,7 @@ static void substitute(sheet a, sheet x, sweep how) {
     }
 }
 
-static void multiply_sheet(sheet x, real factor) {
+static void scale_matrix(lane_matrix x, real factor) {
     if (!any_lane(factor != splat(1)))
         return;
     for (int i = 0; i < x.rows; i++)
@@ -153,7 +153,7 @@ static void multiply_sheet(sheet x, real factor) {
 }
 
 /* Notes Inf and NaN, and returns the largest magnitude. */
-static real inspect(sheet a, bool lower, findings *found) {
+static real inspect(lane_matrix a, bool lower, findings *found) {
     real largest = splat(0);
     real zero = splat(0);
     for (int i = 0; i < a.rows; i++) {
@@ -169,7 +169,7 @@ static real inspect(sheet a, bool lower, findings *found) {
     return largest;
 }
 
-static void mirror(sheet x) {
+static void mirror(lane_matrix x) {
     for (int i = 0; i < x.rows; i++)
         for (int j = 0; j < i; j++)
             row_of(x, j)[i] = row_of(x, i)[j];

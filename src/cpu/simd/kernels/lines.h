@@ -1,4 +1,5 @@
-/* Reads an operand's lines along k as units: one real, or a pair of bytes less their zero point. */
+/* Reads the rows of A or the columns of B (`lines`) along k, in units: one floating-point element, or a pair of
+   8-bit ones less their zero point. */
 #ifndef LG_CPU_SIMD_KERNELS_LINES_H
 #define LG_CPU_SIMD_KERNELS_LINES_H
 
@@ -89,7 +90,7 @@ SPECIALIZED void copy_lines(linalg_dtype dtype, const lines *given, int64_t firs
     }
 }
 
-/* One unit of each of `LANES` lines that lie side by side. */
+/* One unit of each of `LANES` rows of an MN-major operand. */
 SPECIALIZED units units_across(linalg_dtype dtype, const lines *x, int64_t first, int64_t depth,
                                const int *zero_points) {
     if (TERMS_PER_UNIT == 1)
@@ -102,7 +103,7 @@ SPECIALIZED units units_across(linalg_dtype dtype, const lines *x, int64_t first
     return (units)((low & 0xffff) | high << 16);
 }
 
-/* Of lines that are contiguous along k. Those from `end` on repeat the last. */
+/* Of a K-major operand. Rows from `end` on repeat the last. */
 SPECIALIZED void turn_square(linalg_dtype dtype, const lines *x, int64_t first, int64_t end, int64_t depth,
                              const int *zero_points, units square[LANES]) {
     const char *line = address_in(dtype, x, first, depth);
@@ -114,7 +115,7 @@ SPECIALIZED void turn_square(linalg_dtype dtype, const lines *x, int64_t first, 
     transpose(square);
 }
 
-/* `LANES` lines from `first`, as `count` vectors across them, `pitch` apart. Those from `end` on hold anything. */
+/* `LANES` rows from `first`, as `count` vectors across them, `pitch` apart. Those from `end` on hold anything. */
 SPECIALIZED void copy_across(linalg_dtype dtype, const lines *x, int64_t first, int64_t end, int64_t depth,
                              int64_t count, unit *to, int64_t pitch) {
     const int64_t k = x->problem->k;

@@ -15,7 +15,7 @@ enum {
     DOT_GROUPS = 4,
     DOT_COLUMNS = REGISTERS == 32 ? 6 : 3,
     DOT_DEPTH = 1024, /* units, so that the rows stay in the first-level cache while the columns pass */
-    SWEEP_DEPTH = 8,  /* lines read side by side */
+    SWEEP_DEPTH = 8,  /* rows or columns read side by side */
     SWEEP_STRETCH = 512,
     CACHE_LINE = 64
 };
@@ -48,8 +48,8 @@ SPECIALIZED const char *prefetch(const char *from, int64_t bytes) {
     return from + bytes;
 }
 
-/* The few-rows kernels read several lines side by side. AMD's cores are up to a third faster if software asks for them
-   one after another. Intel's follow the lines by themselves, and are as much slower for it. */
+/* The few-rows kernels read several rows or columns side by side. AMD's cores are up to a third faster if software
+   prefetches them one after another. Intel's follow them by themselves, and are as much slower for it. */
 static bool gains_from_prefetching(void) {
 #ifdef X86
     return __builtin_cpu_is("amd");
@@ -251,7 +251,7 @@ SPECIALIZED void begin_group(linalg_dtype dtype, const lines *a, int64_t first, 
     }
 }
 
-/* A is contiguous along k. The groups of rows from `first` share each stretch of B while it is in the nearest cache. */
+/* A is K-major. The groups of rows from `first` share each stretch of B while it is in the nearest cache. */
 SPECIALIZED void dot_rows(linalg_dtype dtype, const lines *a, int64_t first, const unit *b, int64_t b_pitch, unit *sums,
                           int64_t pitch) {
     const lg_gemm *p = a->problem;

@@ -44,7 +44,7 @@ static inline uint16_t lesser_key(uint16_t least, uint16_t value) {
     return key < least ? key : least;
 }
 
-/* Several streams keep more of memory's lines on their way at once. */
+/* Several streams keep more cache lines on their way at once. */
 static float least_bf16(const uint16_t *values, int64_t count) {
     enum { INFINITE = 0x7f80, STREAMS = 8 };
     const int64_t each = count / STREAMS;

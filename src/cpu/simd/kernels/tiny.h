@@ -1,6 +1,6 @@
-/* The kernel for tiny products, and for those with a very short k. Bytes are summed as floats. A column is one or two
-   vectors of the greatest width that fits it; the second ends where the column does and overlaps the first, so nothing
-   is masked. Included after products.h. */
+/* The kernel for tiny products, and for those with a very short k. 8-bit inputs are summed as floats. A column is
+   one or two vectors of the greatest width that fits it; the second ends where the column does and overlaps the
+   first, so nothing is masked. Included after products.h. */
 #ifndef LG_CPU_SIMD_KERNELS_TINY_H
 #define LG_CPU_SIMD_KERNELS_TINY_H
 

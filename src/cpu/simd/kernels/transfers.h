@@ -5,7 +5,7 @@
 #include "cpu/simd/kernels/shuffles.h"
 #include "ops/solve/passes.h"
 
-/* The same transfer, with the destination's rows as the lines that are closest together, unless those are short. */
+/* The same transfer, turned so that the destination's smaller stride is innermost, unless that axis is short. */
 static lg_transfer by_rows(const lg_transfer *given) {
     lg_transfer t = *given;
     if (lg_min(t.rows, t.columns) < 8 ? t.columns < t.rows : lg_abs(t.to.row_stride) < lg_abs(t.to.column_stride)) {
@@ -110,7 +110,7 @@ SPECIALIZED void transfer_to_units(linalg_dtype from_dtype, const lg_transfer *t
     transfer_matrix(UNIT_DTYPE, from_dtype, t, matrix);
 }
 
-/* Into a half comes a float, or another element of the same matrix. */
+/* Into FP16 or BF16 comes a float, or another element of the same matrix. */
 SPECIALIZED void transfer_from_units(linalg_dtype to_dtype, const lg_transfer *t, int64_t matrix) {
     if (t->from_dtype == to_dtype)
         transfer_matrix(to_dtype, to_dtype, t, matrix);

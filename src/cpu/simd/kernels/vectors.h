@@ -41,14 +41,14 @@ typedef VECTOR_OF(double, VECTOR_BYTES) doubles;
 typedef VECTOR_OF(int32_t, VECTOR_BYTES) ints;
 typedef VECTOR_OF(uint32_t, VECTOR_BYTES) words;
 typedef VECTOR_OF(int16_t, VECTOR_BYTES) shorts;
-typedef VECTOR_OF(uint16_t, VECTOR_BYTES / 2) halves;
+typedef VECTOR_OF(uint16_t, VECTOR_BYTES / 2) narrow_floats;
 typedef VECTOR_OF(uint8_t, VECTOR_BYTES / 2) unsigned_bytes;
 typedef VECTOR_OF(int8_t, VECTOR_BYTES / 2) signed_bytes;
 
 SPECIALIZED floats load_floats(linalg_dtype dtype, const char *address) {
     if (dtype == LINALG_F32)
         return *(const floats *)address;
-    const halves bits = *(const halves *)address;
+    const narrow_floats bits = *(const narrow_floats *)address;
 #ifdef X86
     return dtype == LINALG_F16 ? (floats)X86(cvtph_ps)((X86_HALF_INTEGERS)bits)
                                : (floats)((words)X86(cvtepu16_epi32)((X86_HALF_INTEGERS)bits) << 16);
@@ -70,12 +70,12 @@ SPECIALIZED floats load_some_floats(linalg_dtype dtype, const char *from, int64_
     if (stride == 1 && count >= ALL)
         return load_floats(dtype, from);
     floats wide = {0};
-    halves narrow = {0};
+    narrow_floats narrow = {0};
 #ifdef __AVX512F__
     if (stride == 1 && dtype == LINALG_F32)
         wide = _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
     else if (stride == 1)
-        narrow = (halves)_mm256_maskz_loadu_epi16((__mmask16)((1U << count) - 1), from);
+        narrow = (narrow_floats)_mm256_maskz_loadu_epi16((__mmask16)((1U << count) - 1), from);
     else
 #endif
         for (int64_t i = 0; i < count && i < ALL; i++)
@@ -87,11 +87,11 @@ SPECIALIZED floats load_some_floats(linalg_dtype dtype, const char *from, int64_
 }
 
 /* To nearest, whatever the rounding mode. */
-SPECIALIZED halves round_to_f16(floats values) {
+SPECIALIZED narrow_floats round_to_f16(floats values) {
 #ifdef X86
-    return (halves)X86(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
+    return (narrow_floats)X86(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
 #else
-    return (halves){lg_float_to_f16(values[0]), lg_float_to_f16(values[1]), lg_float_to_f16(values[2]),
+    return (narrow_floats){lg_float_to_f16(values[0]), lg_float_to_f16(values[1]), lg_float_to_f16(values[2]),
                     lg_float_to_f16(values[3])};
 #endif
 }
@@ -99,7 +99,7 @@ SPECIALIZED halves round_to_f16(floats values) {
 /* The first `count` lanes, `stride` elements apart. */
 SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64_t stride, int64_t count) {
     enum { ALL = VECTOR_BYTES / sizeof(float) };
-    halves narrow = dtype == LINALG_F16 ? round_to_f16(values) : (halves){0};
+    narrow_floats narrow = dtype == LINALG_F16 ? round_to_f16(values) : (narrow_floats){0};
     if (dtype == LINALG_BF16) {
         uint16_t rounded[ALL];
 #pragma omp simd
@@ -110,7 +110,7 @@ SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64
     if (stride == 1 && count >= ALL && dtype == LINALG_F32)
         *(floats *)to = values;
     else if (stride == 1 && count >= ALL)
-        *(halves *)to = narrow;
+        *(narrow_floats *)to = narrow;
 #ifdef __AVX512F__
     else if (stride == 1 && dtype == LINALG_F32)
         _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), values);
@@ -125,7 +125,7 @@ SPECIALIZED void store_floats(linalg_dtype dtype, floats values, char *to, int64
                 ((uint16_t *)to)[i * stride] = narrow[i];
 }
 
-/* Bytes less their zero point need 9 bits. Two of them, neighbours along k, make one 32-bit unit. */
+/* 8-bit elements less their zero point need 9 bits. Two of them, neighbours along k, make one 32-bit unit. */
 SPECIALIZED ints load_pairs(linalg_dtype dtype, const char *address, int zero_point) {
 #ifdef X86
     const X86_HALF_INTEGERS bytes = (X86_HALF_INTEGERS) * (const signed_bytes *)address;
@@ -150,7 +150,7 @@ SPECIALIZED ints load_bytes(linalg_dtype dtype, const char *address) {
 #endif
 }
 
-/* Unlike the instructions for bytes before VNNI, this never saturates. */
+/* Unlike the 8-bit instructions before VNNI, this never saturates. */
 SPECIALIZED ints add_products_of_pairs(ints sums, ints a, ints b) {
 #if defined(__AVX512VNNI__)
     return (ints)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);

@@ -1,3 +1,6 @@
+// Small products on the CUDA cores, straight from global memory. A thread sums a small tile of D over its share of k,
+// and the threads of a tile add their sums by shuffles and through shared memory. A small call's time goes on fetching
+// code and on each trip to memory, so the kernel is a few hundred instructions and stages nothing.
 #include "gpu/gemm/direct/kernel.h"
 #include "gpu/tile/small_gemm.cuh"
 
@@ -12,14 +15,14 @@ __device__ __noinline__ int zero_point_at(const lg_gemm &p, int side, lg_place a
 template <class T>
 struct line {
     const T *data;
-    int flip, zero_point; // of bytes, as signed ones
+    int flip, zero_point; // of 8-bit inputs, as INT8
 
     line() = default;
 
     LG_DEVICE line(const lg_direct &work, int side, unsigned matrix, int row, int column)
         : data(side == LG_A ? address_in<T>(work.a, matrix, row, 0) : address_in<T>(work.b, matrix, 0, column)),
           flip(static_cast<int8_t>(work.flips[side])), zero_point(flip) {
-        if (is_byte<T> && !work.product.plain)
+        if (is_int8<T> && !work.product.plain)
             zero_point += zero_point_at(work.problem, side, {matrix, row, column});
     }
 
@@ -28,7 +31,7 @@ struct line {
     }
 
     LG_DEVICE compute_type<T> widened(T element, bool exists) const {
-        if constexpr (is_byte<T>)
+        if constexpr (is_int8<T>)
             return exists ? (element ^ flip) - zero_point : 0;
         else
             return static_cast<compute_type<T>>(element);
@@ -37,7 +40,7 @@ struct line {
 
 // Its rows interleave with its neighbours', so that a warp's accesses to D are contiguous. Rows and columns past the
 // edge repeat the last one, and are dropped at the end.
-template <class T, int Rows, int Columns, int Depth, bool Structured>
+template <class T, int Rows, int Columns, int Depth>
 struct thread_tile {
     using Sum = compute_type<T>;
     const lg_direct &work;
@@ -46,13 +49,13 @@ struct thread_tile {
     Sum sum[Rows * Columns] = {};
 
     LG_DEVICE thread_tile(const lg_direct &work, unsigned index) : work(work), matrix(index) {
-        first_row = take_remainder(matrix, work.patch_height);
+        first_row = take_remainder(matrix, work.band_height);
         first_column = take_remainder(matrix, work.column_tiles) * Columns;
-        first_row += take_remainder(matrix, work.patches) * Rows * work.patch_height.value;
+        first_row += take_remainder(matrix, work.bands) * Rows * work.band_height.value;
     }
 
     LG_DEVICE int row(int i) const {
-        return first_row + i * static_cast<int>(work.patch_height.value);
+        return first_row + i * static_cast<int>(work.band_height.value);
     }
 
     LG_DEVICE void accumulate(int part, int parts) {
@@ -64,17 +67,9 @@ struct thread_tile {
 #pragma unroll
         for (int j = 0; j < Columns; j++)
             b[j] = {work, LG_B, matrix, 0, min(first_column + j, work.product.n - 1)};
-        int first = part;
-        int last = work.product.k;
-        if constexpr (Structured) {
-            const int top = first_row - first_row % static_cast<int>(work.patch_height.value);
-            first += work.product.band.lowest == 0 ? top : 0; // the same in a whole patch, whose loads so stay together
-            last = work.product.band.highest == 0 ? min(last, row(Rows - 1) + 1) : last;
-            last = work.product.symmetric && row(Rows - 1) < first_column ? 0 : last;
-        }
 #pragma unroll 1
-        for (; first < last; first += Depth * parts)
-            add_terms(a, b, first, parts, last);
+        for (int first = part; first < work.product.k; first += Depth * parts)
+            add_terms(a, b, first, parts, work.product.k);
     }
 
     LG_DEVICE void add_terms(const line<T> (&a)[Rows], const line<T> (&b)[Columns], int first, int step, int last) {
@@ -84,7 +79,7 @@ struct thread_tile {
         for (int d = 0, depth = first; d < Depth; d++, depth += step) {
 #pragma unroll
             for (int i = 0; i < Rows; i++)
-                left[d][i] = element_of_a(a[i], row(i), depth, last);
+                left[d][i] = a[i].fetch(depth * work.a.column_stride, depth < last);
 #pragma unroll
             for (int j = 0; j < Columns; j++)
                 right[d][j] = b[j].fetch(depth * work.b.row_stride, depth < last);
@@ -93,23 +88,8 @@ struct thread_tile {
         for (int d = 0; d < Depth; d++)
 #pragma unroll
             for (int i = 0; i < Rows * Columns; i++)
-                if (!Structured || is_in_band(row(i % Rows), first + d * step)) // or an Inf in B would meet a zero
-                    sum[i] += a[i % Rows].widened(left[d][i % Rows], true) *
-                              b[i / Rows].widened(right[d][i / Rows], first + d * step < last);
-    }
-
-    LG_DEVICE bool is_in_band(int row, int depth) const {
-        return depth - row >= work.product.band.lowest && depth - row <= work.product.band.highest;
-    }
-
-    LG_DEVICE T element_of_a(const line<T> &x, int row, int depth, int last) const {
-        if constexpr (Structured) {
-            const bool is_one = work.product.unit_diagonal && depth == row;
-            return depth < last && is_in_band(row, depth) && !is_one ? x.data[depth * work.a.column_stride]
-                                                                     : static_cast<T>(is_one ? 1.0F : 0.0F);
-        } else {
-            return x.fetch(depth * work.a.column_stride, depth < last);
-        }
+                sum[i] += a[i % Rows].widened(left[d][i % Rows], true) *
+                          b[i / Rows].widened(right[d][i / Rows], first + d * step < last);
     }
 
     // Among the threads whose indices differ only in the bits of `sharing`. The first of them gets the total.
@@ -140,21 +120,20 @@ struct thread_tile {
         for (int i = 0; i < Rows * Columns; i++) {
             const int down = row(i % Rows);
             const int across = first_column + i / Rows;
-            if (down < work.product.m && across < work.product.n &&
-                (!Structured || !work.product.symmetric || down >= across))
+            if (down < work.product.m && across < work.product.n)
                 visit(down, across, sum[i]);
         }
     }
 
     LG_DEVICE void store() {
         using Output = plain_output<T>;
-        if (!Structured && !work.product.plain) {
+        if (!work.product.plain) {
             for_each_output([&](int i, int j, Sum total) { store_with_epilogue(work.problem, total, {matrix, i, j}); });
             return;
         }
 #pragma unroll
         for (Sum &total : sum)
-            total *= is_byte<T> ? 1 : static_cast<Sum>(work.product.alpha);
+            total *= is_int8<T> ? 1 : static_cast<Sum>(work.product.alpha);
         if (work.product.beta != 0)
             for_each_output([&](int i, int j, Sum &total) {
                 total += static_cast<Sum>(work.product.beta) *
@@ -162,19 +141,17 @@ struct thread_tile {
             });
         for_each_output([&](int i, int j, Sum total) {
             *address_in<Output>(work.product.d, matrix, i, j) = static_cast<Output>(total);
-            if (Structured && work.product.symmetric)
-                *address_in<Output>(work.product.d, matrix, j, i) = static_cast<Output>(total);
         });
     }
 };
 
-template <class T, int Rows, int Columns, int Depth, bool Structured>
+template <class T, int Rows, int Columns, int Depth>
 __global__ void __launch_bounds__(LG_DIRECT_MOST_THREADS) multiply_directly(LG_PARAMETER lg_direct work) {
     const unsigned tile_mask = (1U << work.tile_bits) - 1;
     const unsigned index = blockIdx.x << work.tile_bits | (threadIdx.x >> work.near & tile_mask);
     const unsigned near_mask = (1U << work.near) - 1;
     const unsigned sharing = (blockDim.x - 1) & ~(tile_mask << work.near);
-    thread_tile<T, Rows, Columns, Depth, Structured> mine(work, min(index, work.tiles - 1));
+    thread_tile<T, Rows, Columns, Depth> mine(work, min(index, work.tiles - 1));
     await_previous_kernel();
     mine.accumulate((threadIdx.x & near_mask) | (threadIdx.x >> work.tile_bits & ~near_mask),
                     1 << (work.near + work.far));
@@ -188,16 +165,14 @@ cudaError_t launch_tile(const lg_direct &work, void *stream) {
     const int threads = 1 << (work.near + work.tile_bits + work.far);
     launch_shape shape{lg_ceil_div(work.tiles, 1 << work.tile_bits), threads};
     shape.shared_bytes = work.far > 0 ? threads * Rows * Columns * sizeof(compute_type<T>) : 0;
-    return launch(work.problem.op != LINALG_GEMM ? multiply_directly<T, Rows, Columns, Depth, !is_byte<T>>
-                                                 : multiply_directly<T, Rows, Columns, Depth, false>,
-                  shape, stream, work);
+    return launch(multiply_directly<T, Rows, Columns, Depth>, shape, stream, work);
 }
 
 } // namespace
 } // namespace lg
 
 int lg_launch_direct(const lg_direct *work, void *stream) {
-    return lg::with_element_or_byte_type(work->problem.input, [&](auto element) {
+    return lg::with_element_or_int8_type(work->problem.input, [&](auto element) {
 #define LAUNCHER(rows, columns, depth) lg::launch_tile<decltype(element), rows, columns, depth>,
         cudaError_t (*const launchers[])(const lg_direct &, void *) = {LG_DIRECT_TILES(LAUNCHER)};
         return launchers[work->tile](*work, stream);

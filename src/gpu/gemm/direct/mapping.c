@@ -1,6 +1,8 @@
 #include "gpu/gemm/direct/mapping.h"
 
-#include "gpu/runtime/cost.h"
+#include "gpu/runtime/rates.h"
+#include "ops/gemm/pieces.h"
+#include "ops/gemm/route.h"
 
 enum {
     WARP = 32,
@@ -12,25 +14,33 @@ enum {
     LONGEST_SUM = 512
 };
 
-typedef lg_direct_arrangement arrangement;
+typedef struct {
+    int tile;
+    bool tall; /* its bands are as high as a warp is wide */
+    int near, far;
+} arrangement;
+
+static int as_variant(bool transposed, arrangement a) {
+    return transposed | a.tile << 1 | a.tall << 3 | a.near << 4 | a.far << 7;
+}
 
 #define TILE_ROW(rows, columns, depth) {rows, columns, depth},
 static const struct {
     int rows, columns, depth;
 } tiles[] = {LG_DIRECT_TILES(TILE_ROW)};
 
-static int patch_height(const lg_gemm *p, arrangement a) {
+static int band_height(const lg_gemm *p, arrangement a) {
     const int64_t row_tiles = lg_ceil_div(p->m, tiles[a.tile].rows);
     const int64_t most = a.tall ? 32 : 8;
     return (int)(row_tiles <= 3 * most / 2 ? row_tiles : most);
 }
 
-static int64_t patches_of(const lg_gemm *p, arrangement a) {
-    return lg_ceil_div(p->m, (int64_t)tiles[a.tile].rows * patch_height(p, a));
+static int64_t bands_of(const lg_gemm *p, arrangement a) {
+    return lg_ceil_div(p->m, (int64_t)tiles[a.tile].rows * band_height(p, a));
 }
 
 static int64_t tiles_in_matrix(const lg_gemm *p, arrangement a) {
-    return patches_of(p, a) * patch_height(p, a) * lg_ceil_div(p->n, tiles[a.tile].columns);
+    return bands_of(p, a) * band_height(p, a) * lg_ceil_div(p->n, tiles[a.tile].columns);
 }
 
 static int tile_bits(arrangement a) {
@@ -38,14 +48,16 @@ static int tile_bits(arrangement a) {
     return (int)lg_max(lg_max(FEWEST_THREAD_BITS - sharing, 0), lg_min(WARP_BITS - a.near, MOST_THREAD_BITS - sharing));
 }
 
-void lg_lay_out_direct(const lg_gemm *product, lg_direct_arrangement how, lg_direct *work) {
+void lg_map_threads(const lg_gemm *product, lg_direct *work) {
+    const int variant = product->variant;
+    const arrangement how = {variant >> 1 & 3, variant >> 3 & 1, variant >> 4 & 7, variant >> 7};
     work->tile = how.tile;
     work->near = how.near;
     work->far = how.far;
     work->tile_bits = tile_bits(how);
-    work->patch_height = lg_divisor_of(patch_height(product, how));
+    work->band_height = lg_divisor_of(band_height(product, how));
     work->column_tiles = lg_divisor_of(lg_ceil_div(product->n, tiles[how.tile].columns));
-    work->patches = lg_divisor_of(patches_of(product, how));
+    work->bands = lg_divisor_of(bands_of(product, how));
     work->tiles = (unsigned)(tiles_in_matrix(product, how) * product->batch.shape[0]);
 }
 
@@ -57,78 +69,58 @@ typedef struct {
 static spread spread_of(const lg_gemm *p, arrangement a) {
     const int bits = (int)lg_min(tile_bits(a), WARP_BITS - a.near);
     const double lanes = 1 << bits;
-    spread s = {(double)lg_min(WARP >> bits, lg_max(p->k, 1)), lg_sooner(lanes, patch_height(p, a))};
-    s.columns = lg_sooner(lanes / s.rows, (double)lg_ceil_div(p->n, tiles[a.tile].columns));
-    const double patches = lg_sooner(lanes / s.rows / s.columns, (double)patches_of(p, a));
-    s.rows *= patches;
-    s.matrices = lg_sooner(lanes / s.rows / s.columns, (double)p->batch.shape[0]);
+    spread s = {(double)lg_min(WARP >> bits, lg_max(p->k, 1)), fmin(lanes, band_height(p, a))};
+    s.columns = fmin(lanes / s.rows, (double)lg_ceil_div(p->n, tiles[a.tile].columns));
+    const double bands = fmin(lanes / s.rows / s.columns, (double)bands_of(p, a));
+    s.rows *= bands;
+    s.matrices = fmin(lanes / s.rows / s.columns, (double)p->batch.shape[0]);
     return s;
 }
 
-typedef struct {
-    double lines, sectors;
-} footprint;
-
-/* Of one access by a warp. Neighbouring lanes' columns are `apart`. */
-static footprint footprint_of(const lg_matrix *x, int64_t size, const double counts[3], int apart) {
+/* The aligned blocks of this many bytes that one access by a warp touches. Neighbouring lanes' columns are `apart`. */
+static double blocks_touched(const lg_matrix *x, int64_t size, const double counts[3], int apart, int block) {
     const int64_t strides[] = {x->row_stride, x->column_stride * apart, x->batch_strides[0]};
-    double found[2];
-    for (int i = 0, block = LINE; i < 2; i++, block = SECTOR) {
-        double blocks = 1;
-        double span = 0;
-        for (int axis = 0; axis < 3; axis++) {
-            const int64_t bytes = lg_abs(strides[axis]) * size;
-            blocks *= bytes >= block ? counts[axis] : 1;
-            span += bytes >= block ? 0 : (counts[axis] - 1) * (double)bytes;
-        }
-        found[i] = blocks * (1 + 0.61 * span / block);
+    double blocks = 1;
+    double span = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t bytes = lg_abs(strides[axis]) * size;
+        blocks *= bytes >= block ? counts[axis] : 1;
+        span += bytes >= block ? 0 : (counts[axis] - 1) * (double)bytes;
     }
-    return (footprint){found[0], found[1]};
+    return blocks * (1 + span / block);
 }
 
-/* A warp waits for each round of loads, unless the schedulers, the caches or memory are the limit. Fitted to 640
- * problems on an H100, with a spread of 14%. */
-static double seconds_of(const lg_gemm *p, const lg_target *target, arrangement a, double memory) {
-    static const double start_cycles[] = {500, 970, 1700};
-    static const double round_cycles[] = {1600, 1400, 980};
-    static const double resident_warps[] = {24, 20, 16};
+/* Of one warp. */
+static void count_work(const lg_gemm *p, const lg_target *target, arrangement a, lg_work *w) {
+    static const double resident_warps[] = {32, 24, 16}; /* as the registers allow */
     const double rows = tiles[a.tile].rows;
     const double columns = tiles[a.tile].columns;
     const int64_t size = lg_size_of(p->input);
-    const int thread_bits = a.near + tile_bits(a) + a.far;
-    const double blocks = (double)lg_ceil_div(tiles_in_matrix(p, a) * p->batch.shape[0], 1 << tile_bits(a));
-    const double warps = ceil(blocks / target->gpu.multiprocessors) * (1 << (thread_bits - WARP_BITS));
-    const int sharing_warps = 1 << lg_min(a.far, thread_bits - WARP_BITS);
-    const int shuffles = (int)lg_max(WARP_BITS - tile_bits(a), a.near);
-    const double rounds = (double)lg_ceil_div(p->k, (int64_t)tiles[a.tile].depth << (a.near + a.far));
-    const double share = p->op == LINALG_GEMM ? 1 : 0.78;
-    const double terms = share * (double)lg_ceil_div(p->k, 1 << (a.near + a.far));
-
+    const int warp_bits = a.near + tile_bits(a) + a.far - WARP_BITS;
+    const int sharing_warps = 1 << lg_min(a.far, warp_bits);
+    const double terms = (double)lg_ceil_div(p->k, 1 << (a.near + a.far));
     const spread s = spread_of(p, a);
-    const footprint left = footprint_of(&p->a, size, (double[]){s.rows, s.terms, s.matrices}, 1);
-    const footprint right = footprint_of(&p->b, size, (double[]){s.terms, s.columns, s.matrices}, (int)columns);
-    const footprint out =
-        footprint_of(&p->d, lg_size_of(p->output), (double[]){s.rows, s.columns, s.matrices}, (int)columns);
-    const double live_rows = lg_sooner(rows, (double)p->m);
-    const double live_columns = lg_sooner(columns, (double)p->n);
-    const double stores =
-        live_rows * live_columns / sharing_warps * (p->op == LINALG_SYRK ? 0.73 : 1) * (p->beta != 0 ? 1.2 : 1);
-    const double adding = rows * columns * (shuffles + (sharing_warps > 1));
-    const double finishing = lg_is_plain_product(p) ? 0 : 150 * stores;
-    const double per_load = (size == 1 ? 1.47 : size == 8 ? 2.4 : 1.9) * (p->op == LINALG_GEMM ? 1 : 1.13);
-
-    const double issuing = 26 + 0.64 * adding + 1.8 * stores + finishing / 4 +
-                           share * rounds * tiles[a.tile].depth * per_load * (rows + columns + 0.54 * rows * columns);
-    const double caching = terms * (0.34 * (rows * left.lines + columns * right.lines) +
-                                    0.047 * (live_rows * left.sectors + live_columns * right.sectors)) +
-                           stores * (1.13 * out.lines + 1.31 * out.sectors);
-    const double waiting = (330 + rounds * round_cycles[a.tile] + (p->beta != 0 ? 1100 : 0) + 9 * adding +
-                            6.3 * rows * columns * (sharing_warps - 1) + 4 * finishing) *
-                           (1 + 0.48 * lg_slower(warps / resident_warps[a.tile] - 1, 0));
-    const double busy = warps * sqrt(issuing * issuing + caching * caching) / target->gpu.clock;
-    const double idle = waiting / target->gpu.clock + 0.76 * busy;
-    return LG_LAUNCH_SECONDS + start_cycles[a.tile] / target->gpu.clock +
-           0.76 * sqrt(idle * idle + busy * busy + 1.46 * memory * memory);
+    const double live_rows = fmin(rows, (double)p->m);
+    const double live_columns = fmin(columns, (double)p->n);
+    const double of_a[] = {s.rows, s.terms, s.matrices};
+    const double of_b[] = {s.terms, s.columns, s.matrices};
+    const double of_d[] = {s.rows, s.columns, s.matrices};
+    w->kind = a.tile;
+    w->workers =
+        lg_blocks_each(target, (double)lg_ceil_div(tiles_in_matrix(p, a) * p->batch.shape[0], 1 << tile_bits(a))) *
+        (1 << warp_bits);
+    w->waves = fmax(w->workers / resident_warps[a.tile], 1);
+    w->steps = ceil(terms / tiles[a.tile].depth);
+    w->cache_lines = terms * (rows * blocks_touched(&p->a, size, of_a, 1, LINE) +
+                              columns * blocks_touched(&p->b, size, of_b, (int)columns, LINE));
+    w->loads = terms * (live_rows * blocks_touched(&p->a, size, of_a, 1, SECTOR) +
+                        live_columns * blocks_touched(&p->b, size, of_b, (int)columns, SECTOR));
+    w->shuffles = rows * columns * ((double)lg_max(WARP_BITS - tile_bits(a), a.near) + (sharing_warps > 1));
+    w->shared_sums = rows * columns * (sharing_warps - 1);
+    w->stores = live_rows * live_columns / sharing_warps;
+    w->scattered_stores = w->stores * blocks_touched(&p->d, lg_size_of(p->output), of_d, (int)columns, SECTOR);
+    w->loads_of_c = p->beta != 0 ? w->stores : 0;
+    w->epilogues = lg_is_plain_product(p) ? 0 : live_rows * live_columns;
 }
 
 /* More threads to a tile than finish in one round, or than fill the GPU, are no use. */
@@ -149,40 +141,31 @@ static bool is_possible(const lg_gemm *p, arrangement a) {
            (a.far == 0 || sums * lg_size_of(lg_compute_dtype(p->input)) <= LG_DEFAULT_SHARED_BYTES);
 }
 
-typedef struct {
-    const lg_target *target;
-    double memory_seconds, seconds;
-    arrangement *best;
-} search;
-
-static void consider_sharing(search *s, const lg_gemm *p, arrangement a) {
-    const bool along_k = lg_abs(p->a.column_stride) == 1 || lg_abs(p->b.row_stride) == 1 || p->m < 8;
-    const int most = most_sharing_bits(p, s->target, a);
+static void propose_sharing(const lg_gemm *p, bool transposed, arrangement a, lg_search *search, lg_work *work) {
+    const bool k_major = lg_abs(p->a.column_stride) == 1 || lg_abs(p->b.row_stride) == 1 || p->m < 8;
+    const int most = most_sharing_bits(p, search->target, a);
     double least = INFINITY;
     for (int bits = most; bits >= 0; bits--) {
         const double before = least;
-        for (int near = (int)lg_min(bits, along_k ? WARP_BITS : 0); near >= 0; near = near > 1 ? near - 2 : near - 1) {
+        for (int near = (int)lg_min(bits, k_major ? WARP_BITS : 0); near >= 0; near = near > 1 ? near - 2 : near - 1) {
             a.near = near;
             a.far = bits - near;
-            const double seconds = is_possible(p, a) ? seconds_of(p, s->target, a, s->memory_seconds) : INFINITY;
-            least = lg_sooner(least, seconds);
-            if (seconds < s->seconds) {
-                s->seconds = seconds;
-                *s->best = a;
-            }
+            if (!is_possible(p, a))
+                continue;
+            count_work(p, search->target, a, work);
+            least = fmin(least, lg_offer(search, (lg_estimate){.variant = as_variant(transposed, a)}, work));
         }
         if (least == before && isfinite(least) && bits < most - 2)
             return;
     }
 }
 
-double lg_arrange_direct(const lg_gemm *product, const lg_target *target, double memory_seconds,
-                         lg_direct_arrangement *best) {
+void lg_propose_mappings(const lg_gemm *product, bool transposed, lg_search *search) {
     const lg_gemm *p = product;
-    search s = {target, memory_seconds, INFINITY, best};
+    lg_work work = lg_work_of_operands(p, lg_piece_count(p, lg_matrices_at_a_time(p, INT64_MAX)));
+    work.arithmetic_seconds = lg_gemm_flops(p) / work.calls / lg_scalar_rate(search->target, p->input);
     for (int tile = 0; tile < LG_COUNT(tiles); tile++)
         for (int tall = 0; tall <= (p->m > 12 * (int64_t)tiles[tile].rows); tall++)
             if (tiles[tile].rows <= 2 * p->m && tiles[tile].columns <= 2 * p->n)
-                consider_sharing(&s, p, (arrangement){tile, tall});
-    return s.seconds;
+                propose_sharing(p, transposed, (arrangement){tile, tall}, search, &work);
 }

@@ -1,8 +1,9 @@
-// A tile's sums leave through shared memory. There its parts are added, and the lanes come to follow D's memory.
+// A tile's sums leave through shared memory. There the warps' partial sums are added, and the lanes come to follow D's
+// layout, so that the stores coalesce.
 #pragma once
 
+#include "gpu/arch/dsmem.cuh"
 #include "gpu/arch/mma_sync.cuh"
-#include "gpu/arch/sm90.cuh"
 #include "gpu/gemm/fragments/kernel.h"
 #include "gpu/tile/small_gemm.cuh"
 
@@ -22,16 +23,16 @@ struct fragments_output {
     static constexpr int quarters = 4;
 
     const lg_fragments &work;
-    const lg_short_product &p;
+    const lg_small_gemm &p;
     tile_corner at;
-    int part;
+    int part, parts;
     Sum *tile; // of the first part
 
     LG_DEVICE fragments_output(const lg_fragments &work, tile_corner at, int warp)
-        : work(work), p(work.product), at(at), part(warp >> work.tile_bits),
+        : work(work), p(work.product), at(at), part(warp >> work.tile_bits), parts(1 << work.part_bits),
           tile(reinterpret_cast<Sum *>(shared_memory) + (warp & ((1 << work.tile_bits) - 1)) * tile_size) {}
 
-    // A lane's lines are neighbours, which the tensor cores take for every eighth.
+    // A lane loaded neighbouring rows, which mma.sync takes for every eighth.
     template <class Sums>
     LG_DEVICE void hand_in(const Sums &sums) const {
         Sum *mine = tile + (part * tile_size << work.tile_bits) +
@@ -46,7 +47,7 @@ struct fragments_output {
     }
 
 #ifdef LG_HOPPER
-    // While the tile is summed. A lane takes both ends of a line.
+    // While the tile is summed. A lane takes both ends of a row or column.
     LG_DEVICE void prefetch_c() const {
         const int line = threadIdx.x % warp_size;
         if (p.beta == 0 || !p.plain || part > 0 || line >= (by_rows() ? rows() : columns()))
@@ -59,6 +60,40 @@ struct fragments_output {
     }
 #endif
 
+#ifdef LG_HOPPER
+    // A block of a cluster has one tile. After its warps' partial sums come an mbarrier, and a place for each block's
+    // total.
+    LG_DEVICE dsmem_buffer first_blocks_buffer() const {
+        return {{shared_address(tile + (tile_size << work.part_bits))}};
+    }
+
+    LG_DEVICE void open_buffer(bool exists, int group) const {
+        first_blocks_buffer().open(exists && group == 0 ? rows() * columns() * work.groups.value * sizeof(Sum) : 0);
+    }
+
+    // Returns whether this is the first block, which has then received the others' totals in place of its own partial
+    // sums.
+    LG_DEVICE bool gather_in_cluster(bool exists, int group) {
+        const dsmem_buffer first = first_blocks_buffer();
+        const int offset = (tile_size << work.part_bits) + LG_CHUNK / sizeof(Sum);
+        __syncthreads();
+        dsmem_buffer::await_all_open();
+        if (exists)
+            for_each_share(by_rows(), [&](const share &mine) {
+                Sum sums[quarters];
+                add_parts(mine, sums);
+                mine.for_each(
+                    [&](int i) { first.send(0, mine.first + i * mine.step + offset + group * tile_size, sums[i]); });
+            });
+        if (group > 0)
+            return false;
+        first.await();
+        tile += offset;
+        parts = static_cast<int>(work.groups.value);
+        return true;
+    }
+#endif
+
     // The whole block calls it.
     LG_DEVICE void finish(bool exists, int group) const {
         sync();
@@ -67,7 +102,7 @@ struct fragments_output {
             by_rows() ? store_leanly<true>() : store_leanly<false>();
         else if (exists)
             for_each_share(by_rows(), [&](const share &mine) { store(mine, group); });
-        if (is_byte<T> || !p.symmetric)
+        if (is_int8<T> || !p.symmetric)
             return;
         sync();
         if (exists)
@@ -89,7 +124,7 @@ private:
                     visit(i);
         }
 
-        LG_DEVICE int offset_in(const lg_short_matrix &x) const {
+        LG_DEVICE int offset_in(const lg_small_matrix &x) const {
             return down * x.row_stride + across * x.column_stride;
         }
 
@@ -119,7 +154,8 @@ private:
         work.part_bits > 0 ? __syncthreads() : __syncwarp();
     }
 
-    // Lanes go along a line, and the warps of a tile take turns with the lines of its first quarter.
+    // Lanes follow D's contiguous axis, and the warps of a tile take turns along the other, in the tile's first
+    // quarter.
     template <class Visit>
     LG_DEVICE void for_each_share(bool along_rows, Visit visit) const {
         const int length = along_rows ? Columns : Rows;
@@ -145,7 +181,7 @@ private:
         for (int i = 0; i < quarters; i++)
             sums[i] = from[i * mine.step];
 #pragma unroll 3
-        for (int left = (1 << work.part_bits) - 1; left > 0; left--) {
+        for (int left = parts - 1; left > 0; left--) {
             from += tile_size << work.tile_bits;
 #pragma unroll
             for (int i = 0; i < quarters; i++)
@@ -156,8 +192,8 @@ private:
     LG_DEVICE void store(const share &mine, int group) const {
         Sum sums[quarters];
         add_parts(mine, sums);
-        if (work.groups.value > 1) {
-            auto *partial_sums = reinterpret_cast<typename tensor_step<T>::sum_type *>(work.partial_sums) + group;
+        if (work.partial_sums) {
+            auto *partial_sums = reinterpret_cast<typename mma_step<T>::sum_type *>(work.partial_sums) + group;
             mine.for_each([&](int i) {
                 const int64_t output =
                     (at.matrix * p.n + mine.column + i * mine.across) * p.m + mine.row + i * mine.down;
@@ -181,7 +217,7 @@ private:
         const int first = threadIdx.x % warp_size / length;
         const int last = place < (ByRows ? columns() : rows()) ? (ByRows ? rows() : columns()) : 0;
         const int step = warp_size / length * (ByRows ? p.d.row_stride : p.d.column_stride);
-        const Sum alpha = is_byte<T> ? 1 : static_cast<Sum>(p.alpha);
+        const Sum alpha = is_int8<T> ? 1 : static_cast<Sum>(p.alpha);
         Output *d =
             address_in<Output>(p.d, at.matrix, at.row + (ByRows ? first : place), at.column + (ByRows ? place : first));
 #pragma unroll 4
@@ -190,11 +226,11 @@ private:
     }
 
     LG_DEVICE void store_plainly(const share &mine, Sum (&sums)[quarters]) const {
-        const bool symmetric = !is_byte<T> && p.symmetric;
+        const bool symmetric = !is_int8<T> && p.symmetric;
         const auto is_wanted = [&](int i) { return i < mine.count && (!symmetric || mine.below_diagonal(i) >= 0); };
 #pragma unroll
         for (Sum &sum : sums)
-            sum *= is_byte<T> ? 1 : static_cast<Sum>(p.alpha);
+            sum *= is_int8<T> ? 1 : static_cast<Sum>(p.alpha);
         if (p.beta != 0) {
             const Output *c = address_in<Output>(p.c, at.matrix, mine.row, mine.column);
 #pragma unroll

@@ -1,3 +1,8 @@
+// Skinny and small products on the tensor cores, straight from global memory. A warp sums one tile of D. Split-K goes
+// over the warps of a block, then over blocks: through DSMEM in a cluster, or else through scratch memory.
+//
+// mma.sync may take its terms, rows and columns in any order, so whatever 16 bytes a lane loads serve as its fragment.
+// No operand passes through shared memory, and a warp waits for no other until its tile is summed.
 #include "gpu/arch/sm90.cuh"
 #include "gpu/gemm/fragments/epilogue.cuh"
 #include "gpu/gemm/fragments/kernel.h"
@@ -17,9 +22,9 @@ LG_DEVICE uint32_t word_of_ones(int word) {
     return std::is_same_v<T, float> ? 0x3f800000 : std::is_same_v<T, __half> ? 0x3c003c00 : 0x3f803f80;
 }
 
-// `diagonal` is the element of the first line that lies on it.
+// `diagonal` is the place along k where the first row meets it.
 template <class T, int Lines>
-LG_DEVICE void keep_triangle(const lg_short_product &p, int diagonal, chunk (&lines)[Lines]) {
+LG_DEVICE void keep_triangle(const lg_small_gemm &p, int diagonal, chunk (&lines)[Lines]) {
 #pragma unroll
     for (int i = 0; i < Lines * chunk_words; i++) {
         const int word = i % chunk_words;
@@ -33,7 +38,7 @@ LG_DEVICE void keep_triangle(const lg_short_product &p, int diagonal, chunk (&li
 }
 
 template <class T, int Lines>
-LG_DEVICE void take_parts(const chunk (&lines)[Lines], int step, typename tensor_step<T>::part (&parts)[Lines][2]) {
+LG_DEVICE void take_parts(const chunk (&lines)[Lines], int step, typename mma_step<T>::part (&parts)[Lines][2]) {
 #pragma unroll
     for (int i = 0; i < 2 * Lines; i++) {
         const chunk &line = lines[i / 2];
@@ -49,24 +54,24 @@ LG_DEVICE void take_parts(const chunk (&lines)[Lines], int step, typename tensor
 // Adds every `parts`th round, from `part` on.
 template <class T, int Rows, int Columns, class Sums>
 LG_DEVICE void accumulate(const lg_fragments &work, const tile_corner &at, int part, int parts, Sums &sums) {
-    using step = tensor_step<T>;
+    using step = mma_step<T>;
     constexpr int round = LG_ROUND_BYTES / sizeof(T);
-    const lg_short_product &p = work.product;
+    const lg_small_gemm &p = work.product;
     const int row = at.row + lane_side() * (Rows / 8);
     const int column = at.column + lane_side() * (Columns / 8);
     const int own = lane_depth() * round / 4;
-    const bool triangular = !is_byte<T> && (p.band.lowest == 0 || p.band.highest == 0);
+    const bool triangular = !is_int8<T> && (p.band.lowest == 0 || p.band.highest == 0);
     const int last = p.band.highest == 0 ? min(p.k, at.row + Rows) : p.k;
     int first = (p.band.lowest == 0 ? at.row : 0) + part * round;
-    const auto start = [&](const lg_patches &x, int line) {
+    const auto start = [&](const lg_fragment_source &x, int line) {
         return x.data + at.matrix * x.matrix_stride + line * x.line_stride + (first + own) * x.depth_stride;
     };
     const char *a = start(work.a, row);
     const char *b = start(work.b, column);
 #pragma unroll 1
     for (; first < last; first += parts * round) {
-        patch<sizeof(T), Rows / 8> left;
-        patch<sizeof(T), Columns / 8> right;
+        fragment_load<sizeof(T), Rows / 8> left;
+        fragment_load<sizeof(T), Columns / 8> right;
         left.fetch(work.a, a, p.m - row, last - first - own);
         right.fetch(work.b, b, p.n - column, last - first - own);
         a += parts * round * work.a.depth_stride;
@@ -128,8 +133,10 @@ __global__ void __launch_bounds__(LG_FRAGMENT_MOST_WARPS *warp_size, Rows + Colu
     at.row = take_remainder(at.matrix, work.row_tiles) * Rows;
     at.column = (at.column + take_remainder(at.matrix, work.strips) * work.strip_width.value) * Columns;
     exists = exists && at.column < work.product.n && (!work.product.symmetric || at.column < at.row + Rows);
-    typename tensor_step<T>::sum_type sums[Rows / 16][Columns / 8][4] = {};
-    const fragments_output<T, Rows, Columns> output(work, at, warp);
+    typename mma_step<T>::sum_type sums[Rows / 16][Columns / 8][4] = {};
+    fragments_output<T, Rows, Columns> output(work, at, warp);
+    if (work.is_cluster)
+        output.open_buffer(exists, group);
     await_previous_kernel();
     if (exists) {
         output.prefetch_c();
@@ -137,11 +144,13 @@ __global__ void __launch_bounds__(LG_FRAGMENT_MOST_WARPS *warp_size, Rows + Colu
                                      sums);
         output.hand_in(sums);
     }
-    if constexpr (!is_byte<T>) {
+    if (work.is_cluster && !output.gather_in_cluster(exists, group))
+        return;
+    if constexpr (!is_int8<T>) {
         const bool is_trmm = work.product.band.lowest == 0 || work.product.band.highest == 0;
-        const bool doubts = is_trmm && has_nan(sums);
+        const bool suspects = is_trmm && has_nan(sums);
         output.finish(exists, group);
-        if (is_trmm && __syncthreads_or(doubts) && exists && part == 0)
+        if (is_trmm && __syncthreads_or(suspects) && exists && part == 0)
             repair_tile(work, at, Rows, Columns);
     } else {
         output.finish(exists, group);
@@ -152,9 +161,11 @@ __global__ void __launch_bounds__(LG_FRAGMENT_MOST_WARPS *warp_size, Rows + Colu
 template <class T, int Rows, int Columns>
 cudaError_t launch_tile(const lg_fragments &work, void *stream) {
     const int warps = 1 << (work.part_bits + work.tile_bits);
+    const int cluster = work.is_cluster ? static_cast<int>(work.groups.value) : 1;
+    constexpr int tile_bytes = fragments_output<T, Rows, Columns>::tile_bytes;
     return launch(multiply_fragments<T, Rows, Columns>,
                   {lg_ceil_div(work.tiles, 1 << work.tile_bits) * work.groups.value, warps * warp_size,
-                   warps * fragments_output<T, Rows, Columns>::tile_bytes},
+                   warps * tile_bytes + (work.is_cluster ? LG_CHUNK + cluster * tile_bytes : 0), cluster},
                   stream, work);
 }
 
@@ -162,7 +173,7 @@ cudaError_t launch_tile(const lg_fragments &work, void *stream) {
 } // namespace lg
 
 int lg_launch_fragments(const lg_fragments *work, void *stream) {
-    return lg::with_element_or_byte_type(work->problem.input, [&](auto element) {
+    return lg::with_element_or_int8_type(work->problem.input, [&](auto element) {
 #define LAUNCHER(rows, columns) lg::launch_tile<decltype(element), rows, columns>,
         cudaError_t (*const launchers[])(const lg_fragments &, void *) = {LG_FRAGMENT_TILES(LAUNCHER)};
         return launchers[work->tile](*work, stream);

@@ -1,4 +1,5 @@
-// A plain tiled product with 64-bit indices throughout. It assumes nothing about strides or the GPU.
+// The fallback product: each block sums a square tile on the CUDA cores, with 64-bit indices throughout. It assumes
+// nothing about strides or the GPU, so every valid call has a route.
 #include "gpu/gemm/general/kernel.h"
 #include "gpu/runtime/kernel.cuh"
 
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(threads) general_product(LG_PARAMETER lg_gemm 
 
 int lg_launch_general(const lg_gemm *problem, void *stream) {
     const int64_t blocks = lg_min(lg_general_tiles(problem), 1 << 20);
-    return lg::with_element_or_byte_type(lg_mixes_inputs(problem) ? LINALG_F32 : problem->input, [&](auto element) {
+    return lg::with_element_or_int8_type(lg_mixes_inputs(problem) ? LINALG_F32 : problem->input, [&](auto element) {
         return lg::launch(lg::general_product<decltype(element)>, {blocks, lg::threads}, stream, *problem);
     });
 }

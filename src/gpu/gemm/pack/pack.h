@@ -1,4 +1,5 @@
-/* Packed matrices on a GPU. From the copy of a float matrix, Hopper derives its slices; from bytes, the column sums. */
+/* Packed matrices on a GPU. Beside the copy, Hopper keeps a float matrix's FP16 slices, or an 8-bit one's column
+   sums. */
 #ifndef LG_GPU_GEMM_PACK_PACK_H
 #define LG_GPU_GEMM_PACK_PACK_H
 

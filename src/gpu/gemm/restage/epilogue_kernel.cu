@@ -1,3 +1,4 @@
+// Applies an epilogue that cuBLAS cannot fuse, in one elementwise pass from its sums to D.
 #include "gpu/gemm/restage/epilogue_kernel.h"
 #include "gpu/runtime/kernel.cuh"
 

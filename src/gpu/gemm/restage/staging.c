@@ -1,7 +1,8 @@
 #include "gpu/gemm/restage/staging.h"
 
+#include <math.h>
+
 #include "gpu/gemm/restage/epilogue_kernel.h"
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
 #include "gpu/tile/column_kernels.h"
 #include "gpu/tile/copy.h"
@@ -46,8 +47,8 @@ static lg_piece_size padded(const lg_staging *how, lg_piece_size size) {
                            lg_round_up(size.k, how->k_multiple), size.batch};
 }
 
-/* Bytes become contiguous along k, as the tensor cores need. The rest keep their orientation, so that the copy moves
-   whole lines. Long lines start on cache lines. */
+/* 8-bit operands become K-major, as the tensor cores need. The rest keep their layout, so that the copy is not a
+   transposition. A long leading dimension is padded to whole cache lines. */
 static lg_matrix panel_layout(const stager *s, const lg_gemm *p, lg_operand which, lg_piece_size size, int64_t *bytes) {
     const lg_matrices x = operand_of(p, which, padded(&s->how, size));
     const bool by_rows = which != LG_D && (lg_is_int8(x.dtype) ? which == LG_A : lg_lies_by_rows(x.matrix));
@@ -121,45 +122,49 @@ static bool fit_panels(stager *s) {
     return true;
 }
 
-/* A small panel stays in the cache. Bytes are gathered by warps, which may be mostly idle. */
-static double copy_seconds(const stager *s, lg_operand which, const lg_target *target) {
+/* INT8 is gathered by warps, which may be mostly idle. A panel that L2 cannot hold is read from memory again. */
+static void count_copies(const stager *s, lg_operand which, double times, lg_work *w) {
+    enum { CACHED_BYTES = 24 << 20 };
     const lg_matrices x = operand_of(s->problem, which, s->panel);
     const double bytes = (double)buffer_bytes(s, which, s->panel);
-    const double in_blocks = (double)lg_round_up(s->panel.k, LG_GATHER_WARP_BYTES) * (double)x.count *
-                             (double)lg_round_up(which == LG_A ? x.rows : x.columns, LG_GATHER_WARP_COLUMNS);
-    const double moved = lg_slower(lg_slower(0.7 * bytes, 1.8 * bytes - 30e6),
-                                   lg_is_int8(x.dtype) && which != LG_D ? 0.6 * in_blocks : 0);
-    return 0.93 * LG_LAUNCH_SECONDS + lg_memory_seconds(target, moved);
+    const double gathered = (double)lg_round_up(s->panel.k, LG_GATHER_WARP_BYTES) * (double)x.count *
+                            (double)lg_round_up(which == LG_A ? x.rows : x.columns, LG_GATHER_WARP_COLUMNS);
+    w->launches += times;
+    w->pass_bytes += times * bytes;
+    w->bytes += times * fmax(bytes - CACHED_BYTES, 0);
+    w->misaligned_bytes += lg_is_int8(x.dtype) && which != LG_D ? times * gathered : 0;
+    w->stored_bytes += which == LG_D && s->how.finish ? times * bytes : 0;
 }
 
-lg_estimate lg_estimate_staging(const lg_staging *how, const lg_gemm *problem, const lg_target *target) {
+const char *lg_propose_staging(const lg_staging *how, const lg_gemm *problem, int variant, lg_search *search) {
     const lg_gemm *p = problem;
     stager s = {.how = *how, .problem = p};
     if (!fit_panels(&s))
-        return lg_refuse("the smallest panels exceed the scratch cap");
+        return "the smallest panels exceed the scratch cap";
     lg_gemm first = *p;
     first.m = s.panel.m;
     first.n = s.panel.n;
     first.batch = (lg_batch){1, {s.panel.batch}};
     first = staged_problem(&s, &first);
-    const lg_plan inner = lg_plan_among(&first.head, target, how->inner);
+    const lg_plan inner = lg_plan_among(&first.head, search->target, how->inner);
     if (!inner.route)
-        return lg_refuse("no route takes the panels");
+        return "no route takes the panels";
 
     const double panels = lg_piece_count(p, s.panel);
     const double copies[PANELS] = {s.panel.m < p->m ? panels : panels / (double)lg_ceil_div(p->n, s.panel.n),
                                    panels / (double)lg_ceil_div(p->m, s.panel.m),
                                    how->finish || p->beta != 0 ? 2 * panels : panels};
-    double copying = 0;
+    lg_work work = {0};
     for (int i = 0; i < PANELS; i++)
         if (is_staged(&s.how, staged_operands[i]))
-            copying += copies[i] * copy_seconds(&s, staged_operands[i], target);
-    const double multiplying = panels * inner.estimate.seconds;
-    return (lg_estimate){.seconds = lg_with_margin(target, copying) + (inner.route->kind == LINALG_ROUTE_VENDOR
-                                                                           ? lg_with_margin(target, multiplying)
-                                                                           : multiplying),
-                         .scratch = (int64_t)scratch_bytes(&s, s.panel),
-                         .variant = lg_plan_as_variant(&inner) << LG_STAGING_FREE_BITS};
+            count_copies(&s, staged_operands[i], copies[i], &work);
+    lg_add_inner_call(&work, &inner.estimate, panels);
+    lg_offer(search,
+             (lg_estimate){.variant = variant,
+                           .detail = lg_plan_as_detail(&inner),
+                           .scratch = (int64_t)scratch_bytes(&s, s.panel)},
+             &work);
+    return NULL;
 }
 
 /* Neighbouring panels often share an input. */
@@ -195,10 +200,8 @@ static linalg_status multiply_panel(void *state, const lg_gemm *piece) {
 }
 
 linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_gemm *problem) {
-    stager s = {.how = *how,
-                .problem = problem,
-                .ctx = ctx,
-                .inner = lg_plan_in_variant(ctx->backend->routes, problem->variant >> LG_STAGING_FREE_BITS)};
+    stager s = {
+        .how = *how, .problem = problem, .ctx = ctx, .inner = lg_plan_in_detail(ctx->backend->routes, problem->detail)};
     fit_panels(&s);
     LG_TRY(lg_scratch_reserve(ctx, (int64_t)scratch_bytes(&s, s.panel)));
     for (int i = 0; i < PANELS; i++)

@@ -3,8 +3,7 @@
 #define LG_GPU_GEMM_RESTAGE_STAGING_H
 
 #include "ops/gemm/problem.h"
-#include "plan/route.h"
-#include "runtime/target.h"
+#include "plan/search.h"
 
 typedef struct {
     bool stage[2]; /* A and B */
@@ -21,9 +20,7 @@ static inline bool lg_lies_by_rows(const lg_matrix *matrix) {
     return lg_abs(matrix->column_stride) < lg_abs(matrix->row_stride);
 }
 
-/* The variant is the inner route's row and variant, and leaves the lowest LG_STAGING_FREE_BITS free. */
-enum { LG_STAGING_FREE_BITS = 3 };
-lg_estimate lg_estimate_staging(const lg_staging *how, const lg_gemm *problem, const lg_target *target);
+const char *lg_propose_staging(const lg_staging *how, const lg_gemm *problem, int variant, lg_search *search);
 linalg_status lg_run_staging(linalg_context *ctx, const lg_staging *how, const lg_gemm *problem);
 
 #endif

@@ -19,21 +19,21 @@ LG_DEVICE int tile_index(const lg_sliced_operand &x, int matrix, int tile) {
 }
 
 struct slices_output {
-    using noted_parts = tile_parts<float, sums_each, true>;
+    using noted_parts = partial_tiles<float, sums_each, true>;
     const lg_slices &work;
     const assignment &mine;
     const line_store &store;
     float (&sum)[sums_each];
     float (&other)[sums_each]; // first the cross products; later a lower bound of |A||B|
 
-    // `plain` tiles have no line that calls for checks.
+    // `plain` tiles have no row or column that calls for checks.
     LG_DEVICE void finish(bool plain, volatile unsigned *slot) {
 #pragma unroll
         for (int i = 0; i < sums_each; i++)
             sum[i] = fmaf(other[i], 0x1p-11F, sum[i]);
         const uint2 cancelled = work.problem.batch_invariant ? uint2{} : cancelling_squares(); // it looks at other rows
-        uint64_t doubtful = 0;
-        if (!any_in_warpgroup(store.consumer, !plain || (cancelled.x | cancelled.y) != 0 || mine.cut_tile >= 0)) {
+        uint64_t suspect = 0;
+        if (!any_in_warpgroup(store.consumer, !plain || (cancelled.x | cancelled.y) != 0 || mine.split_tile >= 0)) {
             for_each_line_pair(
                 [&](int i, float2 row, float2 column) { sum[i] = sum[i] * (row.x * row.x) * (column.x * column.x); });
         } else {
@@ -43,15 +43,15 @@ struct slices_output {
                 other[i] = fmaxf(fabsf(sum[i]), 0.45F * fabsf(other[i]));
                 sum[i] = (i < 32 ? cancelled.x : cancelled.y) & 0x80U << i / 8 % 4 * 8 ? nanf("") : sum[i];
             }
-            if (mine.cut_tile >= 0 && !gather_parts(__any_sync(whole_warp, !plain)))
+            if (mine.split_tile >= 0 && !gather_parts(__any_sync(whole_warp, !plain)))
                 return;
-            doubtful = unscale_with_checks();
-            if (any_in_warpgroup(store.consumer, doubtful != 0))
-                request_repairs(doubtful, slot);
+            suspect = unscale_with_checks();
+            if (any_in_warpgroup(store.consumer, suspect != 0))
+                request_repairs(suspect, slot);
         }
-        // A doubtful output keeps C's value, which the repair still needs.
+        // An output that is not accepted keeps C's value, which the repair still needs.
         const tile_output<LG_SLICES_TILE, false> output{work.problem, mine.matrix, first_row(), first_column(), store};
-        output.finish(sum, [&](int i) { return (doubtful >> i & 1) != 0; });
+        output.finish(sum, [&](int i) { return (suspect >> i & 1) != 0; });
     }
 
 private:
@@ -103,7 +103,7 @@ private:
 #pragma unroll
         for (int i = First; i < First + sums_each / 2; i++)
             sum[i] = other[i] = 0;
-        parts.for_each<First, First + sums_each / 2>(work.schedule.cuts, [&](int i, float part) {
+        parts.for_each<First, First + sums_each / 2>(work.schedule.splits, [&](int i, float part) {
             const float corrected = part - lost[i - First];
             const float total = sum[i] + corrected;
             lost[i - First] = (total - sum[i]) - corrected;
@@ -112,30 +112,30 @@ private:
         });
     }
 
-    // The cross products are not kept, so each part notes the outputs that its own bound vouches for.
-    LG_DEVICE bool gather_parts(bool has_doubts) {
-        const noted_parts parts(work.parts, work.counters + 1, work.schedule.cuts,
-                                mine.cut_tile * slices_consumers + store.consumer);
-        uint32_t vouched[2] = {};
-        if (has_doubts) {
+    // The cross products are not kept, so each split notes the outputs that its own error bound accepts.
+    LG_DEVICE bool gather_parts(bool has_suspects) {
+        const noted_parts parts(work.parts, work.counters + 1, work.schedule.splits,
+                                mine.split_tile * slices_consumers + store.consumer);
+        uint32_t accepted[2] = {};
+        if (has_suspects) {
             for_each_line_pair([&](int i, float2 row, float2 column) {
-                vouched[i / 32] |= other[i] >= least_trusted(row.y, column.y) ? 1U << i % 32 : 0;
+                accepted[i / 32] |= other[i] >= least_trusted(row.y, column.y) ? 1U << i % 32 : 0;
             });
-            *parts.note(mine.cut) = {vouched[0], vouched[1]};
+            *parts.note(mine.split) = {accepted[0], accepted[1]};
         }
-        if (!parts.leave(sum, mine.cut, work.schedule.cuts, store.consumer))
+        if (!parts.leave(sum, mine.split, work.schedule.splits, store.consumer))
             return false;
         add_parts<0>(parts);
         add_parts<sums_each / 2>(parts);
 #pragma unroll 4
-        for (int cut = 0; has_doubts && cut < work.schedule.cuts; cut++) {
-            const uint4 note = load_from_l2(parts.note(cut));
-            vouched[0] |= note.x;
-            vouched[1] |= note.y;
+        for (int split = 0; has_suspects && split < work.schedule.splits; split++) {
+            const uint4 note = load_from_l2(parts.note(split));
+            accepted[0] |= note.x;
+            accepted[1] |= note.y;
         }
 #pragma unroll
         for (int i = 0; i < sums_each; i++)
-            other[i] = vouched[i / 32] >> i % 32 & 1 ? INFINITY : other[i];
+            other[i] = accepted[i / 32] >> i % 32 & 1 ? INFINITY : other[i];
         return true;
     }
 
@@ -150,7 +150,7 @@ private:
         return by_row & ((first_sums(columns) & 0x5555555555555555) | (first_sums(columns - 1) & 0xaaaaaaaaaaaaaaaa));
     }
 
-    // From the doubt and the reach of two lg_lines.
+    // From the error bounds and the thresholds of a row and a column.
     static LG_DEVICE float least_trusted(float row, float column) {
         unsigned least;
         asm("min.NaN.bf16x2 %0, %1, %2;"
@@ -161,22 +161,22 @@ private:
 
     // Returns a bit for each output that cannot be trusted.
     LG_DEVICE uint64_t unscale_with_checks() {
-        uint32_t doubtful[2] = {};
+        uint32_t suspect[2] = {};
         for_each_line_pair([&](int i, float2 row, float2 column) {
             const float root_of_scale = row.x * column.x;
             sum[i] = sum[i] * root_of_scale * root_of_scale;
             const bool trusted = other[i] >= least_trusted(row.y, column.y) && isfinite(sum[i]);
             if (!trusted)
-                doubtful[i / 32] |= 1U << i % 32;
+                suspect[i / 32] |= 1U << i % 32;
         });
-        return (static_cast<uint64_t>(doubtful[1]) << 32 | doubtful[0]) & existing();
+        return (static_cast<uint64_t>(suspect[1]) << 32 | suspect[0]) & existing();
     }
 
-    LG_DEVICE void request_repairs(uint64_t doubtful, volatile unsigned *slot) const {
+    LG_DEVICE void request_repairs(uint64_t suspect, volatile unsigned *slot) const {
         const int thread = threadIdx.x % warpgroup_size;
 #pragma unroll 1
         for (int side = 0; side < 2; side++) {
-            const auto mask = static_cast<uint32_t>(doubtful >> 32 * side);
+            const auto mask = static_cast<uint32_t>(suspect >> 32 * side);
             if (!any_in_warpgroup(store.consumer, mask != 0))
                 continue;
             if (thread == 0)

@@ -116,7 +116,7 @@ struct tile_sums {
     }
 };
 
-// Of the tile's groups of lines, a byte each. Also brings the lines into L1, for slices_output.
+// Of the tile's groups of rows and columns, a byte each. Also brings their scales into L1, for slices_output.
 LG_DEVICE unsigned traits_of(const lg_slices &work, int item) {
     const assignment mine = assignment_of(work.schedule, item);
     const int a = tile_index(work.a, mine.matrix, mine.row_tile);
@@ -133,7 +133,7 @@ LG_DEVICE void consume(const lg_slices &work, slab_pipeline &pipe, const line_st
     const lg_schedule &schedule = work.schedule;
     unsigned next_traits = traits_of(work, first_item(schedule));
     for (int item = first_item(schedule); item < item_count(schedule); item += schedule.clusters) {
-        // With few terms, or with a k that SGEMM too would cut, its error is small, and ours has to be.
+        // With few terms, or with a k that SGEMM too would split, its error is small, and ours has to be.
         const bool careful = __any_sync(whole_warp, next_traits & LG_SPARSE * in_any_group) ||
                              schedule.whole_tiles == 0 || work.problem.batch_invariant;
         const bool plain = !(next_traits & LG_NEEDS_CHECKS * in_any_group);

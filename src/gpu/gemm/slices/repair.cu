@@ -1,5 +1,5 @@
-// Computes the outputs that the slices could not vouch for, in double, where products of floats are exact and nothing
-// overflows. Ordinary data leaves none, and the kernel ends at once.
+// Computes the outputs that the error bound did not accept, in double, where products of floats are exact and nothing
+// overflows. Blocks take the listed tiles in turn. Ordinary data leaves none, and the kernel ends at once.
 #include "gpu/arch/sm90.cuh"
 #include "gpu/gemm/slices/kernels.h"
 #include "gpu/tile/main_loop.cuh"
@@ -39,7 +39,8 @@ struct repair_tile {
         output_tile<float>(work.problem, {matrix, first_row, first_column}).store(row, column, sum);
     }
 
-    // A line with a single nonzero gives one term, unless its zeros meet an Inf or a NaN. Returns the outputs left.
+    // A row or column with a single nonzero gives one term, unless its zeros meet an Inf or a NaN. Returns the outputs
+    // left.
     LG_DEVICE uint32_t store_single_terms(uint32_t mask) const {
         const auto only_term = [&](const lg_sliced_operand &x, int64_t line) {
             return x.only_term[(x.matrices > 1 ? matrix * x.tiles * LG_SLICES_TILE : 0) + line];
@@ -81,8 +82,8 @@ struct repair_tile {
     LG_DEVICE void store_from_whole_tile(const uint32_t *masks) const {
         const int warp = threadIdx.x / warp_size;
         warp_product<float, half_side, half_side> product{{warp % 2, 2}, {warp / 2, 2}};
-        stream_product<float, LG_REPAIR_DEPTH>(work.problem, work.tile_stream,
-                                               {matrix, first_row, first_column, 0, work.problem.k}, 0, 1, product);
+        run_main_loop<float, LG_REPAIR_DEPTH>(work.problem, work.tile_loop,
+                                              {matrix, first_row, first_column, 0, work.problem.k}, 0, 1, product);
         product.for_each_sum([&](int row, int column, double sum) {
             if (holds(masks, row, column))
                 store(row, column, sum);
@@ -96,8 +97,8 @@ struct repair_tile {
         const int top = quarter % 2 * half_side;
         const int left = quarter / 2 * half_side;
         warp_product<float, half_side, half_side> product{{0, 1}, {0, 1}};
-        stream_product<float, 2 * LG_REPAIR_DEPTH / warps>(
-            work.problem, work.quarter_stream, {matrix, first_row + top, first_column + left, 0, work.problem.k}, warp,
+        run_main_loop<float, 2 * LG_REPAIR_DEPTH / warps>(
+            work.problem, work.quarter_loop, {matrix, first_row + top, first_column + left, 0, work.problem.k}, warp,
             warps, product);
         auto *sums = reinterpret_cast<double *>(shared_memory);
         product.for_each_sum(
@@ -117,8 +118,8 @@ LG_DEVICE uint32_t within(int quarter) {
 #endif
 
 __host__ __device__ int masks_start(const lg_slices &work) {
-    const int64_t stage_bytes = lg_max(work.tile_stream.stage_bytes, work.quarter_stream.stage_bytes);
-    return static_cast<int>(lg_max(LG_STREAM_STAGES * stage_bytes, sizeof(double) * warps * half_side * half_side));
+    const int64_t stage_bytes = lg_max(work.tile_loop.stage_bytes, work.quarter_loop.stage_bytes);
+    return static_cast<int>(lg_max(LG_MAIN_LOOP_STAGES * stage_bytes, sizeof(double) * warps * half_side * half_side));
 }
 
 __global__ void __launch_bounds__(threads, 3) repair_outputs([[maybe_unused]] LG_PARAMETER lg_slices work) {

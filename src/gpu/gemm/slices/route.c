@@ -1,25 +1,28 @@
-/* Float products from half slices: plans the scratch memory, the pieces and the three kernels of kernels/slices.h. */
+/* Float products from FP16 slices: plans the scratch memory, the pieces and the three kernels of kernels.h. */
 #include "ops/gemm/route.h"
 #include "gpu/gemm/pack/pack.h"
 #include "gpu/gemm/slices/kernels.h"
-#include "gpu/runtime/cost.h"
+#include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/runtime/versions.h"
-#include "gpu/vendor/cublas.h"
 #include "ops/gemm/normalize.h"
 #include "ops/gemm/packed.h"
+#include "ops/gemm/pieces.h"
+#include "plan/planner.h"
+#include "runtime/context.h"
 
 enum {
     PART_BYTES = sizeof(float) * LG_SLICES_TILE * LG_SLICES_TILE + (size_t)256 * LG_CHUNK, /* with each thread's note */
     PARTS_PER_MULTIPROCESSOR = 3,
     REPAIR_BLOCKS_PER_MULTIPROCESSOR = 3,
-    /* Cutting k costs a pass over D; cutting m or n costs splitting an operand again. Here the two balance. */
-    SHORTEST_CUT = 8192,
+    /* Pieces along k cost a pass over D; pieces along m or n cost slicing an operand again. Here the two balance. */
+    SHORTEST_PIECE_OF_K = 8192,
     LONGEST_K = 1 << 24,
     STEPS_PER_SPLIT_BLOCK = 4,
     MAX_CLUSTER = 8
 };
 
-/* Keeps the indices of lines and tiles within 32 bits. */
+/* Keeps the indices of rows, columns and tiles within 32 bits. */
 #define MOST_SCRATCH (4096 * LG_MIB)
 
 typedef struct {
@@ -80,7 +83,8 @@ static double scratch_bytes(const void *state, lg_piece_size size) {
     return carve_all(state, size, &unused);
 }
 
-static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *schedule) {
+/* The times here only decide how far to split k. */
+static void plan_product(const slicing *s, lg_piece_size size, lg_schedule *schedule) {
     const lg_gpu_model *gpu = &s->target->gpu;
     const double step_flops = 3 * 2.0 * LG_SLICES_TILE * LG_SLICES_TILE * LG_SLICES_STEP;
     lg_schedule_request request = {.row_tiles = tiles_along(size.m),
@@ -92,13 +96,13 @@ static double plan_product(const slicing *s, lg_piece_size size, lg_schedule *sc
                                    .square = size.m == size.n,
                                    .multiprocessors = gpu->multiprocessors,
                                    .step_seconds =
-                                       0.87 * step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
+                                       1.24 * step_flops * gpu->multiprocessors / lg_tensor_rate(s->target, LINALG_F16),
                                    .tile_seconds = 2.5e-6,
                                    .part_seconds = 1.2e-6,
-                                   .cut_seconds = 7e-6,
+                                   .split_seconds = 7e-6,
                                    .most_parts = s->most_parts};
     request.cluster = gpu->multiprocessors % 2 == 0 && (request.row_tiles % 2 == 0 || request.row_tiles > 64) ? 2 : 1;
-    return lg_plan_schedule(&request, schedule);
+    lg_plan_schedule(&request, schedule);
 }
 
 static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
@@ -112,45 +116,51 @@ static bool arrange(const lg_gemm *p, const lg_target *target, slicing *s) {
                           lg_packed_slices_bytes(p->k, p->packed->tensor.shape[1]) > 0;
     const lg_piece_size one_product = {p->m, p->n, p->k, 1};
     const double excess = scratch_bytes(s, one_product) / (0.875 * (double)cap + 1);
-    const int64_t shortest = lg_max(lg_min(SHORTEST_CUT, cap / SHORTEST_CUT), 2 * (int64_t)LG_SLICES_SHORTEST_K);
-    const int64_t cuts = lg_max(excess < (double)p->k ? lg_min((int64_t)excess + 1, p->k / shortest) : p->k / shortest,
-                                lg_ceil_div(p->k, LONGEST_K));
+    const int64_t shortest =
+        lg_max(lg_min(SHORTEST_PIECE_OF_K, cap / SHORTEST_PIECE_OF_K), 2 * (int64_t)LG_SLICES_SHORTEST_K);
+    const int64_t splits =
+        lg_max(excess < (double)p->k ? lg_min((int64_t)excess + 1, p->k / shortest) : p->k / shortest,
+               lg_ceil_div(p->k, LONGEST_K));
     const bool whole_k = p->batch_invariant || p->output != LINALG_F32 || s->packed[LG_A] || s->packed[LG_B];
     if (whole_k && p->k > LONGEST_K)
         return false;
-    s->piece.k = whole_k ? p->k : lg_ceil_div(p->k, cuts);
+    s->piece.k = whole_k ? p->k : lg_ceil_div(p->k, splits);
     if (!lg_fit_pieces(&s->piece, 2 * (int64_t)LG_SLICES_TILE, cap, scratch_bytes, s))
         return false;
     /* Outputs (i, j) and (j, i) of a square may fall into pieces of different sizes. */
     s->sums_alike = p->batch_invariant || (p->m == p->n && lg_min(s->piece.m, s->piece.n) < p->m);
     if (s->sums_alike)
         s->most_parts = 0;
-    if (lg_piece_count(p, s->piece) == 1) { /* keep no more room for parts than the only piece uses */
+    if (lg_piece_count(p, s->piece) == 1) { /* keep no more room for partial sums than the only piece uses */
         lg_schedule schedule;
         plan_product(s, s->piece, &schedule);
-        s->most_parts = (int64_t)schedule.cut_tiles * schedule.cuts * schedule.cluster;
+        s->most_parts = (int64_t)schedule.split_tiles * schedule.splits * schedule.cluster;
     }
     return true;
 }
 
-static double split_seconds(const slicing *s) {
-    const lg_piece_size size = s->piece;
-    const int64_t lines = !s->packed[LG_A] * tiles_along(size.m) * matrices_of(&s->problem->a, size) * LG_SLICES_TILE +
-                          !s->packed[LG_B] * tiles_along(size.n) * matrices_of(&s->problem->b, size) * LG_SLICES_TILE;
-    const double blocks = (double)lines / LG_SLICES_GROUP * MAX_CLUSTER;
-    const double crowding = lg_slower(1, 3 * s->target->gpu.multiprocessors / blocks);
-    return crowding * lg_memory_seconds(s->target, (3.2 - (double)lg_min(size.k, 4096) / (double)size.k) *
-                                                       sizeof(float) * (double)(lines * size.k));
+static int split_cluster(int64_t k) {
+    int cluster = 1;
+    while (cluster < MAX_CLUSTER && (int64_t)cluster * STEPS_PER_SPLIT_BLOCK * LG_SLICES_STEP < k)
+        cluster *= 2;
+    return cluster;
 }
 
-/* When every output has to be repaired. */
+static double bytes_to_split(const slicing *s) {
+    const lg_piece_size size = s->piece;
+    const int64_t tiles = !s->packed[LG_A] * tiles_along(size.m) * matrices_of(&s->problem->a, size) +
+                          !s->packed[LG_B] * tiles_along(size.n) * matrices_of(&s->problem->b, size);
+    return (double)(tiles * LG_SLICES_TILE * size.k) * sizeof(float);
+}
+
+/* When every output has to be repaired. That kernel reaches 62% of the peak. */
 static double repair_seconds(const slicing *s) {
     const int side = LG_REPAIR_TILE / 2;
     const int64_t quarters = lg_ceil_div(s->piece.m, side) * lg_ceil_div(s->piece.n, side) * s->piece.batch;
     const int multiprocessors = s->target->gpu.multiprocessors;
     const double flops = 2.0 * side * side * (double)s->piece.k *
                          (double)lg_max(lg_round_up(quarters, multiprocessors), 2 * (int64_t)multiprocessors);
-    return flops / (0.7 * lg_tensor_rate(s->target, LINALG_F64));
+    return flops / (0.62 * lg_tensor_rate(s->target, LINALG_F64));
 }
 
 static lg_gemm by_rows(const lg_gemm *problem) {
@@ -159,29 +169,41 @@ static lg_gemm by_rows(const lg_gemm *problem) {
     return p;
 }
 
-static lg_estimate estimate(const lg_gemm *problem, const lg_target *target) {
+static const char *propose(const lg_gemm *problem, lg_search *search) {
     const lg_gemm transposed = by_rows(problem);
     const lg_gemm *p = &transposed;
     slicing s;
     lg_schedule schedule;
     if (p->precision == LINALG_PRECISION_STRICT)
-        return lg_refuse("strict precision was asked for");
+        return "strict precision was asked for";
     if (p->k == 0)
-        return lg_refuse(LG_NO_PRODUCT);
-    if (!arrange(p, target, &s))
-        return lg_refuse("the smallest panels exceed the scratch cap");
-    const double pieces = lg_piece_count(p, s.piece);
-    const double storing = lg_memory_seconds(target, (double)(p->m * p->n * lg_batch_count(&p->batch)) * sizeof(float));
-    double seconds = pieces * (2.8 * LG_LAUNCH_SECONDS + 0.99 * split_seconds(&s)) +
-                     lg_slower(0.97 * pieces * plan_product(&s, s.piece, &schedule), storing);
+        return LG_NO_PRODUCT;
+    if (!arrange(p, search->target, &s))
+        return "the smallest panels exceed the scratch cap";
+    lg_work w = lg_work_of_operands(p, lg_piece_count(p, s.piece));
+    plan_product(&s, s.piece, &schedule);
+    lg_count_scheduled_work(&schedule, &w);
+    w.kind = p->k < LG_SLICES_SHORTEST_K;
+    w.pass_bytes = bytes_to_split(&s);
+    w.waves = 1;
+    w.loads = (double)s.piece.k / split_cluster(s.piece.k); /* by one block of the split */
+    w.epilogues = p->beta != 0 || lg_has_epilogue(p) ? w.stores : 0;
+    w.scattered_stores = lg_line_alignment(&p->batch, &p->d, p->output) < LG_CHUNK ? w.stores : 0;
+    w.inner_seconds = w.kind ? repair_seconds(&s) : 0;
+
     /* No input may take twice as long as SGEMM would. */
-    const double worst = seconds + pieces * repair_seconds(&s);
-    const lg_estimate sgemm = lg_cublas_estimate(problem, target, INT32_MAX);
-    seconds = p->k < LG_SLICES_SHORTEST_K ? worst + 20 * storing : lg_with_margin(target, seconds);
-    if (!sgemm.refusal && worst > 2 * sgemm.seconds)
-        seconds = lg_slower(seconds, worst / 2);
-    return (lg_estimate){.seconds = seconds, .scratch = (int64_t)scratch_bytes(&s, s.piece)};
+    const double seconds = lg_seconds_for(search, &w);
+    const double worst = w.kind ? seconds : seconds + w.calls * repair_seconds(&s);
+    const lg_plan sgemm = lg_plan_among(&problem->head, search->target, lg_is_vendor_route);
+    const bool is_risky = sgemm.route && worst > 2 * sgemm.estimate.seconds;
+    lg_offer(search,
+             (lg_estimate){.scratch = (int64_t)scratch_bytes(&s, s.piece),
+                           .seconds = is_risky ? fmax(seconds, worst / 2) : seconds},
+             &w);
+    return NULL;
 }
+
+static const lg_cost_model model = {"slices", {"emulated", "all-repaired"}};
 
 static void describe_operand(const lg_matrix *lines_by_depth, int64_t lines, lg_piece_size size, lg_sliced_operand *x) {
     x->data = lines_by_depth->data;
@@ -191,13 +213,6 @@ static void describe_operand(const lg_matrix *lines_by_depth, int64_t lines, lg_
     x->lines = lines;
     x->matrices = (int)matrices_of(lines_by_depth, size);
     x->tiles = (int)tiles_along(lines);
-}
-
-static int split_cluster(int64_t k) {
-    int cluster = 1;
-    while (cluster < MAX_CLUSTER && (int64_t)cluster * STEPS_PER_SPLIT_BLOCK * LG_SLICES_STEP < k)
-        cluster *= 2;
-    return cluster;
 }
 
 int64_t lg_packed_slices_bytes(int64_t k, int64_t n) {
@@ -238,8 +253,8 @@ static linalg_status multiply_piece(void *state, const lg_gemm *p) {
                                    s->packed[LG_B] || (s->split_b == b.data && s->split_size.n == size.n &&
                                                        s->split_size.k == size.k && s->split_size.batch == size.batch)},
                       .split_cluster = split_cluster(p->k),
-                      .tile_stream = lg_plan_stream(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
-                      .quarter_stream = lg_plan_stream(p, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2, 2 * LG_REPAIR_DEPTH),
+                      .tile_loop = lg_plan_main_loop(p, LG_REPAIR_TILE, LG_REPAIR_TILE, LG_REPAIR_DEPTH),
+                      .quarter_loop = lg_plan_main_loop(p, LG_REPAIR_TILE / 2, LG_REPAIR_TILE / 2, 2 * LG_REPAIR_DEPTH),
                       .sums_alike = s->sums_alike,
                       .repair_blocks = REPAIR_BLOCKS_PER_MULTIPROCESSOR * s->target->gpu.multiprocessors};
     s->split_b = b.data;
@@ -267,10 +282,10 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
 }
 
 const lg_gemm_route lg_gpu_slices = {{&lg_gemm_family, .name = "slices",
-                                      .summary = "our kernels for float on the half tensor cores, as accurate as SGEMM",
-                                      .dtypes = LG_DTYPE(LINALG_F32), .needs = LG_HOPPER_KERNELS,
+                                      .summary = "our kernels for float on the FP16 tensor cores, as accurate as SGEMM",
+                                      .model = &model, .dtypes = LG_DTYPE(LINALG_F32), .needs = LG_HOPPER_KERNELS,
                                       .kind = LINALG_ROUTE_SPECIALIZED},
                                      .fuses = true,
                                      .invariant = lg_always,
-                                     .estimate = estimate,
+                                     .propose = propose,
                                      .run = run};

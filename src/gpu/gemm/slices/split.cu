@@ -1,5 +1,6 @@
-// A cluster takes 32 lines and shares their length among its blocks. It reads them once to learn their range, and
-// then cuts them, going backwards: the last values are still in registers, the ones before in shared memory.
+// Splits float operands into FP16 slices. A cluster takes 32 rows of A or columns of B, and shares k among its blocks.
+// The scale depends on the whole row, so it reads them once to learn their range, and then slices them, going
+// backwards: the last values are still in registers, the ones before in shared memory.
 #include "gpu/arch/dsmem.cuh"
 #include "gpu/gemm/slices/kernels.h"
 
@@ -19,8 +20,8 @@ constexpr unsigned infinity_bits = 0x7f800000;
 // Below this many nonzeros SGEMM's own error is small, so the product takes its more careful path.
 constexpr unsigned few_terms = 512;
 
-// A few neighbouring terms are added in one step of the tensor cores, whose truncation SGEMM would then beat. A group
-// that is mostly such lines, as in a narrow band, is repaired.
+// A few neighbouring terms are added in one wgmma, whose truncation SGEMM would then beat. A group that is mostly such
+// rows, as in a narrow band, is repaired.
 constexpr unsigned narrow_band = 40;
 constexpr unsigned crowded_chunk = 4;
 constexpr unsigned crowded_mark = 1 << 25; // above any count of nonzeros
@@ -67,9 +68,9 @@ struct line_range {
     }
 };
 
-// A thread's part of a line: one chunk in every step.
+// A thread's share of a row or column: one chunk in every step.
 struct line_reader {
-    const float *data; // null for the lines that only pad a tile
+    const float *data; // null for those that only pad a tile
     int64_t stride;
     int k, chunk;
     float values[steps_held][chunk_length];
@@ -127,12 +128,13 @@ struct line_reader {
     }
 };
 
-LG_DEVICE line_range range_over_cluster(line_range range, int line, int chunk, int cluster, const inbox &ranges) {
+LG_DEVICE line_range range_over_cluster(line_range range, int line, int chunk, int cluster,
+                                        const dsmem_buffer &ranges) {
     __shared__ uint4 of_thread[chunks_across][LG_SLICES_GROUP];
     __shared__ uint4 of_block[max_cluster][LG_SLICES_GROUP];
     of_thread[chunk][line] = range.packed();
     __syncthreads();
-    inbox::await_all_open();
+    dsmem_buffer::await_all_open();
     const int lane = threadIdx.x % warp_size;
     const int recipient = threadIdx.x / warp_size;
     if (recipient < cluster) {
@@ -167,18 +169,18 @@ LG_DEVICE int half_exponent_of(const line_range &range) {
 
 // A scaled element under 2^-12 loses up to 2^-35, and the other operand's are under 2^15. That stays within one
 // roundoff (2^-24) of |A||B| if |A||B| is at least 16 for each such element.
-LG_DEVICE float doubt_of(const line_range &range, float root_of_gain, int k) {
+LG_DEVICE float error_bound_of(const line_range &range, float root_of_gain, int k) {
     if (range.largest >= infinity_bits || range.nonzeros() == 1 || range.is_overshadowed() || k < LG_SLICES_SHORTEST_K)
         return nanf("");
     if (range.nonzeros() == 0)
-        return -INFINITY; // its products are exact, whatever the other line lost
+        return -INFINITY; // its products are exact, whatever the other operand lost
     const bool loses = __uint_as_float(range.smallest + 1) * root_of_gain * root_of_gain < 0x1p-12F;
     return loses ? 16 * static_cast<float>(range.nonzeros()) : 0;
 }
 
-// The other line's small elements cannot meet more than all of this line's magnitudes. Short lines gain nothing from
-// that: there SGEMM's error on data of wide range is so small that we need the repairs to match it.
-LG_DEVICE float reach_of(const line_range &range, float root_of_gain) {
+// A column's small elements cannot meet more than all of this row's magnitudes. A short k gains nothing from that:
+// there SGEMM's error on data of wide range is so small that we need the repairs to match it.
+LG_DEVICE float threshold_of(const line_range &range, float root_of_gain) {
     return fmaxf(__fmul_ru(__fmul_ru(range.total, root_of_gain), root_of_gain * 0x1p-11F), 0x1p15F);
 }
 
@@ -200,21 +202,21 @@ LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_g
     *reinterpret_cast<uint4 *>(high_chunk + LG_SLICE_BYTES) = *reinterpret_cast<const uint4 *>(low);
 }
 
-// All the threads of a block call it, and one for each line `writes`. If `alone`, a line's doubt must not
-// depend on its neighbours.
+// All the threads of a block call it, and one for each row `writes`. If `alone`, a row's error bound must not depend on
+// its neighbours.
 LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range, int k,
                              bool alone) {
     const int half_exponent = half_exponent_of(range);
     const bool narrow = range.nonzeros() <= narrow_band && range.tally >= crowded_mark;
     const bool banded = __syncthreads_count(narrow) > threads / 2 || alone;
-    const float doubt = banded && narrow ? nanf("") : doubt_of(range, power_of_two(-half_exponent), k);
+    const float error_bound = banded && narrow ? nanf("") : error_bound_of(range, power_of_two(-half_exponent), k);
     // Within these bounds no sum can overflow or underflow while it is scaled back.
-    const bool checks = __syncthreads_or(!(doubt <= 0) || half_exponent > 17 || half_exponent < -30);
+    const bool checks = __syncthreads_or(!(error_bound <= 0) || half_exponent > 17 || half_exponent < -30);
     const bool sparse = __syncthreads_or(range.nonzeros() > 1 && range.nonzeros() < few_terms);
     if (!writes)
         return;
-    x.line[index] = {power_of_two(half_exponent), rounded_up(doubt),
-                     rounded_up(reach_of(range, power_of_two(-half_exponent)))};
+    x.line[index] = {power_of_two(half_exponent), rounded_up(error_bound),
+                     rounded_up(threshold_of(range, power_of_two(-half_exponent)))};
     x.only_term[index] = range.largest >= infinity_bits ? LG_NOT_FINITE
                          : range.nonzeros() == 1        ? static_cast<int>(range.last_nonzero)
                                                         : LG_MANY_TERMS;
@@ -222,8 +224,8 @@ LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes,
         x.traits[index / LG_SLICES_GROUP] = (sparse ? LG_SPARSE : 0) | (checks ? LG_NEEDS_CHECKS : 0);
 }
 
-LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, int group, const inbox &ranges) {
-    // Neighbouring lanes follow the smaller stride, and still store whole runs of lines.
+LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, int group, const dsmem_buffer &ranges) {
+    // Neighbouring lanes follow the smaller stride, and their stores still coalesce.
     const int lane = threadIdx.x % warp_size;
     const int warp = threadIdx.x / warp_size;
     const bool along_depth = lg_abs(x.depth_stride) < lg_abs(x.line_stride);
@@ -278,16 +280,16 @@ __host__ __device__ int groups_of(const lg_slices &work, int side) {
 
 __global__ void __launch_bounds__(threads, 4) split_lines([[maybe_unused]] LG_PARAMETER lg_slices work) {
 #ifdef LG_HOPPER
-    __shared__ uint64_t inbox_barrier;
-    const inbox ranges{{shared_address(&inbox_barrier)}};
+    __shared__ uint64_t dsmem_barrier;
+    const dsmem_buffer ranges{{shared_address(&dsmem_barrier)}};
     ranges.open(work.split_cluster * LG_SLICES_GROUP * sizeof(uint4));
     await_previous_kernel();
     for (int i = threadIdx.x;
-         blockIdx.x == 0 && work.counters && i <= 2 * work.schedule.cut_tiles * work.schedule.cluster; i += threads)
+         blockIdx.x == 0 && work.counters && i <= 2 * work.schedule.split_tiles * work.schedule.cluster; i += threads)
         work.counters[i] = 0;
     const int group = over(blockIdx.x, work.split_cluster);
     if (group >= groups_of(work, LG_A) + groups_of(work, LG_B)) { // it was launched only to clear the counters
-        inbox::await_all_open();
+        dsmem_buffer::await_all_open();
         return;
     }
     const bool in_a = group < groups_of(work, LG_A);

@@ -1,4 +1,6 @@
-// Every size adds an output's terms in the same order, which is what batch invariance rests on.
+// The classic tiled product, for any GPU: a block sums one tile of D, and its main loop brings the operands through
+// shared memory with cp.async. It uses mma.sync where the dtype allows, and else the CUDA cores. There is no split-K,
+// so every tile size adds an output's terms in the same order, which is what batch invariance rests on.
 #include "gpu/gemm/tiles/kernel.h"
 #include "gpu/tile/main_loop.cuh"
 
@@ -35,7 +37,7 @@ __global__ void __launch_bounds__(threads, 2) multiply_tile(LG_PARAMETER lg_tile
     const int64_t row = static_cast<int64_t>(take_remainder(matrix, work.row_tiles)) * Rows;
     const int64_t column = static_cast<int64_t>(take_remainder(matrix, work.column_tiles)) * Columns;
     auto product = product_for<T, Rows, Columns>(p);
-    stream_product<T, 0, LG_TILES_STAGES>(p, work.stream, {matrix, row, column, 0, p.k}, 0, 1, product);
+    run_main_loop<T, 0, LG_TILES_STAGES>(p, work.stream, {matrix, row, column, 0, p.k}, 0, 1, product);
     const output_tile<T> output(p, {matrix, row, column});
     product.for_each_sum([&](int i, int j, compute_type<T> sum) { output.store(i, j, sum); });
 }
@@ -44,7 +46,7 @@ __global__ void __launch_bounds__(threads, 2) multiply_tile(LG_PARAMETER lg_tile
 } // namespace lg
 
 int lg_launch_tiles(const lg_tiles *work, void *stream) {
-    return lg::with_element_or_byte_type(work->problem.input, [&](auto element) {
+    return lg::with_element_or_int8_type(work->problem.input, [&](auto element) {
         using T = std::conditional_t<sizeof element == 8, float, decltype(element)>;
 #define KERNEL(rows, columns) lg::multiply_tile<T, (rows), (columns)>,
         void (*const kernels[])(lg_tiles) = {LG_TILES(KERNEL)};

@@ -1,4 +1,4 @@
-/* A family of tiles for any GPU: on the tensor cores where warp_product can use them, else on the plain units. */
+/* The parameters of kernel.cu, and its tile sizes. */
 #ifndef LG_GPU_GEMM_TILES_KERNEL_H
 #define LG_GPU_GEMM_TILES_KERNEL_H
 
@@ -17,7 +17,7 @@
 enum { LG_TILES_STAGES = 2, LG_TILES_STEP_BYTES = 64 };
 
 typedef struct {
-    lg_stream stream;
+    lg_main_loop stream;
     int tile;
     lg_divisor row_tiles, column_tiles;
     int64_t blocks;

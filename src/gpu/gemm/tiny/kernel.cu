@@ -1,5 +1,6 @@
-// A block fetches one box of each input, multiplies, and writes one box back. Many blocks share a multiprocessor,
-// so some are always waiting for memory while others compute.
+// Products with a short k, which are bound by memory. A block loads one shared-memory tile of each input, which may
+// span many matrices, multiplies, and stores one tile. Many blocks share a multiprocessor, so some are always waiting
+// for memory while others compute.
 #include "gpu/gemm/tiny/kernel.h"
 #include "gpu/tile/tile_product.cuh"
 
@@ -24,8 +25,8 @@ __global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) ==
     const int matrices = static_cast<int>(lg_min(work.matrices, p.batch.shape[0] - inner));
     const int k = static_cast<int>(p.k);
 
-    const staged_box a(work.a, element_address<T>(p, p.a, first, row, 0), rows, k, matrices);
-    const staged_box b(work.b, element_address<T>(p, p.b, first, 0, column), k, columns, matrices);
+    const staged_tile a(work.a, element_address<T>(p, p.a, first, row, 0), rows, k, matrices);
+    const staged_tile b(work.b, element_address<T>(p, p.b, first, 0, column), k, columns, matrices);
     if (k > 0) {
         a.fetch<sizeof(T)>();
         b.fetch<sizeof(T)>();
@@ -35,8 +36,9 @@ __global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) ==
     const int size = simple ? sizeof(T) : lg_size_of(p.output);
     const auto alpha = static_cast<Sum>(p.alpha);
     const auto beta = static_cast<Sum>(p.beta);
-    const staged_box c(work.c, element_address<T>(p, p.c, first, row, column), rows, columns, matrices);
-    const staged_box d(work.d, p.d.data + lg_offset_at(&p, &p.d, {first, row, column}) * size, rows, columns, matrices);
+    const staged_tile c(work.c, element_address<T>(p, p.c, first, row, column), rows, columns, matrices);
+    const staged_tile d(work.d, p.d.data + lg_offset_at(&p, &p.d, {first, row, column}) * size, rows, columns,
+                        matrices);
     if (simple && beta != 0)
         c.fetch<sizeof(T)>();
     commit_copies();
@@ -72,7 +74,7 @@ __global__ void __launch_bounds__(threads, sizeof(typename Product::sum_type) ==
             });
     }
     __syncthreads();
-    size == sizeof(T) ? d.write_back<sizeof(T)>() : d.write_back<is_half<T> ? 4 : 2>();
+    size == sizeof(T) ? d.write_back<sizeof(T)>() : d.write_back<is_16_bit<T> ? 4 : 2>();
 }
 
 template <class T, int Rows, int Columns, bool TensorCores>

@@ -7,21 +7,19 @@
    epilogues and other output dtypes, whose registers would cost the plain kernels their occupancy. */
 // clang-format off
 #define LG_TINY_TILES(TILE) \
-    TILE(1, 1, false, false) \
     TILE(2, 2, false, false) \
     TILE(3, 3, false, false) \
     TILE(4, 1, false, false) \
     TILE(4, 4, false, false) \
-    TILE(16, 8, true, false) \
     TILE(16, 16, true, false) \
     TILE(2, 2, false, true)
 // clang-format on
 
 typedef struct {
     int tile;
-    int rows, columns, matrices; /* of a block's box */
-    lg_box a, b, c, d;
-    lg_divisor row_tiles, column_tiles;                   /* in a box */
+    int rows, columns, matrices; /* of a block's tile */
+    lg_shared_tile a, b, c, d;
+    lg_divisor row_tiles, column_tiles;                   /* in a block's tile */
     lg_divisor row_blocks, column_blocks, outer_matrices; /* a block's index holds these, then its place on axis 0 */
     unsigned blocks;
     int shared_bytes;

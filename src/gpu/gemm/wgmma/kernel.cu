@@ -1,5 +1,6 @@
-// One warpgroup moves data, and one or two each sum 64 rows of a tile. Without cuts, every tile size adds an output's
-// terms in the same order, which is what batch invariance rests on.
+// FP16, BF16 and INT8 products on Hopper. The kernel is persistent and warp-specialized, so that loads, products and
+// stores overlap: one warpgroup feeds a pipeline by TMA, and one or two each sum 64 rows of a tile by wgmma. Without
+// split-K, every tile size adds an output's terms in the same order, which is what batch invariance rests on.
 #include "gpu/arch/wgmma.cuh"
 #include "gpu/gemm/wgmma/kernel.h"
 #include "gpu/gemm/wgmma/realign.cuh"
@@ -15,13 +16,13 @@ struct tile_shape {
     static constexpr int rows = Rows;
     static constexpr int columns = Columns;
     static constexpr int resident = Resident;
-    static constexpr bool halves = std::is_same_v<Sum, float>;
+    static constexpr bool is_16_bit = std::is_same_v<Sum, float>;
     static constexpr int consumers = Rows / warpgroup_rows;
     static constexpr int threads = (1 + consumers) * 128;
-    static constexpr int size = halves ? 2 : 1;
+    static constexpr int size = is_16_bit ? 2 : 1;
     static constexpr int depth = LG_WGMMA_STEP_BYTES / size;
     static constexpr int b_bytes = Columns * LG_WGMMA_STEP_BYTES;
-    // With room for a chunk more in each line of A, whichever way those run.
+    // With room for a chunk more in A's leading dimension, in either layout.
     static constexpr int stage_bytes = b_bytes + Rows * LG_WGMMA_STEP_BYTES + (Rows > depth ? Rows : depth) * LG_CHUNK;
     static constexpr int store_bytes = tile_store_bytes(Columns, true);
     static constexpr int most_bytes = (LG_HOPPER_SHARED_BYTES + 1024) / Resident - 1024; // the system's 1 KiB a block
@@ -37,9 +38,9 @@ namespace {
 template <class Shape>
 using pipeline_for = pipeline<Shape::stages, Shape::stage_bytes>;
 
-// Of a transposed operand: a box is this many rows or columns, by a stage's depth.
+// Of an MN-major operand: a TMA box is this many rows or columns, by a stage's k.
 constexpr int box_width = 64;
-constexpr int box_bytes = box_width * LG_WGMMA_STEP_BYTES;
+constexpr int staged_bytes = box_width * LG_WGMMA_STEP_BYTES;
 
 // `Width` rows or columns from `first`. Where `blocks` share them, each fetches a part for all.
 template <int Width>
@@ -62,7 +63,7 @@ LG_DEVICE const char *first_of_a(const lg_gemm &p, int matrix, int64_t row, int6
     return p.a.data + (matrix * p.a.batch_strides[0] + lg_element_offset(&p.a, row, depth)) * Shape::size;
 }
 
-// The leader starts the copy engine. With `Realign`, it and the other threads also fetch A.
+// The leader issues the TMA loads. With `Realign`, it and the other threads also fetch A.
 template <class Shape, bool Realign>
 LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
     const lg_schedule &schedule = work.schedule;
@@ -96,13 +97,13 @@ LG_DEVICE void produce(const lg_wgmma &work, pipeline_for<Shape> &pipe) {
     pipe.drain();
 }
 
-// The part of a stage's operand for the `step`th product, as the copy engine swizzled it.
+// The part of a stage's operand for the `step`th wgmma, as TMA swizzled it.
 template <int Width, bool Transposed>
 LG_DEVICE operand_descriptor descriptor_of(unsigned address, int step) {
     if constexpr (!Transposed)
         return operand_descriptor(address, LG_CHUNK, 8 * LG_WGMMA_STEP_BYTES, swizzle::by_128_bytes) + step * 32;
     constexpr int line_bytes = 2 * (Width < box_width ? Width : box_width);
-    return operand_descriptor(address, box_bytes, 8 * line_bytes,
+    return operand_descriptor(address, staged_bytes, 8 * line_bytes,
                               Width < box_width ? swizzle::by_64_bytes : swizzle::by_128_bytes) +
            step * 16 * line_bytes;
 }
@@ -119,7 +120,7 @@ struct consumer_of {
         int done = 0;
         do { // a loop that might not run would make the compiler serialize the products
             pipe.await_filled();
-            const unsigned a = pipe.memory() + Shape::b_bytes + consumer * box_bytes;
+            const unsigned a = pipe.memory() + Shape::b_bytes + consumer * staged_bytes;
             wgmma_fence();
 #pragma unroll
             for (int step = 0; step < 4; step++)
@@ -192,7 +193,7 @@ struct consumer_of {
 
     LG_DEVICE void accumulate_any(const assignment &mine) {
         const lg_gemm &p = work.problem;
-        if constexpr (Shape::halves)
+        if constexpr (Shape::is_16_bit)
             p.input == LINALG_F16 ? accumulate_halves<__half>(mine) : accumulate_halves<__nv_bfloat16>(mine);
         else
             with_constants(p.input == LINALG_I8, p.b_input == LINALG_I8, [&](auto a, auto b) {
@@ -205,17 +206,17 @@ struct consumer_of {
     LG_DEVICE bool gather_parts(const assignment &mine) {
         constexpr int count = Shape::columns / 2;
         constexpr int at_once = count < 64 ? count : 64;
-        const tile_parts<typename Shape::sum_type, count> parts(work.parts, work.counters, work.schedule.cuts,
-                                                                mine.cut_tile * Shape::consumers + consumer);
-        if (!parts.leave(sums, mine.cut, work.schedule.cuts, consumer))
+        const partial_tiles<typename Shape::sum_type, count> parts(work.parts, work.counters, work.schedule.splits,
+                                                                   mine.split_tile * Shape::consumers + consumer);
+        if (!parts.leave(sums, mine.split, work.schedule.splits, consumer))
             return false;
 #pragma unroll
         for (auto &sum : sums)
             sum = 0;
         const auto add = [&](int i, auto part) { sums[i] += part; };
-        parts.template for_each<0, at_once>(work.schedule.cuts, add);
+        parts.template for_each<0, at_once>(work.schedule.splits, add);
         if constexpr (at_once < count)
-            parts.template for_each<at_once, count>(work.schedule.cuts, add);
+            parts.template for_each<at_once, count>(work.schedule.splits, add);
         return true;
     }
 };
@@ -230,9 +231,9 @@ LG_DEVICE void consume(const lg_wgmma &work, pipeline_for<Shape> &pipe, const li
                                                        mine.column_tile * Shape::columns, store};
         output.prefetch_terms();
         tile.accumulate_any(mine);
-        if (mine.cut_tile >= 0 && !tile.gather_parts(mine))
+        if (mine.split_tile >= 0 && !tile.gather_parts(mine))
             continue;
-        if constexpr (Shape::halves)
+        if constexpr (Shape::is_16_bit)
             output.finish(tile.sums, [](int) { return false; });
         else
             output.finish(tile.sums, line_sums{{work.line_sums[LG_A], work.line_sums[LG_B]},
@@ -274,7 +275,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::resident)
 template <class Shape>
 cudaError_t launch_shape_of(const lg_wgmma &work, void *stream) {
     const lg_schedule &schedule = work.schedule;
-    const size_t counters = schedule.cut_tiles * schedule.cluster * Shape::consumers;
+    const size_t counters = schedule.split_tiles * schedule.cluster * Shape::consumers;
     const cudaError_t error =
         counters > 0 ? cudaMemsetAsync(work.counters, 0, counters * sizeof(unsigned), static_cast<cudaStream_t>(stream))
                      : cudaSuccess;

@@ -1,6 +1,5 @@
-// Operands whose lines start anywhere, and bytes whose lines run across k, without a copy in global memory. The copy
-// engine cannot take them, so spare warps fetch the aligned chunks that hold each line, and the consumers pick their
-// fragments out of those.
+// Takes an A that is misaligned, or is INT8 and MN-major, without a copy in global memory. TMA cannot load those, so
+// spare warps fetch the aligned chunks that hold it, and the consumers pick their fragments out of them.
 #pragma once
 
 #include "gpu/arch/sm90.cuh"
@@ -11,14 +10,14 @@ namespace lg {
 
 constexpr int realigning_threads = 2 * warp_size;
 
-// A stage of A: `Rows` lines along k, or if `Transposed` a line of rows for each k.
+// A stage of A: `Rows` K-major rows, or if `Transposed` a column for each k.
 template <int Rows, bool Transposed, int Size>
 struct raw_stage {
     static constexpr int depth = LG_WGMMA_STEP_BYTES / Size;
     static constexpr int lines = Transposed ? depth : Rows;
     static constexpr int line_bytes = (Transposed ? Rows : depth) * Size;
     static constexpr int pitch = line_bytes + LG_CHUNK;
-    static constexpr int period = LG_CHUNK / Size; // lines this far apart, and all stages, are shifted alike
+    static constexpr int period = LG_CHUNK / Size; // rows or columns this far apart, and all stages, are shifted alike
 
     // Fetches only the chunks that hold some of the matrix. Nothing from `end` on is read.
     static LG_DEVICE void fetch(const char *first, int64_t line_stride, int rows_left, int depth_left, const char *end,
@@ -73,11 +72,11 @@ struct raw_stage {
         __threadfence_block();
     }
 
-    // A fragment is a word of one row: neighbours in a line, or if `Transposed` an element from each of several lines.
+    // A fragment is a word of one row: neighbouring elements, or if `Transposed` an element from each of several
+    // columns.
     struct reader {
         static constexpr int count = Transposed ? 4 / Size : 2;
-        int place[count]; // in a stage, of this thread's first element in each of those lines, or in each of its two
-                          // rows
+        int place[count]; // in a stage, of this thread's first element in each of those columns, or in each of its two rows
 
         LG_DEVICE reader(const char *first, int64_t line_stride, int consumer) {
 #pragma unroll
@@ -99,8 +98,7 @@ struct raw_stage {
                 return;
 #pragma unroll
             for (int i = 0; i < 16; i++) {
-                const int kept = max(depth_left * Size - first_byte() - i / 2 * LG_CHUNK, 0);
-                fragments[i / 4][i % 4] &= __funnelshift_lc(~0U, 0, 8 * kept);
+                fragments[i / 4][i % 4] &= bits_before(depth_left * Size - first_byte(), i / 2 * LG_CHUNK / 4);
             }
         }
 

@@ -1,9 +1,9 @@
-/* The Hopper tiles for halves and bytes. Most may lie either way round; the variant says which. */
+/* The routes of kernel.cu, one for each tile size. Most tiles may lie either way round; the variant says which. */
 #include "gpu/gemm/wgmma/route.h"
 
 #include "gpu/gemm/wgmma/kernel.h"
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/runtime/versions.h"
 #include "gpu/tile/column_kernels.h"
 #include "ops/gemm/normalize.h"
@@ -26,7 +26,7 @@ static const struct {
 typedef struct {
     lg_matrix matrix;
     int64_t sides;
-    bool transposed; /* its lines run across k */
+    bool transposed; /* it is MN-major */
     int64_t line_stride, lines;
     bool has_lines;
 } operand;
@@ -44,7 +44,7 @@ static operand operand_of(const lg_gemm *p, int side) {
     return x;
 }
 
-bool lg_copy_engine_takes(const lg_gemm *problem, int side) {
+bool lg_tma_takes(const lg_gemm *problem, int side) {
     const operand x = operand_of(problem, side);
     int64_t strides = x.line_stride;
     for (int axis = 0; axis < problem->batch.axes; axis++)
@@ -53,7 +53,7 @@ bool lg_copy_engine_takes(const lg_gemm *problem, int side) {
            strides * lg_size_of(problem->input) % LG_CHUNK == 0 && !(x.transposed && lg_is_int8(problem->input));
 }
 
-/* The sums of an operand's lines are needed when the other operand has zero points. A packed one brings its own. */
+/* An operand's sums along k are needed when the other operand has zero points. A packed one brings its own. */
 static int64_t line_sums_count(const lg_gemm *p, int side) {
     const operand x = operand_of(p, side);
     if (!lg_has_zero_points(p, !side) || lg_packed_column(p, side) >= 0)
@@ -70,11 +70,11 @@ static int64_t part_bytes(int tile) {
 }
 
 static int64_t parts_bytes(int tile, const lg_schedule *schedule) {
-    return part_bytes(tile) * schedule->cut_tiles * schedule->cuts * schedule->cluster;
+    return part_bytes(tile) * schedule->split_tiles * schedule->splits * schedule->cluster;
 }
 
 static int64_t counters_bytes(const lg_schedule *schedule) {
-    return lg_scratch_size(2 * (int64_t)sizeof(unsigned) * schedule->cut_tiles * schedule->cluster);
+    return lg_scratch_size(2 * (int64_t)sizeof(unsigned) * schedule->split_tiles * schedule->cluster);
 }
 
 static double epilogue_cycles(const lg_gemm *p, int tile) {
@@ -89,22 +89,22 @@ static double epilogue_cycles(const lg_gemm *p, int tile) {
     return 1000 + outputs * each + lines * (aligned ? 6.4 : 7.7);
 }
 
-/* For the first matrices along batch axis 0. */
-static double plan_schedule(int tile, const lg_gemm *p, const lg_target *target, lg_schedule *schedule) {
+/* For the first matrices along batch axis 0. The times here only decide how far to split k. */
+static void plan_schedule(int tile, const lg_gemm *p, const lg_target *target, lg_schedule *schedule) {
     const lg_gpu_model *gpu = &target->gpu;
     const double rows = tiles[tile].rows;
     const double columns = tiles[tile].columns;
-    const bool realign = !lg_copy_engine_takes(p, LG_A);
+    const bool realign = !lg_tma_takes(p, LG_A);
     /* A step is bound by the tensor cores, by shared memory, or by the way from L2. */
     const double fetched =
         (double)(lg_min(tiles[tile].rows, p->m) + lg_min(tiles[tile].columns, p->n)) * LG_WGMMA_STEP_BYTES;
     const double shared = rows / 64 * (64 + columns) + rows + columns;
     const double unpacking = realign && lg_is_int8(p->input) && operand_of(p, LG_A).transposed ? 2.7 * rows : 0;
-    const double cycles = lg_slower(lg_slower(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) +
+    const double cycles = fmax(fmax(rows * columns / 32, shared), fetched / 65) * (realign ? 1.9 : 1.36) +
                           (realign ? 210 : 18) + unpacking;
     /* A neighbour on the multiprocessor fills the waits, so it does not quite halve a block's speed. */
     const double share = (lg_is_int8(p->input) ? 0.93 : 1) / (tiles[tile].resident > 1 ? 1.6 : 1);
-    const double clock = share * lg_tensor_rate(target, LINALG_F16) / (0.92 * 4096 * gpu->multiprocessors);
+    const double clock = share * 0.76 * gpu->clock;
     const int64_t room = p->scratch_cap - line_sums_bytes(p, LG_A) - line_sums_bytes(p, LG_B) - LG_MIB;
     lg_schedule_request request = {
         .row_tiles = lg_ceil_div(p->m, tiles[tile].rows),
@@ -118,59 +118,73 @@ static double plan_schedule(int tile, const lg_gemm *p, const lg_target *target,
         .step_seconds = cycles / clock,
         .tile_seconds = epilogue_cycles(p, tile) / clock,
         .part_seconds = 4.4e-7 + (double)part_bytes(tile) / 1e11,
-        .cut_seconds = 3.8e-6,
+        .split_seconds = 3.8e-6,
         .most_parts = p->batch_invariant && !lg_is_int8(p->input)
                           ? 0
                           : lg_min((int64_t)PARTS_PER_MULTIPROCESSOR * gpu->multiprocessors, room / part_bytes(tile))};
     const bool pairs_up = gpu->multiprocessors % 2 == 0 && (request.row_tiles % 2 == 0 || request.row_tiles > 64);
     request.cluster = pairs_up && tiles[tile].columns >= 2 * BOX_WIDTH && request.steps >= 48 ? 2 : 1;
-    return lg_plan_schedule(&request, schedule);
+    lg_plan_schedule(&request, schedule);
 }
 
-static lg_estimate estimate_as_it_lies(int tile, const lg_gemm *p, const lg_target *target) {
-    const bool realigns = !lg_copy_engine_takes(p, LG_A);
-    if (!lg_copy_engine_takes(p, LG_B) || (realigns && !operand_of(p, LG_A).has_lines))
-        return lg_refuse(lg_is_int8(p->input) ? "both operands must have contiguous lines, and one aligned ones along k"
-                                              : "both operands must have contiguous lines, and one aligned ones");
+static const char *propose_as_it_lies(int tile, const lg_gemm *p, int variant, lg_search *search) {
+    const bool realigns = !lg_tma_takes(p, LG_A);
+    if (!lg_tma_takes(p, LG_B) || (realigns && !operand_of(p, LG_A).has_lines))
+        return lg_is_int8(p->input)
+                   ? "each operand needs a stride of 1, and one must be K-major and aligned to 16 bytes"
+                   : "each operand needs a stride of 1, and one must be aligned to 16 bytes";
     if (realigns && line_sums_count(p, LG_A) > 0)
-        return lg_refuse("the sums for its zero points need aligned lines along k");
+        return "the sums for its zero points need an aligned, K-major operand";
     const int64_t tile_count =
         (lg_ceil_div(p->m, tiles[tile].rows) + 1) * lg_ceil_div(p->n, tiles[tile].columns) * p->batch.shape[0];
     if (lg_max(lg_max(p->m, p->n), lg_max(p->k, tile_count)) > LARGEST_SIDE)
-        return lg_refuse("it is too large for 32-bit indices");
+        return "it is too large for 32-bit indices";
     const int64_t sums_bytes = line_sums_bytes(p, LG_A) + line_sums_bytes(p, LG_B);
     if (sums_bytes > p->scratch_cap)
-        return lg_refuse("the sums for its zero points exceed the scratch cap");
-
+        return "the sums for its zero points exceed the scratch cap";
     lg_schedule schedule;
-    const double calls = lg_piece_count(p, lg_whole_piece(p));
-    const double busy = calls * plan_schedule(tile, p, target, &schedule);
-    const double memory = (p->k <= 64 ? 1.41 : 1) * lg_memory_seconds(target, lg_gemm_bytes(p)); /* stores dominate */
-    const double summing =
-        sums_bytes > 0 ? calls * LG_LAUNCH_SECONDS + lg_memory_seconds(target, (double)(sums_bytes * p->k) / 4) : 0;
-    return (lg_estimate){.seconds =
-                             lg_with_margin(target, calls * 2.9 * LG_LAUNCH_SECONDS + summing +
-                                                        lg_slower(0.47 * busy, 0.51 * memory) + 0.31 * (busy + memory)),
-                         .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)};
+    lg_work w = lg_work_of_operands(p, lg_piece_count(p, lg_whole_piece(p)));
+    plan_schedule(tile, p, search->target, &schedule);
+    lg_count_scheduled_work(&schedule, &w);
+    const double rows = (double)lg_min(tiles[tile].rows, p->m);
+    const double columns = (double)lg_min(tiles[tile].columns, p->n);
+    const bool by_columns = p->d.row_stride == 1 && p->d.column_stride != 1;
+    const bool is_aligned = lg_line_alignment(&p->batch, &p->d, p->output) >= LG_CHUNK;
+    const bool is_one_run = !is_aligned && p->d.column_stride == 1 && p->d.row_stride == p->n &&
+                            p->n <= lg_min(tiles[tile].columns, 512 / lg_size_of(p->output));
+    w.kind = tile;
+    w.launches += sums_bytes > 0;
+    w.pass_bytes = (double)(sums_bytes * p->k) / sizeof(int32_t);
+    w.arithmetic_seconds = lg_gemm_flops(p) / w.calls / lg_tensor_rate(search->target, p->input);
+    w.loads = w.steps * (rows + columns / schedule.cluster);
+    w.misaligned_loads = realigns ? w.steps : 0;
+    w.shuffles = realigns && operand_of(p, LG_A).transposed ? w.steps : 0;
+    w.shared_sums = by_columns ? w.stores : 0; /* it transposes on the way out */
+    w.cache_lines = is_one_run ? 0 : w.stores * (by_columns ? columns : rows);
+    w.scattered_stores = p->d.row_stride != 1 && p->d.column_stride != 1 ? w.stores * rows * columns
+                         : is_aligned                                    ? 0
+                                                                         : w.cache_lines;
+    w.loads_of_c = p->beta != 0 ? w.stores * rows * columns : 0;
+    w.epilogues = lg_has_epilogue(p) ? w.stores : 0;
+    lg_offer(search,
+             (lg_estimate){.variant = variant,
+                           .scratch = sums_bytes + parts_bytes(tile, &schedule) + counters_bytes(&schedule)},
+             &w);
+    return NULL;
 }
 
 enum { AS_IT_IS = 1, TRANSPOSED = 2, EITHER_WAY = 3 };
 
-static lg_estimate estimate(int tile, unsigned ways, const lg_gemm *problem, const lg_target *target) {
-    if (problem->k == 0)
-        return lg_refuse(LG_NO_PRODUCT);
+static const char *propose(int tile, unsigned ways, const lg_gemm *problem, lg_search *search) {
     lg_gemm p = *problem;
-    lg_estimate best = lg_refuse("");
-    for (int transposed = 0; transposed < 2; transposed++, lg_gemm_transpose(&p)) {
-        if (!(ways >> transposed & 1))
-            continue;
-        lg_estimate found = estimate_as_it_lies(tile, &p, target);
-        found.variant = 2 * tile + transposed;
-        if (best.refusal || (!found.refusal && found.seconds < best.seconds))
-            best = found;
-    }
-    return best;
+    const char *refusal = LG_NO_PRODUCT;
+    for (int transposed = 0; transposed < 2 && p.k > 0; transposed++, lg_gemm_transpose(&p))
+        if (ways >> transposed & 1)
+            refusal = propose_as_it_lies(tile, &p, 2 * tile + transposed, search);
+    return search->best.refusal ? refusal : NULL;
 }
+
+static const lg_cost_model model = {"wgmma", {"64x32", "64x64", "128x32", "128x128", "128x256", "128x64x2"}};
 
 static linalg_status map_operand(const lg_gemm *p, int side, int width, int blocks, lg_wgmma *work) {
     const operand x = operand_of(p, side);
@@ -224,7 +238,7 @@ static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     lg_gemm p = *problem;
     if (p.variant % 2)
         lg_gemm_transpose(&p);
-    launch_state s = {{.tile = p.variant / 2, .realign_a = !lg_copy_engine_takes(&p, LG_A)}, ctx};
+    launch_state s = {{.tile = p.variant / 2, .realign_a = !lg_tma_takes(&p, LG_A)}, ctx};
     plan_schedule(s.work.tile, &p, &ctx->target, &s.work.schedule);
     const int64_t bytes[] = {line_sums_bytes(&p, LG_A), line_sums_bytes(&p, LG_B),
                              parts_bytes(s.work.tile, &s.work.schedule), counters_bytes(&s.work.schedule)};
@@ -245,16 +259,16 @@ bool lg_is_wgmma_route(const lg_route *route) {
 
 /* Transposed, a tile has the rows and columns that a caller with a row-major output sees. */
 #define WGMMA_ROUTE(size, tile, ways, inputs)                                                                          \
-    static lg_estimate estimate_##size(const lg_gemm *problem, const lg_target *target) {                              \
-        return estimate(tile, ways, problem, target);                                                                  \
+    static const char *propose_##size(const lg_gemm *problem, lg_search *search) {                                     \
+        return propose(tile, ways, problem, search);                                                                   \
     }                                                                                                                  \
-    const lg_gemm_route lg_gpu_wgmma_##size = {{&lg_gemm_family, .name = "wgmma-" #size,                               \
-                                                .summary = "our Hopper kernel, with this tile", .dtypes = (inputs),    \
-                                                .needs = LG_HOPPER_KERNELS, .kind = LINALG_ROUTE_SPECIALIZED},         \
-                                               .fuses = true,                                                          \
-                                               .invariant = lg_always,                                                 \
-                                               .estimate = estimate_##size,                                            \
-                                               .run = run}
+    const lg_gemm_route lg_gpu_wgmma_##size = {                                                                        \
+        {&lg_gemm_family, .name = "wgmma-" #size, .summary = "our Hopper kernel, with this tile", .model = &model,     \
+         .dtypes = (inputs), .needs = LG_HOPPER_KERNELS, .kind = LINALG_ROUTE_SPECIALIZED},                            \
+        .fuses = true,                                                                                                 \
+        .invariant = lg_always,                                                                                        \
+        .propose = propose_##size,                                                                                     \
+        .run = run}
 
 WGMMA_ROUTE(32, 0, EITHER_WAY, LG_16_BIT_FLOATS | LG_INT8S); /* with 64 on the other side, the least that wgmma has */
 WGMMA_ROUTE(64, 1, EITHER_WAY, LG_16_BIT_FLOATS);

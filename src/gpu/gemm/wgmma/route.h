@@ -4,8 +4,8 @@
 #include "ops/gemm/problem.h"
 #include "plan/route.h"
 
-/* Whether the copy engine can fetch operand `side` (LG_A or LG_B) where it lies. */
-bool lg_copy_engine_takes(const lg_gemm *problem, int side);
+/* Whether TMA can load operand `side` (LG_A or LG_B) where it lies. */
+bool lg_tma_takes(const lg_gemm *problem, int side);
 
 bool lg_is_wgmma_route(const lg_route *route);
 

@@ -1,6 +1,5 @@
-/* Halves each matrix until shared memory holds the blocks on its diagonal. The rest is GEMM, over the whole batch, so
-   float inherits the slices. The same recursion estimates and runs. */
-#include "gpu/runtime/cost.h"
+/* Recursive Cholesky and triangular solves: halves each matrix until shared memory holds the blocks on its diagonal.
+   The rest is GEMM, over the whole batch, so float runs on the tensor cores. The same recursion estimates and runs. */
 #include "gpu/runtime/device.h"
 #include "gpu/runtime/versions.h"
 #include "gpu/solve/common/drive.h"
@@ -32,33 +31,41 @@ static linalg_status multiply(blocker *b, lg_product product) {
     lg_gemm_normalize(&p);
     if (b->base.ctx)
         return lg_run_step(b->base.ctx, &p.head);
-    b->base.seconds += lg_plan_cheapest(&p.head, b->base.target, 0).estimate.seconds;
+    const lg_plan plan = lg_plan_cheapest(&p.head, b->base.target, 0);
+    lg_add_inner_call(&b->base.work, &plan.estimate, 1);
     return LINALG_OK;
 }
 
 static lg_solver block_problem(const blocker *b, linalg_operator op, lg_matrix a, int64_t m, int64_t n) {
-    return (lg_solver){{{op, b->step->dtype, 0, b->product_scratch}}, m,      n,     0, b->batch, 1,
-                       .operands = 1U << LG_A | 1U << LG_D,           .a = a, .d = a};
+    return (lg_solver){{{op, b->step->dtype, 0, 0, b->product_scratch}},
+                       m,
+                       n,
+                       0,
+                       b->batch,
+                       1,
+                       .operands = 1U << LG_A | 1U << LG_D,
+                       .a = a,
+                       .d = a};
 }
 
-static double seconds_on(const lg_solver_route *route, const blocker *b, const lg_solver *p) {
-    const lg_estimate found = route->estimate(p, b->base.target);
-    return found.refusal ? INFINITY : found.seconds;
+static lg_estimate estimate_on(const lg_solver_route *route, const blocker *b, const lg_solver *p) {
+    const lg_estimate found = lg_estimate_route(&route->route, &p->head, b->base.target);
+    return found.refusal ? (lg_estimate){.seconds = INFINITY} : found;
 }
 
 /* A tall panel that the registers cannot hold stays narrow, so that GEMM has most of the work. */
 static bool is_small(const blocker *b, const lg_solver *p) {
-    return p->n <= SMALLEST_BLOCK || isfinite(seconds_on(&lg_gpu_registers, b, p)) ||
-           (p->n <= WIDEST_PANEL && isfinite(seconds_on(&lg_gpu_elimination, b, p)));
+    return p->n <= SMALLEST_BLOCK || isfinite(estimate_on(&lg_gpu_registers, b, p).seconds) ||
+           (p->n <= WIDEST_PANEL && isfinite(estimate_on(&lg_gpu_elimination, b, p).seconds));
 }
 
 static linalg_status eliminate(blocker *b, const lg_solver *p, int64_t first) {
-    const double in_teams = seconds_on(&lg_gpu_elimination, b, p);
-    const double in_registers = seconds_on(&lg_gpu_registers, b, p);
+    const lg_estimate in_teams = estimate_on(&lg_gpu_elimination, b, p);
+    const lg_estimate in_registers = estimate_on(&lg_gpu_registers, b, p);
+    const bool uses_teams = in_teams.seconds < in_registers.seconds;
     if (b->base.ctx)
-        return (in_teams < in_registers ? lg_eliminate_in_teams : lg_eliminate_in_registers)(b->base.ctx, p,
-                                                                                             (int)first + 1);
-    b->base.seconds += fmin(in_teams, in_registers);
+        return (uses_teams ? lg_eliminate_in_teams : lg_eliminate_in_registers)(b->base.ctx, p, (int)first + 1);
+    lg_add_inner_call(&b->base.work, uses_teams ? &in_teams : &in_registers, 1);
     return LINALG_OK;
 }
 
@@ -163,8 +170,8 @@ static linalg_status swap_rows(blocker *b, lg_matrix x, int64_t first, int64_t s
                            columns, s->count, s->pivots + first,   s->pivots_apart, backwards};
     if (b->base.ctx)
         return LG_LAUNCH(lg_launch_swaps, &work, b->base.ctx->stream);
-    b->base.seconds += 1.6 * LG_LAUNCH_SECONDS +
-                       lg_memory_seconds(b->base.target, 40.0 * (double)swaps * (double)columns * (double)s->count);
+    b->base.work.launches++;
+    b->base.work.misaligned_bytes += 32.0 * (double)swaps * (double)columns * (double)s->count; /* a sector each */
     return LINALG_OK;
 }
 
@@ -230,20 +237,23 @@ static bool share_scratch(const lg_solver *p, const lg_target *target, int64_t *
     return *drivers <= p->scratch_cap;
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
-    blocker b = {{.target = target}};
+static const char *propose(const lg_solver *p, lg_search *search) {
+    blocker b = {{.target = search->target}};
     int64_t drivers = 0;
     if (lg_is(p, LG_OP(GETRF) | LG_FROM_LU | LG_THROUGH_LU) && p->m > LG_MOST_SWAPPED_ROWS)
-        return lg_refuse("it pivots among at most 1,024 rows");
+        return "it pivots among at most 1,024 rows";
     if (lg_max(p->n, p->k) > 1 << 30 || (p->n > 1 << 18 && p->op != LINALG_GETRF))
-        return lg_refuse("it is too large for 32-bit indices");
-    if (!share_scratch(p, target, &drivers, &b.product_scratch))
-        return lg_refuse("a matrix's working copy exceeds the scratch cap");
-    const lg_estimate found = lg_estimate_drive(p, engine, p->scratch_cap / 2, take_step, &b.base);
-    if (!isfinite(found.seconds))
-        return lg_refuse("shared memory cannot hold its narrowest panel");
-    return (lg_estimate){.seconds = found.seconds, .scratch = drivers + b.product_scratch};
+        return "it is too large for 32-bit indices";
+    if (!share_scratch(p, search->target, &drivers, &b.product_scratch))
+        return "a matrix's working copy exceeds the scratch cap";
+    lg_count_drive(p, engine, p->scratch_cap / 2, take_step, &b.base);
+    if (!isfinite(b.base.work.inner_seconds))
+        return "shared memory cannot hold its narrowest panel";
+    lg_offer(search, (lg_estimate){.scratch = drivers + b.product_scratch}, &b.base.work);
+    return NULL;
 }
+
+static const lg_cost_model model = {"blocked"};
 
 static linalg_status run(linalg_context *ctx, const lg_solver *p) {
     blocker b = {{ctx, &ctx->target}};
@@ -257,8 +267,8 @@ static linalg_status run(linalg_context *ctx, const lg_solver *p) {
 
 const lg_solver_route lg_gpu_blocked = {
     {&lg_solver_family, .name = "blocked",
-     .summary = "recursion over our GEMM and our small kernel, for the whole batch at once", .dtypes = LG_FLOATS,
-     .kind = LINALG_ROUTE_SPECIALIZED},
+     .summary = "recursion over our GEMM and our small kernel, for the whole batch at once", .model = &model,
+     .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
     .operators = LG_OP(SYRK) | LG_ELIMINATIONS,
-    .estimate = estimate,
+    .propose = propose,
     .run = run};

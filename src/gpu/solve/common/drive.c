@@ -1,6 +1,5 @@
 #include "gpu/solve/common/drive.h"
 
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
 #include "gpu/solve/common/passes.h"
 #include "runtime/context.h"
@@ -27,17 +26,16 @@ static linalg_status scale_columns(void *state, const lg_column_scaling *work) {
     return LG_LAUNCH(lg_launch_column_scaling, work, STREAM(state));
 }
 
-lg_estimate lg_estimate_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
-                              lg_gpu_engine *state) {
+int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+                       lg_gpu_engine *state) {
     const lg_solver piece = lg_drive_piece(problem, engine, cap);
     const lg_rehearsal found = lg_rehearse(&piece, engine, step, state);
-    /* However small a matrix is, each pass gives it a block. */
-    const double blocks_seconds = (double)piece.batch.shape[0] * 550 / lg_cycles_per_second(state->target);
-    const double passes = found.passes * (0.98 * LG_LAUNCH_SECONDS + blocks_seconds) +
-                          1.32 * lg_memory_seconds(state->target, found.bytes_moved);
-    return (lg_estimate){.seconds =
-                             (passes + state->seconds) * (double)lg_subbatch_count(problem, piece.batch.shape[0]),
-                         .scratch = found.bytes};
+    lg_work *w = &state->work;
+    w->calls = (double)lg_subbatch_count(problem, piece.batch.shape[0]);
+    w->launches += found.passes;
+    w->pass_bytes += found.bytes_moved;
+    w->pass_blocks = found.passes * (double)piece.batch.shape[0] / state->target->gpu.multiprocessors;
+    return found.bytes;
 }
 
 typedef struct {

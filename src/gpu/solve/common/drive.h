@@ -3,21 +3,21 @@
 #define LG_GPU_SOLVE_COMMON_DRIVE_H
 
 #include "ops/solve/driver.h"
-#include "plan/route.h"
+#include "plan/work.h"
 #include "runtime/target.h"
 
 /* An engine's state begins with this. */
 typedef struct {
     linalg_context *ctx; /* NULL while estimating */
     const lg_target *target;
-    double seconds; /* of the steps that have been estimated */
+    lg_work work; /* of the steps that have been counted */
 } lg_gpu_engine;
 
 typedef linalg_status lg_step_function(void *state, const lg_step *step);
 
-/* `step` adds to the state's seconds. The estimate leaves out the engine's own scratch memory. */
-lg_estimate lg_estimate_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
-                              lg_gpu_engine *state);
+/* `step` adds to the state's work, and this adds the passes'. Returns the driver's scratch memory. */
+int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+                       lg_gpu_engine *state);
 
 /* `memory` is as large as the estimate says. */
 linalg_status lg_drive_in_pieces(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,

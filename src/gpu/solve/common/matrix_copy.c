@@ -1,7 +1,7 @@
 #include "gpu/solve/common/matrix_copy.h"
 
-void lg_plan_sheet(lg_sheet *sheet, linalg_dtype dtype, int threads, bool aligned) {
-    lg_sheet *s = sheet;
+void lg_plan_matrix_copy(lg_matrix_copy *copy, linalg_dtype dtype, int threads, bool aligned) {
+    lg_matrix_copy *s = copy;
     const int64_t size = lg_size_of(dtype);
     const int64_t strides = ((s->lines > 1 ? s->line_stride : 0) | s->matrix_stride | s->length) * size;
     s->across = s->lines > 1 && s->length > 1 && lg_abs(s->line_stride) < lg_abs(s->element_stride);

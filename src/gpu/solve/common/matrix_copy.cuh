@@ -1,4 +1,5 @@
-// Moves the sheets of all a block's teams at once, so that even the smallest matrices go at memory speed.
+// Moves the matrices of all a block's teams between global and shared memory at once, so that even the smallest go at
+// memory speed.
 #pragma once
 
 #include "gpu/solve/common/conversion.cuh"
@@ -13,16 +14,16 @@ struct alignas(LG_CHUNK) chunk_of {
 };
 
 template <class T, bool InShared>
-struct sheets {
+struct copies {
     linalg_dtype dtype;
     T *memory;       // the first team's
-    const T *header; // where its factors are, and `order_at` reals further its order
+    const T *header; // where its factors are, and `order_at` elements further its order
     int team_reals, order_at;
     int64_t first_matrix;
     int matrices;
 
-    // Complete after await_copies() and a barrier. Halves are widened by a second pass.
-    LG_DEVICE void load(const lg_sheet &s, int64_t first_line, int lines) const {
+    // Complete after await_copies() and a barrier. FP16 and BF16 are widened by a second pass.
+    LG_DEVICE void load(const lg_matrix_copy &s, int64_t first_line, int lines) const {
 #pragma unroll 1
         for (int pass = 0; pass <= (InShared && is_widened()); pass++) {
             if (pass > 0)
@@ -32,7 +33,7 @@ struct sheets {
         }
     }
 
-    LG_DEVICE void store(const lg_sheet &s, int64_t first_line, int lines) const {
+    LG_DEVICE void store(const lg_matrix_copy &s, int64_t first_line, int lines) const {
         for_each_unit(s, first_line, [&](int line, int element, char *to, int64_t apart, int matrix) {
             const bool kept = lg_in_band(s.band, line, element);
             if (line >= lines || element >= s.length || (!kept && s.leaves_rest))
@@ -61,7 +62,7 @@ private:
         return std::is_same_v<T, float> && dtype != LINALG_F32;
     }
 
-    LG_DEVICE void load_in_pass(int pass, const lg_sheet &s, int64_t first_line, int lines) const {
+    LG_DEVICE void load_in_pass(int pass, const lg_matrix_copy &s, int64_t first_line, int lines) const {
         for_each_unit(s, first_line, [&](int line, int element, char *from, int64_t apart, int matrix) {
             const int last = element + (s.by_chunks ? chunk_of<T>::length - 1 : 0);
             const bool read =
@@ -83,9 +84,9 @@ private:
                                        : *reinterpret_cast<const T *>(from);
                 });
             else if (is_widened() && pass == 0)
-                repeat([&] { copy_half_soon(to, from, s.end); });
+                repeat([&] { copy_16_bits_soon(to, from, s.end); });
             else if (is_widened())
-                repeat([&] { widen_copied_half(dtype, to, from); });
+                repeat([&] { widen_copied(dtype, to, from); });
             else if (s.by_chunks)
                 repeat([&] { copy_soon<LG_CHUNK>(reinterpret_cast<char *>(to), from); });
             else
@@ -100,10 +101,10 @@ private:
             *reinterpret_cast<uint16_t *>(to) = narrowed(dtype, value);
     }
 
-    // A thread finds its place in a matrix once, and moves that place of many. Going across the lines, it takes four
-    // elements of each, which spreads a warp over the banks.
+    // A thread finds its place in a matrix once, and moves that place of many. When it transposes, it takes four
+    // elements of each row, which spreads a warp over the banks.
     template <class Visit>
-    LG_DEVICE void for_each_unit(const lg_sheet &s, int64_t first_line, Visit visit) const {
+    LG_DEVICE void for_each_unit(const lg_matrix_copy &s, int64_t first_line, Visit visit) const {
         const int size = is_widened() ? 2 : sizeof(T);
         unsigned group = threadIdx.x;
         const int first = take_remainder(group, s.units);

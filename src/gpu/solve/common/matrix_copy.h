@@ -1,4 +1,5 @@
-/* A sheet is a team's copy of one matrix: lines of elements, which are its rows or its columns. */
+/* Describes the copy of one matrix in a team's shared memory. A team is the threads that share a matrix. `lines` are
+   what is contiguous there: the matrix's rows or its columns. */
 #ifndef LG_GPU_SOLVE_COMMON_MATRIX_COPY_H
 #define LG_GPU_SOLVE_COMMON_MATRIX_COPY_H
 
@@ -10,27 +11,27 @@ typedef struct {
     int64_t line_stride, element_stride, matrix_stride; /* in elements */
     int lines, length;
     int padded_lines, padded_length; /* a load fills the padding as an identity would be */
-    int first, pitch;                /* in the team's reals */
-    lg_band band;                    /* with lines as rows; the rest is zero */
+    int first, pitch;                /* in elements of the team's memory */
+    lg_band band;                    /* of the copy, taken as row-major; the rest is zero */
     bool leaves_rest;                /* a store does not write those zeros */
-    bool sorted;                     /* a store takes the lines in the team's order */
+    bool sorted;                     /* a store permutes by the team's order */
     int factor;                      /* which of the team's factors a store multiplies by */
     const char *end;                 /* of the operand, for a load */
 
-    bool across, by_chunks; /* threads follow memory from line to line; or take 16 bytes each */
+    bool across, by_chunks; /* the copy transposes; threads take 16 bytes each */
     int groups;             /* of threads, which take every so many matrices */
     lg_divisor units, inner;
-} lg_sheet;
+} lg_matrix_copy;
 
-/* Completes a sheet whose other fields are set, for a block of `threads`. Chunks need lines that are `aligned`. */
-void lg_plan_sheet(lg_sheet *sheet, linalg_dtype dtype, int threads, bool aligned);
+/* Completes a copy whose other fields are set, for a block of `threads`. Chunks need a matrix that is `aligned`. */
+void lg_plan_matrix_copy(lg_matrix_copy *copy, linalg_dtype dtype, int threads, bool aligned);
 
 /* With no padding, all in its band. */
-static inline lg_sheet lg_sheet_of_rows(lg_matrix x, int64_t rows, int64_t columns, int first, int pitch) {
-    const lg_sheet sheet = {
+static inline lg_matrix_copy lg_copy_of_rows(lg_matrix x, int64_t rows, int64_t columns, int first, int pitch) {
+    const lg_matrix_copy copy = {
         x.data,       x.row_stride, x.column_stride, x.batch_strides[0],     (int)rows, (int)columns, (int)rows,
         (int)columns, first,        pitch,           {-INT32_MAX, INT32_MAX}};
-    return sheet;
+    return copy;
 }
 
 /* A team's memory begins with its factors. */

@@ -1,3 +1,5 @@
+// The passes over whole matrices that src/ops/solve/driver.c puts around a solver's core: copies, scaling, checks and
+// permutations. Each is one launch for the whole batch, so the host never waits.
 #include "gpu/runtime/kernel.cuh"
 #include "gpu/solve/common/passes.h"
 

@@ -61,7 +61,7 @@ LG_DEVICE sweep sweep_of(const lg_solver &p, int turn) {
     return {turn == 1, !lg_is(&p, LG_FROM_CHOLESKY) && turn == p.triangle.transpose, false};
 }
 
-// `lines` holds the line of `a` that has each pivot, or is NULL if they are in order.
+// `lines` holds the row of `a` that has each pivot, or is NULL if they are in order.
 template <class T>
 __device__ __noinline__ void put_determinant(const lg_solver &p, int64_t matrix, const T *a, int pitch,
                                              const int *lines, const int *pivots, T scale, bool failed) {

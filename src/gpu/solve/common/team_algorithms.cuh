@@ -1,4 +1,4 @@
-// The arithmetic that solvers/team_reflectors.h asks for, on a team of threads. The including file defines
+// The arithmetic that ops/solve/team_reflectors.h asks for, on a team of threads. The including file defines
 // NOT_UNROLLED.
 #pragma once
 
@@ -78,13 +78,6 @@ struct algorithms {
         return __any_sync(whole_warp, chosen);
     }
 
-    TEAM_FUNCTION real sum_over(real value, int threads) {
-#pragma unroll 1
-        for (int distance = threads / 2; distance > 0; distance /= 2)
-            value += __shfl_xor_sync(whole_warp, value, distance);
-        return value;
-    }
-
     TEAM_FUNCTION real largest_over(real value, int threads) {
 #pragma unroll 1
         for (int distance = threads / 2; distance > 0; distance /= 2)
@@ -96,8 +89,8 @@ struct algorithms {
         int shift, first, every, end;
     };
 
-    // Enough threads share a line to keep a team busy, or to coalesce. In shared memory each takes a run, whose length
-    // keeps the banks apart.
+    // Enough threads share a row or column to keep a team busy, or to coalesce. In shared memory each takes a run,
+    // whose length keeps the banks apart.
     TEAM_FUNCTION share share_of(const team *t, bool contiguous, int count, int length) {
         if (!InShared) {
             const int shift = contiguous ? min(32 - __clz(max(length - 1, 0)), 5) : 0;
@@ -110,7 +103,7 @@ struct algorithms {
         return {shift, first, 1, min(first + run, length)};
     }
 
-    // Line 0 changes places with line `other`.
+    // Row or column 0 changes places with `other`.
     TEAM_FUNCTION void swap_lines(const team *t, real *first, int apart, int step, int length, real other) {
         const int distance = static_cast<int>(other) * apart;
 #pragma unroll 1

@@ -11,13 +11,6 @@ constexpr int graded_binades = 18;
 constexpr int64_t most_blocks = 1 << 20;
 
 template <class T>
-LG_DEVICE void swap_values(T &x, T &y) {
-    const T kept = x;
-    x = y;
-    y = kept;
-}
-
-template <class T>
 struct lower_triangle {
     T *data;
     int64_t leading;
@@ -30,7 +23,7 @@ struct lower_triangle {
     LG_DEVICE void swap_places(int i, int j) const {
         for (int other = threadIdx.x; other < n; other += threads)
             if (other != j)
-                swap_values((*this)(i, other), (*this)(j, other == i ? j : other));
+                swap_if(true, (*this)(i, other), (*this)(j, other == i ? j : other));
     }
 
     // Of a column's rows from `first` on: the first that is zero, and the last that is not.
@@ -110,7 +103,7 @@ __global__ void __launch_bounds__(warp_size) recouple(LG_PARAMETER lg_decoupling
                     index % work.n * work.x.column_stride;
         for (int row = swaps[work.n] == LG_WAS_PERMUTED ? work.n - 1 : -1; row >= 0; row--)
             if (swaps[row] != row)
-                swap_values(column[row], column[swaps[row]]);
+                swap_if(true, column[row], column[swaps[row]]);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The solvers through cuBLAS and cuSOLVER. A batch of cuSOLVER's calls is spread over several streams. */
 #include "ops/solve/route.h"
-#include "gpu/runtime/cost.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/runtime/versions.h"
 #include "gpu/solve/common/drive.h"
 #include "gpu/solve/common/passes.h"
@@ -49,46 +49,39 @@ static bool runs_concurrently(lg_step_kind kind) {
     return kind >= LG_POTRF && kind < LG_SYEVD;
 }
 
-/* Fitted on an H100: a start, a cost for each column, which several streams can overlap, and arithmetic. */
-static linalg_status estimate_step(void *state, const lg_step *s) {
-    static const struct {
-        double start, column, flops;
-    } costs[] = {
-        [LG_SYRK] = {3.4e-6, 9.3e-9, 0.81},  [LG_TRMM] = {3.6e-6, 3.3e-8, 1.41}, [LG_TRSM] = {3.1e-6, 3.3e-7, 1.31},
-        [LG_POTRF] = {2.5e-5, 3.5e-7, 0.45}, [LG_GETRF] = {1.2e-5, 2e-6, 1.6},   [LG_GETRS] = {1.4e-5, 7.3e-7, 2.4},
-        [LG_GEQRF] = {2e-5, 3.4e-6, 3},      [LG_ORGQR] = {4.2e-5, 9.9e-7, 2},   [LG_SYEVD] = {6e-5, 8.6e-6, 60},
-        [LG_GESVD] = {0.00015, 7.2e-5, 700}, [LG_GESVDJ] = {0.0003, 1.4e-5, 150}};
+enum { PLAIN, ONE_COLUMN, VALUES, VECTORS, BATCHED };
+static const lg_cost_model model = {"cusolver", {"plain", "one-column", "values", "vectors", "batched"}};
+static const lg_cost_model gram_model = {"gram", {"plain", "one-column", "values", "vectors", "batched"}};
+
+/* Streams overlap the steps down the matrices' diagonals. */
+static linalg_status count_step(void *state, const lg_step *s) {
     vendor *v = state;
+    lg_work *w = &v->base.work;
+    const lg_target *target = v->base.target;
+    const double count = (double)s->count;
     if (s->kind == LG_MULTIPLY) {
-        const double flops = 2 * (double)s->m * (double)s->n * (double)s->k * (double)s->count;
-        v->base.seconds += 3 * LG_LAUNCH_SECONDS + 2 * flops / lg_scalar_rate(v->base.target, s->dtype);
+        w->launches++;
+        w->inner_seconds += 2 * (double)s->m * (double)s->n * (double)s->k * count / lg_tensor_rate(target, s->dtype);
         return LINALG_OK;
     }
-    if ((s->kind == LG_TRSM || s->kind == LG_GETRS) && s->u.data) /* the repairs look, and find nothing */
-        v->base.seconds += LG_LAUNCH_SECONDS;
-    if (s->kind == LG_TRMM)
-        v->base.seconds += LG_LAUNCH_SECONDS +
-                           lg_memory_seconds(v->base.target, (double)(s->n * s->k * s->count * lg_size_of(s->dtype)));
+    const bool has_sides = s->kind <= LG_TRSM || s->kind == LG_GETRS;
     const double n = (double)lg_min(s->m, s->n);
-    const double other = (double)(s->kind <= LG_TRSM || s->kind == LG_GETRS ? s->k : lg_max(s->m, s->n));
-    const double count = (double)s->count;
-    const double share = s->kind >= LG_SYEVD && !s->vectors ? 0.6 : 1;
-    const double overlap = is_batched_syevd(s, v->base.target) ? fmin(count / batch_costs_as_many(s), 1.4e4 / n)
-                           : runs_concurrently(s->kind) ? fmin(count, (s->m > 2 * s->n ? 0.25 : 0.55) * LG_SIDE_STREAMS)
-                                                        : 1;
-    const double uncut = s->kind == LG_SYRK ? 1.3e-8 * other : 0;
-    /* For one column cuBLAS has a kernel that is slower to start and quicker to run. */
-    const int sweeps = s->kind == LG_TRSM ? 1 : s->kind == LG_GETRS ? 2 : 0;
-    const bool one_column = sweeps > 0 && s->k == 1;
-    const double column = one_column ? 6e-8 * sweeps * sweeps : costs[s->kind].column;
-    const double start = costs[s->kind].start + (one_column ? 7.2e-6 : 0);
-    const double waiting = uncut + column * n * (s->dtype == LINALG_F64 ? 1.08 : 1);
-    const double arithmetic =
-        costs[s->kind].flops * n * n * other /
-        lg_sooner(lg_scalar_rate(v->base.target, LINALG_F32), 2 * lg_scalar_rate(v->base.target, s->dtype));
-    const double steps =
-        s->kind == LG_SYRK ? hypot(waiting, 1.31 * arithmetic) : waiting / fmax(overlap, 1) + arithmetic;
-    v->base.seconds += count * share * (start / fmax(overlap, 1) + steps);
+    const double other = (double)(has_sides ? s->k : lg_max(s->m, s->n));
+    const bool is_batched = is_batched_syevd(s, target);
+    const double in_turn = is_batched ? 1 : runs_concurrently(s->kind) ? ceil(count / LG_SIDE_STREAMS) : count;
+    w->kind = s->kind == LG_SYEVD || s->kind == LG_GESVD ? (is_batched   ? BATCHED
+                                                            : s->vectors ? VECTORS
+                                                                         : VALUES)
+              : has_sides && s->k == 1                   ? ONE_COLUMN
+                                                         : w->kind;
+    w->workers = w->waves = 1;
+    w->launches += is_batched ? 1 : count;
+    *(has_sides ? &w->steps : &w->pivots) += in_turn * n;
+    w->stores += count * n;
+    w->loads += in_turn * (s->kind == LG_SYRK ? other : 0);
+    w->multiplies += in_turn * n * other / target->gpu.multiprocessors;
+    w->arithmetic_seconds +=
+        count * n * n * other / (s->dtype == LINALG_F64 ? lg_tensor_rate : lg_scalar_rate)(target, s->dtype);
     return LINALG_OK;
 }
 
@@ -96,23 +89,25 @@ static int64_t cublas_workspace(const lg_solver *p, const lg_target *target) {
     return lg_min(p->scratch_cap, lg_cublas_workspace_bytes(target->gpu.architecture)) / 2;
 }
 
-static lg_estimate estimate_variant(const lg_solver *p, const lg_target *target, int variant) {
-    vendor v = {{.target = target}};
+static const char *propose_method(const lg_solver *p, lg_svd_method method, lg_search *search) {
+    vendor v = {{.target = search->target}};
     if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
-        return lg_refuse("it is too large for 32-bit indices");
-    lg_estimate found = lg_estimate_drive(p, engine_for(p, variant), p->scratch_cap / 2, estimate_step, &v.base);
-    found.scratch += cublas_workspace(p, target);
-    found.waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
-    found.variant = variant;
-    return found;
+        return "it is too large for 32-bit indices";
+    const int64_t drivers = lg_count_drive(p, engine_for(p, method), p->scratch_cap / 2, count_step, &v.base);
+    const bool waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
+    lg_offer(
+        search,
+        (lg_estimate){.variant = (int)method, .scratch = drivers + cublas_workspace(p, search->target), .waits = waits},
+        &v.base.work);
+    return NULL;
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
-    return estimate_variant(p, target, LG_SVD_BY_GESVD);
+static const char *propose(const lg_solver *p, lg_search *search) {
+    return propose_method(p, LG_SVD_BY_GESVD, search);
 }
 
-static lg_estimate estimate_by_squaring(const lg_solver *p, const lg_target *target) {
-    return estimate_variant(p, target, p->input == LINALG_F64 ? LG_SVD_BY_GRAM_AND_JACOBI : LG_SVD_BY_GRAM);
+static const char *propose_by_squaring(const lg_solver *p, lg_search *search) {
+    return propose_method(p, p->input == LINALG_F64 ? LG_SVD_BY_GRAM_AND_JACOBI : LG_SVD_BY_GRAM, search);
 }
 
 static bool takes_batch(const vendor *v, const lg_step *s) {
@@ -280,23 +275,23 @@ static linalg_status run_by_squaring(linalg_context *ctx, const lg_solver *p) {
 
 const lg_solver_route lg_gpu_cublas_triangular = {{&lg_solver_family, .name = "cublas-triangular",
                                                    .summary = "cuBLAS's syrk, trmm or trsm, one matrix at a time",
-                                                   .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_VENDOR},
+                                                   .model = &model, .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_VENDOR},
                                                   .operators = CUBLAS_SOLVERS,
-                                                  .estimate = estimate,
+                                                  .propose = propose,
                                                   .run = run};
 
 const lg_solver_route lg_gpu_cusolver = {
     {&lg_solver_family, .name = "cusolver",
-     .summary = "cuSOLVER, with a batch on several streams; it may wait for the device", .dtypes = LG_FLOATS,
-     .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_VENDOR},
+     .summary = "cuSOLVER, with a batch on several streams; it may wait for the device", .model = &model,
+     .dtypes = LG_FLOATS, .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_VENDOR},
     .operators = (LG_ELIMINATIONS | LG_ORTHOGONAL) & ~CUBLAS_SOLVERS,
-    .estimate = estimate,
+    .propose = propose,
     .run = run};
 
 const lg_solver_route lg_gpu_gram = {
     {&lg_solver_family, .name = "gram",
-     .summary = "an SVD from cuSOLVER's eigenvectors of A^T A; it may wait for the device", .dtypes = LG_FLOATS,
-     .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_SPECIALIZED},
+     .summary = "an SVD from cuSOLVER's eigenvectors of A^T A; it may wait for the device", .model = &gram_model,
+     .dtypes = LG_FLOATS, .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_SPECIALIZED},
     .operators = LG_OP(GESVD),
-    .estimate = estimate_by_squaring,
+    .propose = propose_by_squaring,
     .run = run_by_squaring};

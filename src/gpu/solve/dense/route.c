@@ -1,7 +1,6 @@
 /* syrk and trmm as one whole GEMM, in their own dtype. That is twice the arithmetic, but the fewest launches. The same
    steps estimate and run. */
 #include "ops/solve/route.h"
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
 #include "gpu/solve/common/passes.h"
 #include "ops/gemm/normalize.h"
@@ -14,22 +13,24 @@ typedef struct {
     const lg_target *target;
     char *memory;
     int64_t used;
+    bool (*wanted)(const lg_route *route); /* for the product; NULL once that has a route */
     lg_plan product;
-    double passes_seconds;
+    lg_work work;
 } densifier;
 
 static bool keeps_symmetry(const lg_route *route) {
     return route->family == &lg_gemm_family && ((const lg_gemm_route *)route)->keeps_symmetry;
 }
 
-static double pass_seconds(const lg_target *target, int64_t rows, int64_t columns, int64_t count) {
-    const double tiles = (double)lg_ceil_div(rows, 32) * (double)lg_ceil_div(columns, 32) * (double)count;
-    return 1.42 * LG_LAUNCH_SECONDS + tiles * 490 / lg_cycles_per_second(target);
+static void count_pass(densifier *d, int64_t rows, int64_t columns, int64_t count) {
+    d->work.launches++;
+    d->work.pass_blocks += (double)lg_ceil_div(rows, 32) * (double)lg_ceil_div(columns, 32) * (double)count /
+                           d->target->gpu.multiprocessors;
 }
 
 static linalg_status transfer(densifier *d, const lg_solver *p, lg_transfer t) {
     t.to_dtype = t.from_dtype = p->input;
-    d->passes_seconds += pass_seconds(d->target, t.rows, t.columns, t.count);
+    count_pass(d, t.rows, t.columns, t.count);
     return d->ctx ? LG_LAUNCH(lg_launch_transfer, &t, d->ctx->stream) : LINALG_OK;
 }
 
@@ -48,22 +49,15 @@ static linalg_status move_to_scratch(densifier *d, const lg_solver *p, lg_matrix
 static linalg_status multiply(densifier *d, const lg_solver *p, lg_product product) {
     lg_gemm q = lg_gemm_of(product, p->input, p->batch, lg_max(p->scratch_cap - d->used, 0));
     if (p->op == LINALG_TRMM)
-        q.precision = LINALG_PRECISION_STRICT; /* the slices would have to repair a triangle's short lines */
+        q.precision = LINALG_PRECISION_STRICT; /* the slices would have to repair a triangle's short rows */
     lg_gemm_normalize(&q);
     if (d->ctx)
         return lg_run_route(d->ctx, &d->product, &q.head);
-    if (d->product.route) {
+    if (d->wanted)
+        d->product = lg_plan_among(&q.head, d->target, d->wanted);
+    else
         d->product.estimate = lg_estimate_route(d->product.route, &q.head, d->target);
-        return LINALG_OK;
-    }
-    d->product = lg_plan_cheapest(&q.head, d->target, 0);
-    if (p->op != LINALG_SYRK || p->beta != 0)
-        return LINALG_OK;
-    const lg_plan symmetric = lg_plan_among(&q.head, d->target, keeps_symmetry);
-    const double mirroring = pass_seconds(d->target, p->n, p->n, p->batch.shape[0]);
-    if (symmetric.route && symmetric.estimate.seconds < d->product.estimate.seconds + mirroring)
-        d->product = symmetric;
-    return LINALG_OK;
+    return d->product.route ? LINALG_OK : LINALG_UNSUPPORTED;
 }
 
 static linalg_status syrk(densifier *d, const lg_solver *p) {
@@ -85,7 +79,7 @@ static linalg_status trmm(densifier *d, const lg_solver *p) {
     LG_TRY(multiply(d, p, product));
     const lg_triangular_system terms = {p->a, product.b,         p->d,     p->input,   p->n,
                                         p->k, p->batch.shape[0], p->alpha, p->triangle};
-    d->passes_seconds += pass_seconds(d->target, p->n, p->k, terms.count) / 2; /* it only reads */
+    count_pass(d, p->n, p->k, terms.count);
     return d->ctx ? LG_LAUNCH(lg_launch_trmm_repair, &terms, d->ctx->stream) : LINALG_OK;
 }
 
@@ -93,39 +87,49 @@ static linalg_status take_steps(densifier *d, const lg_solver *p) {
     return (p->op == LINALG_SYRK ? syrk : trmm)(d, p);
 }
 
-/* With the product's route, if that is known. */
-static densifier rehearse(const lg_solver *problem, const lg_target *target, lg_plan product) {
-    densifier d = {.target = target, .memory = LG_NOWHERE, .product = product};
-    take_steps(&d, problem);
-    return d;
+static bool is_any(const lg_route *route) {
+    (void)route;
+    return true;
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
+/* Variant 1 of a syrk takes a product that is symmetric by itself, and so needs no pass. */
+static const char *propose(const lg_solver *p, lg_search *search) {
     if (lg_max(p->n, p->k) > 1 << 30 || (double)p->n * (double)p->n * (double)p->batch.shape[0] > 1e15)
-        return lg_refuse("it is too large for 32-bit indices");
+        return "it is too large for 32-bit indices";
     if (p->batch.axes > 1)
-        return lg_refuse("the batch must have one axis");
-    const densifier d = rehearse(p, target, (lg_plan){0});
-    if (d.used > p->scratch_cap)
-        return lg_refuse("the copies exceed the scratch cap");
-    return (lg_estimate){.seconds = d.passes_seconds + d.product.estimate.seconds,
-                         .scratch = d.used + d.product.estimate.scratch,
-                         .variant = lg_plan_as_variant(&d.product)};
+        return "the batch must have one axis";
+    for (int variant = 0; variant <= (p->op == LINALG_SYRK && p->beta == 0); variant++) {
+        densifier d = {.target = search->target, .memory = LG_NOWHERE, .wanted = variant ? keeps_symmetry : is_any};
+        take_steps(&d, p);
+        if (d.used > p->scratch_cap)
+            return "the copies exceed the scratch cap";
+        lg_add_inner_call(&d.work, &d.product.estimate, 1);
+        if (d.product.route)
+            lg_offer(search,
+                     (lg_estimate){.variant = variant,
+                                   .detail = lg_plan_as_detail(&d.product),
+                                   .scratch = d.used + d.product.estimate.scratch},
+                     &d.work);
+    }
+    return NULL;
 }
 
 static linalg_status run(linalg_context *ctx, const lg_solver *p) {
-    densifier d = {ctx, &ctx->target, .product = lg_plan_in_variant(ctx->backend->routes, p->variant)};
+    densifier d = {ctx, &ctx->target, .product = lg_plan_in_detail(ctx->backend->routes, p->detail)};
     if (p->op == LINALG_TRMM) {
-        const densifier needs = rehearse(p, &ctx->target, d.product);
+        densifier needs = {.target = &ctx->target, .memory = LG_NOWHERE, .product = d.product};
+        take_steps(&needs, p);
         LG_TRY(lg_scratch_reserve(ctx, needs.used + needs.product.estimate.scratch));
         LG_TRY(lg_scratch_take(ctx, needs.used, &d.memory));
     }
     return take_steps(&d, p);
 }
 
+static const lg_cost_model model = {"dense"};
+
 const lg_solver_route lg_gpu_dense = {{&lg_solver_family, .name = "dense",
                                        .summary = "syrk or trmm as one whole GEMM, with passes over the triangle",
-                                       .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
+                                       .model = &model, .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
                                       .operators = LG_OP(SYRK) | LG_OP(TRMM),
-                                      .estimate = estimate,
+                                      .propose = propose,
                                       .run = run};

@@ -323,7 +323,7 @@ struct eliminator : team<T, Size> {
         }
     }
 
-    // Each thread takes its own lines of `x`, and waits for no other.
+    // Each thread takes its own right-hand sides, and waits for no other.
     LG_DEVICE void substitute(T *x, int lines, sweep how) const {
         const int padded = (n + 3) / 4 * 4;
         T *own[Rows];

@@ -1,4 +1,6 @@
-// Puts the steps of elimination.cuh together for each operator.
+// Cholesky, LU, and the solves and inverses from them, in one launch. A team of threads keeps each matrix in shared
+// memory, so global memory is read and written once. This file puts the steps of algorithms.cuh together for each
+// operator.
 #include "gpu/solve/common/matrix_copy.cuh"
 #include "gpu/solve/elimination/algorithms.cuh"
 #include "gpu/solve/elimination/kernel.h"
@@ -18,7 +20,7 @@ __global__ void __launch_bounds__(Size > 128 ? Size : 128, Size > warp_size || s
     const int index = threadIdx.x / Size;
     T *all = reinterpret_cast<T *>(shared_memory);
     T *mine = all + index * work.team_reals;
-    const sheets<T, true> block{p.input, all, all, work.team_reals, work.order_at, first_matrix, matrices};
+    const copies<T, true> block{p.input, all, all, work.team_reals, work.order_at, first_matrix, matrices};
     const eliminator<T, Size, Rows> s{{mine + work.a.first, work.a.pitch, static_cast<int>(p.m), static_cast<int>(p.n),
                                        reinterpret_cast<int *>(mine + work.order_at),
                                        reinterpret_cast<int *>(mine + work.pivots_at), mine + work.notes_at,
@@ -45,7 +47,7 @@ __global__ void __launch_bounds__(Size > 128 ? Size : 128, Size > warp_size || s
         __syncthreads();
 #pragma unroll 1
         for (int i = 0; i < work.store_count; i++) {
-            lg_sheet to = work.stores[i];
+            lg_matrix_copy to = work.stores[i];
             if (to.leaves_rest)
                 to.band.lowest += static_cast<int>(side);
             block.store(to, side, work.sides > 0 ? lines : to.lines);

@@ -1,4 +1,4 @@
-/* Cholesky, LU and substitution in shared memory, in one launch. A team of threads has each matrix. */
+/* The parameters of kernel.cu. */
 #ifndef LG_GPU_SOLVE_ELIMINATION_KERNEL_H
 #define LG_GPU_SOLVE_ELIMINATION_KERNEL_H
 
@@ -16,13 +16,13 @@
     TEAM(256, 4)
 // clang-format on
 
-/* Each warp has two notes of this many reals, for offering a pivot. */
+/* Each warp has two slots of this many elements, for offering a pivot. */
 enum { LG_NOTE_REALS = 8 };
 
 typedef struct {
     int team, threads, teams; /* the kind, and a block's */
     int team_reals, order_at, pivots_at, notes_at;
-    lg_sheet a, b, stores[2]; /* A by rows, the right-hand sides by columns */
+    lg_matrix_copy a, b, stores[2]; /* A by rows, the right-hand sides by columns */
     int store_count;
     int64_t sides, sides_each; /* in all, and of one block */
     lg_divisor parts;          /* blocks that share a matrix's sides */

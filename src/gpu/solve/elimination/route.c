@@ -1,8 +1,8 @@
 /* Lays out a team's shared memory for kernels/elimination.h, and chooses the team. */
 #include "gpu/solve/common/small_routes.h"
 
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/solve/elimination/kernel.h"
 #include "runtime/context.h"
 
@@ -24,8 +24,8 @@ static void lay_out(const lg_solver *p, int64_t lines, lg_elimination *work) {
     const int rows = (int)lg_round_up(p->m, 4);
     const int pitch = ((int)lg_round_up(p->n, 4) / chunk | 1) * chunk;
     const int integers = rows * (int)sizeof(int32_t) / real_bytes(p);
-    work->a = lg_sheet_of_rows(p->triangle.transpose ? lg_transposed(p->a) : p->a, p->m, p->n, LG_TEAM_FACTORS, pitch);
-    work->b = lg_sheet_of_rows(lg_transposed(p->b), lines, p->n, work->a.first + rows * pitch, pitch);
+    work->a = lg_copy_of_rows(p->triangle.transpose ? lg_transposed(p->a) : p->a, p->m, p->n, LG_TEAM_FACTORS, pitch);
+    work->b = lg_copy_of_rows(lg_transposed(p->b), lines, p->n, work->a.first + rows * pitch, pitch);
     work->order_at = work->b.first + (int)lines * pitch;
     work->pivots_at = work->order_at + integers;
     work->notes_at = work->pivots_at + integers;
@@ -75,21 +75,21 @@ static bool arrange(const lg_solver *p, const lg_target *target, lg_elimination 
     return true;
 }
 
-static void plan_sheets(const lg_solver *p, lg_elimination *work) {
-    lg_sheet *out = work->stores;
+static void plan_copies(const lg_solver *p, lg_elimination *work) {
+    lg_matrix_copy *out = work->stores;
     work->a.band = lg_band_read(p);
     work->a.end = lg_end_of(&p->batch, &p->a, p->m, p->n, p->input);
     work->b.end = lg_end_of(&p->batch, &p->b, p->n, p->k, p->input);
     work->store_count = lg_is(p, LG_DETERMINANTS) || (lg_has(p, LG_B) && p->k == 0) ? 0 : 1;
     if (work->sides == 0) {
-        *out = lg_sheet_of_rows(p->d, p->m, p->n, work->a.first, work->a.pitch);
+        *out = lg_copy_of_rows(p->d, p->m, p->n, work->a.first, work->a.pitch);
         out->band = work->a.band;
         out->sorted = p->op == LINALG_GETRF;
     } else {
-        *out = lg_sheet_of_rows(lg_transposed(p->d), work->b.lines, p->n, work->b.first, work->b.pitch);
+        *out = lg_copy_of_rows(lg_transposed(p->d), work->b.lines, p->n, work->b.first, work->b.pitch);
     }
     if (p->op == LINALG_POTRI) { /* each element below the diagonal goes to both its places */
-        out[1] = lg_sheet_of_rows(p->d, work->b.lines, p->n, work->b.first, work->b.pitch);
+        out[1] = lg_copy_of_rows(p->d, work->b.lines, p->n, work->b.first, work->b.pitch);
         out[0].band = LG_UPPER;
         out[1].band = LG_ABOVE;
         out[0].leaves_rest = out[1].leaves_rest = true;
@@ -97,45 +97,46 @@ static void plan_sheets(const lg_solver *p, lg_elimination *work) {
     }
     work->a.padded_lines = (int)lg_round_up(p->m, 4);
     work->a.padded_length = work->b.padded_length = (int)lg_round_up(p->n, 4);
-    lg_sheet *const sheets[] = {&work->a, &work->b, &out[0], &out[1]};
+    lg_matrix_copy *const copies[] = {&work->a, &work->b, &out[0], &out[1]};
     for (int i = 0; i < 2 + work->store_count; i++)
-        lg_plan_sheet(sheets[i], p->input, work->threads, true);
+        lg_plan_matrix_copy(copies[i], p->input, work->threads, true);
 }
 
-static lg_estimate estimate(const lg_solver *problem, const lg_target *target) {
+static const char *propose(const lg_solver *problem, lg_search *search) {
+    const lg_target *target = search->target;
     lg_elimination work;
     if (!arrange(problem, target, &work))
-        return lg_refuse("shared memory cannot hold a matrix");
+        return "shared memory cannot hold a matrix";
     const lg_solver *p = problem;
     const double n = (double)lg_rank(p);
     const double rounds = (double)lg_ceil_div(work.sides_each, lg_max(work.b.lines, 1));
-    const double sweeps = rounds * (lg_is(p, LG_TRIANGULAR) ? 1 : 2);
-    const double factoring = p->op == LINALG_POTRF ? 1.23 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 2.5 : 0;
-    const double wide = p->input == LINALG_F64 ? 1.1 : 1;
     const double block_bytes = work.teams * work.team_reals * real_bytes(p);
-    /* A thread's own work, and how long a block takes if it has a multiprocessor to itself. */
-    const double moved =
-        (1 + rounds) * block_bytes / real_bytes(p) / work.threads * (lg_is_16_bit_float(p->input) ? 11 : 1);
-    const double computed =
-        wide * teams[work.team].rows * (factoring + sweeps) * lg_slower(n, 4) * (0.58 * (double)p->n + 1.6);
-    const double pivoting = teams[work.team].size > WARP ? 170 + 100 * teams[work.team].rows : 200;
-    const double alone = 4000 + 6.5 * computed + 2 * moved + wide * n * (pivoting * factoring + 280 * sweeps);
-    const double blocks = (double)lg_ceil_div(work.blocks, target->gpu.multiprocessors);
-    const double resident = fmin(floor(target->gpu.shared_bytes / block_bytes), floor(640.0 / work.threads));
-    const double cycles =
-        hypot(alone * ceil(blocks / resident), (computed + 5.3 * moved) * blocks * work.threads / (3.0 * WARP));
-    const double calls = (double)lg_subbatch_count(p, INT64_MAX);
-    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
-                                                      calls * (2.5 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                                          0.63 * lg_memory_seconds(target, lg_solver_bytes(p)))};
+    const double resident =
+        fmin(floor(target->gpu.shared_bytes / block_bytes), floor(640.0 / work.threads)); /* and registers */
+    const double blocks = lg_blocks_each(target, (double)work.blocks);
+    const double row = teams[work.team].rows * (double)lg_round_up(p->n, 4); /* a thread's elements */
+    lg_work w = lg_work_of_batch(p, INT64_MAX);
+    w.kind = teams[work.team].size < WARP ? 0 : teams[work.team].size == WARP ? 1 : 2;
+    w.arithmetic_seconds = lg_solver_flops(p) / w.calls / lg_scalar_rate(target, p->input);
+    w.workers = blocks * work.threads / WARP;
+    w.waves = ceil(blocks / resident);
+    w.loads = (1 + rounds) * block_bytes / real_bytes(p) / work.threads;
+    w.pivots = lg_is(p, LG_FACTORIZATIONS) ? n : 0;
+    w.multiplies = w.pivots * row;
+    w.steps = rounds * n;
+    w.shared_sums = w.steps * row;
+    lg_offer(search, (lg_estimate){0}, &w);
+    return NULL;
 }
+
+static const lg_cost_model model = {"elimination", {"part-of-a-warp", "warp", "block"}};
 
 static linalg_status eliminate_piece(void *state, const lg_solver *p) {
     const lg_elimination_request *r = state;
     lg_elimination work = {.first_pivot = r->first_pivot, .problem = *p};
     if (!arrange(p, &r->ctx->target, &work))
         return LG_FAIL(LINALG_UNSUPPORTED, "shared memory cannot hold a matrix");
-    plan_sheets(p, &work);
+    plan_copies(p, &work);
     return LG_LAUNCH(lg_launch_elimination, &work, r->ctx->stream);
 }
 
@@ -149,8 +150,8 @@ static linalg_status run(linalg_context *ctx, const lg_solver *problem) {
 
 const lg_solver_route lg_gpu_elimination = {
     {&lg_solver_family, .name = "elimination",
-     .summary = "our kernel for matrices that shared memory holds, in one launch", .dtypes = LG_FLOATS,
+     .summary = "our kernel for matrices that shared memory holds, in one launch", .model = &model, .dtypes = LG_FLOATS,
      .variants = 1 + LG_COUNT(teams), .kind = LINALG_ROUTE_SPECIALIZED},
     .operators = LG_ELIMINATIONS,
-    .estimate = estimate,
+    .propose = propose,
     .run = run};

@@ -1,3 +1,5 @@
+// QR, eigenvalues and singular values of small matrices in one launch. A team of threads runs the algorithms of
+// ops/solve/team_spectra.h on each matrix, in shared memory where it fits, so no step waits for a launch or the host.
 #include "gpu/solve/common/matrix_copy.cuh"
 #include "gpu/solve/householder/kernel.h"
 
@@ -8,7 +10,7 @@ namespace lg {
 namespace {
 
 template <class T, bool InShared>
-__global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_orthogonal work) {
+__global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_householder work) {
     using steps = algorithms<T, InShared>;
     await_previous_kernel();
     const lg_solver &p = work.problem;
@@ -21,13 +23,13 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
     const int matrices = static_cast<int>(lg_min(work.teams, p.batch.shape[0] - first_matrix));
     T *all = reinterpret_cast<T *>(shared_memory);
     T *mine = all + index * work.team_reals;
-    T *own_sheets = InShared ? mine : reinterpret_cast<T *>(work.overflow) + first_matrix * work.overflow_reals;
-    const sheets<T, InShared> block{
-        p.input, InShared ? all : own_sheets, all, work.team_reals, work.order_at, first_matrix, matrices};
+    T *own_matrices = InShared ? mine : reinterpret_cast<T *>(work.overflow) + first_matrix * work.overflow_reals;
+    const copies<T, InShared> block{
+        p.input, InShared ? all : own_matrices, all, work.team_reals, work.order_at, first_matrix, matrices};
     int *order = reinterpret_cast<int *>(mine + work.order_at);
     typename steps::workspace s{
-        static_cast<int>(p.m),    static_cast<int>(p.n),     work.a.pitch,
-        work.second_output.pitch, own_sheets + work.a.first, own_sheets + work.second_output.first};
+        static_cast<int>(p.m),    static_cast<int>(p.n),       work.a.pitch,
+        work.second_output.pitch, own_matrices + work.a.first, own_matrices + work.second_output.first};
     steps::place_vectors(&s, mine + work.vectors_at);
     s.last = reinterpret_cast<int *>(mine + LG_TEAM_FACTORS - 2);
     s.spare_turns = work.spare_turns;
@@ -52,7 +54,7 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
         __syncthreads();
 #pragma unroll 1
         for (int i = half == 0; i <= (half == 0 || p.op == LINALG_GESVD); i++) {
-            const lg_sheet &to = i == 0 ? work.first_output : work.second_output;
+            const lg_matrix_copy &to = i == 0 ? work.first_output : work.second_output;
             block.store(to, 0, to.lines);
         }
         __syncthreads();
@@ -60,7 +62,7 @@ __global__ void __launch_bounds__(LG_LARGEST_TEAM) decompose(LG_PARAMETER lg_ort
 }
 
 template <class T>
-cudaError_t launch_as(const lg_orthogonal &work, void *stream) {
+cudaError_t launch_as(const lg_householder &work, void *stream) {
     return launch(work.overflow ? decompose<T, false> : decompose<T, true>,
                   {lg_ceil_div(work.problem.batch.shape[0], work.teams), work.threads,
                    work.teams * work.team_reals * static_cast<int>(sizeof(T))},
@@ -70,7 +72,7 @@ cudaError_t launch_as(const lg_orthogonal &work, void *stream) {
 } // namespace
 } // namespace lg
 
-int lg_launch_orthogonal(const lg_orthogonal *work, void *stream) {
+int lg_launch_householder(const lg_householder *work, void *stream) {
     return work->problem.input == LINALG_F64 ? lg::launch_as<double>(*work, stream)
                                              : lg::launch_as<float>(*work, stream);
 }

@@ -1,4 +1,4 @@
-/* QR, eigenvalues and singular values in one launch, by the teams of solvers/team_reflectors.h. */
+/* The parameters of kernel.cu. */
 #ifndef LG_GPU_SOLVE_HOUSEHOLDER_KERNEL_H
 #define LG_GPU_SOLVE_HOUSEHOLDER_KERNEL_H
 
@@ -10,13 +10,13 @@ typedef struct {
     int team_size, threads, teams; /* a team over 32 is a whole block */
     int team_reals, order_at, vectors_at;
     int spare_turns; /* as in the team's workspace */
-    /* Sheets that shared memory cannot hold are here, this many reals to a matrix. Else NULL. */
+    /* Matrices that shared memory cannot hold are here, with this many elements for each. Else NULL. */
     char *overflow;
     int64_t overflow_reals;
-    lg_sheet a, first_output, second_output; /* by columns */
+    lg_matrix_copy a, first_output, second_output; /* by columns */
     lg_solver problem;
-} lg_orthogonal;
+} lg_householder;
 
-LG_LAUNCHER lg_launch_orthogonal(const lg_orthogonal *work, void *stream);
+LG_LAUNCHER lg_launch_householder(const lg_householder *work, void *stream);
 
 #endif

@@ -1,7 +1,7 @@
 /* Lays out a team's memory for kernels/orthogonal.h, and chooses the team's size. */
 #include "ops/solve/route.h"
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/solve/householder/kernel.h"
 #include "runtime/context.h"
 
@@ -12,7 +12,7 @@ static int real_bytes(const lg_solver *p) {
 }
 
 /* Odd pitches, and teams as far apart as they are wide, keep the banks apart whichever way the threads go. */
-static void lay_out(const lg_solver *p, bool in_shared, lg_orthogonal *work) {
+static void lay_out(const lg_solver *p, bool in_shared, lg_householder *work) {
     const bool vectors = lg_has(p, LG_D);
     const int pitch = in_shared ? (int)p->m | 1 : (int)lg_round_up(p->m, WARP) + 8;
     const int right_pitch = in_shared ? (int)p->n | 1 : (int)lg_round_up(p->n, WARP) + 8;
@@ -20,11 +20,11 @@ static void lay_out(const lg_solver *p, bool in_shared, lg_orthogonal *work) {
     const int right = first + (int)p->n * pitch;
     const int end = right + (p->op == LINALG_GESVD && vectors ? (int)p->n * right_pitch : 0);
     const lg_matrix second = lg_transposed(p->second);
-    work->a = lg_sheet_of_rows(lg_transposed(p->a), p->n, p->m, first, pitch);
+    work->a = lg_copy_of_rows(lg_transposed(p->a), p->n, p->m, first, pitch);
     work->a.band = p->op == LINALG_SYEVD ? LG_UPPER : LG_WHOLE;
-    work->first_output = lg_sheet_of_rows(lg_transposed(p->d), vectors ? lg_rank(p) : 0, p->m, first, pitch);
-    work->second_output = p->op == LINALG_QR ? lg_sheet_of_rows(second, p->n, lg_rank(p), first, pitch)
-                                             : lg_sheet_of_rows(second, vectors ? p->n : 0, p->n, right, right_pitch);
+    work->first_output = lg_copy_of_rows(lg_transposed(p->d), vectors ? lg_rank(p) : 0, p->m, first, pitch);
+    work->second_output = p->op == LINALG_QR ? lg_copy_of_rows(second, p->n, lg_rank(p), first, pitch)
+                                             : lg_copy_of_rows(second, vectors ? p->n : 0, p->n, right, right_pitch);
     work->first_output.sorted = work->second_output.sorted = p->op != LINALG_QR;
     work->second_output.band = p->op == LINALG_QR ? LG_LOWER : LG_WHOLE;
     work->second_output.factor = p->op == LINALG_QR;
@@ -37,7 +37,7 @@ static void lay_out(const lg_solver *p, bool in_shared, lg_orthogonal *work) {
         work->team_reals++;
 }
 
-static int64_t block_bytes(const lg_solver *p, const lg_orthogonal *work) {
+static int64_t block_bytes(const lg_solver *p, const lg_householder *work) {
     return (int64_t)work->teams * work->team_reals * real_bytes(p);
 }
 
@@ -56,7 +56,7 @@ static int team_size_for(const lg_solver *p, const lg_target *target) {
     return size;
 }
 
-static const char *arrange(const lg_solver *p, const lg_target *target, lg_orthogonal *work) {
+static const char *arrange(const lg_solver *p, const lg_target *target, lg_householder *work) {
     if (p->m * p->n > MOST_ELEMENTS)
         return "a matrix has more than 2^20 elements";
     work->team_size = p->variant > 0 ? 1 << (p->variant - 1) : team_size_for(p, target);
@@ -83,54 +83,55 @@ static const char *arrange(const lg_solver *p, const lg_target *target, lg_ortho
                                                                    : NULL;
 }
 
-static int64_t matrices_at_once(const lg_solver *p, const lg_orthogonal *work) {
+static int64_t matrices_at_once(const lg_solver *p, const lg_householder *work) {
     return lg_min(p->batch.shape[0],
                   work->overflow_reals > 0 ? p->scratch_cap / (work->overflow_reals * real_bytes(p)) : MOST_MATRICES);
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
-    lg_orthogonal work;
+static const char *propose(const lg_solver *p, lg_search *search) {
+    const lg_target *target = search->target;
+    lg_householder work;
     const char *refusal = arrange(p, target, &work);
     if (refusal)
-        return lg_refuse(refusal);
+        return refusal;
     const double n = (double)lg_rank(p);
-    const double vectors = lg_has(p, LG_D);
-    const double wide = p->input == LINALG_F64 ? 1.5 : 1;
-    const double sides = p->op == LINALG_QR ? 0 : p->op == LINALG_SYEVD ? 1 : 2;
     const double longer = (double)lg_max(p->m, p->n);
-    const double visits = n * n * (longer - n / 3) * (0.39 * (1 + vectors) * fmax(sides, 1) + 1.48 * vectors * sides);
-    const double shared = work.overflow_reals > 0 ? 0.28 : 0.21;
-    const double busy = wide * (shared * visits * work.teams + 35 * sides * n * n + 150 * n * work.threads / WARP);
-    const double alone = 2100 +
-                         wide * (n * (1 + vectors) * fmax(sides, 1) * (1400 + 10 * longer) + 48 * sides * n * n) +
-                         visits / fmin(work.team_size, longer) * (work.overflow_reals > 0 ? 90 : 55);
     const int64_t at_once = matrices_at_once(p, &work);
-    const double blocks = (double)lg_ceil_div(lg_ceil_div(at_once, work.teams), target->gpu.multiprocessors);
     const double resident =
         fmin(floor((double)target->gpu.shared_bytes / (double)block_bytes(p, &work)), 1024.0 / work.threads);
-    const double both_sides = sides * vectors > 1 ? 0.7 : 1; /* U and V are rotated together */
-    const double cycles = both_sides * hypot(alone * ceil(blocks / resident), busy * blocks);
-    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
-                                                      (double)lg_subbatch_count(p, at_once) *
-                                                          (LG_LAUNCH_SECONDS + cycles / target->gpu.clock)),
-                         .scratch = at_once * work.overflow_reals * real_bytes(p)};
+    lg_work w = lg_work_of_batch(p, at_once);
+    w.kind = 2 * (work.overflow_reals > 0) + lg_has(p, LG_D);
+    w.arithmetic_seconds = lg_solver_flops(p) / w.calls / lg_scalar_rate(target, p->input);
+    w.workers = lg_blocks_each(target, (double)lg_ceil_div(at_once, work.teams));
+    w.waves = ceil(w.workers / resident);
+    w.steps = n;
+    w.loads = n * longer;
+    w.shuffles = n * work.threads / WARP;
+    w.pivots = p->op == LINALG_QR ? 0 : n * n;
+    w.shared_sums = n * n * (longer - n / 3) * work.teams;
+    w.multiplies = n * n * (longer - n / 3) / fmin(work.team_size, longer);
+    lg_offer(search, (lg_estimate){.scratch = at_once * work.overflow_reals * real_bytes(p)}, &w);
+    return NULL;
 }
+
+static const lg_cost_model model = {"householder",
+                                    {"values", "vectors", "values-in-global-memory", "vectors-in-global-memory"}};
 
 typedef struct {
     linalg_context *ctx;
-    lg_orthogonal work;
+    lg_householder work;
 } launcher;
 
 static linalg_status decompose_piece(void *state, const lg_solver *p) {
     launcher *l = state;
-    lg_orthogonal *work = &l->work;
+    lg_householder *work = &l->work;
     work->problem = *p;
     lay_out(p, work->overflow_reals == 0, work);
     work->a.end = lg_end_of(&p->batch, &p->a, p->m, p->n, p->input);
-    lg_sheet *const sheets[] = {&work->a, &work->first_output, &work->second_output};
-    for (int i = 0; i < LG_COUNT(sheets); i++)
-        lg_plan_sheet(sheets[i], p->input, work->threads, false);
-    return LG_LAUNCH(lg_launch_orthogonal, work, l->ctx->stream);
+    lg_matrix_copy *const copies[] = {&work->a, &work->first_output, &work->second_output};
+    for (int i = 0; i < LG_COUNT(copies); i++)
+        lg_plan_matrix_copy(copies[i], p->input, work->threads, false);
+    return LG_LAUNCH(lg_launch_householder, work, l->ctx->stream);
 }
 
 static linalg_status run(linalg_context *ctx, const lg_solver *p) {
@@ -143,10 +144,10 @@ static linalg_status run(linalg_context *ctx, const lg_solver *p) {
     return lg_for_each_subbatch(p, at_once, decompose_piece, &l);
 }
 
-const lg_solver_route lg_gpu_orthogonal = {
+const lg_solver_route lg_gpu_householder = {
     {&lg_solver_family, .name = "householder",
-     .summary = "our kernel with a team of threads for each matrix, in one launch", .dtypes = LG_FLOATS,
-     .variants = 2 + LG_LARGEST_TEAM_BITS, .kind = LINALG_ROUTE_SPECIALIZED},
+     .summary = "our kernel with a team of threads for each matrix, in one launch", .model = &model,
+     .dtypes = LG_FLOATS, .variants = 2 + LG_LARGEST_TEAM_BITS, .kind = LINALG_ROUTE_SPECIALIZED},
     .operators = LG_ORTHOGONAL,
-    .estimate = estimate,
+    .propose = propose,
     .run = run};

@@ -1,15 +1,10 @@
+// Cholesky, LU and substitution of the least matrices. A thread holds a whole matrix in its registers, and solves for
+// one right-hand side. The threads of a matrix all factor it, which costs less than any exchange between them.
 #include "gpu/solve/common/team.cuh"
 #include "gpu/solve/least/thread_matrix.cuh"
 
 namespace lg {
 namespace {
-
-template <class T>
-LG_DEVICE void swap_if(bool wanted, T &x, T &y) {
-    const T kept = x;
-    x = wanted ? y : x;
-    y = wanted ? kept : y;
-}
 
 // A team of one, for factor_and_report(). Every index is a constant once the loops are unrolled.
 template <class Stored, int N>

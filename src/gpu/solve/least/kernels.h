@@ -1,5 +1,4 @@
-/* Solvers for the least matrices. A thread holds a whole matrix in its registers, and solves for one right-hand side,
-   so the threads of a matrix all factor it and never meet. */
+/* The parameters of elimination.cu and qr.cu. */
 #ifndef LG_GPU_SOLVE_LEAST_KERNELS_H
 #define LG_GPU_SOLVE_LEAST_KERNELS_H
 

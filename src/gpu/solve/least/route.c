@@ -1,7 +1,7 @@
 /* The route through kernels/least.h. */
 #include "ops/solve/route.h"
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/solve/least/kernels.h"
 #include "ops/solve/outcome.h"
 #include "runtime/context.h"
@@ -19,22 +19,25 @@ static int64_t matrices_at_once(const lg_solver *p) {
     return MOST_THREADS / threads_each(p);
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
+static const char *propose(const lg_solver *p, lg_search *search) {
     if (lg_rank(p) < 1 || lg_max(p->m, p->n) > LG_LEAST_SIDE || threads_each(p) > MOST_THREADS)
-        return lg_refuse("it is for matrices of up to 4 rows and columns");
+        return "it is for matrices of up to 4 rows and columns";
     if (p->m != p->n && p->op != LINALG_QR)
-        return lg_refuse("its LU is for square matrices");
+        return "its LU is for square matrices";
     const double n = (double)lg_max(p->m, p->n);
-    const double wide = p->input == LINALG_F64 ? 2 : 1;
-    const double warps = (double)(lg_batch_count(&p->batch) * threads_each(p)) / 32;
-    const double factoring = p->op == LINALG_QR ? 3 : lg_is(p, LG_OP(POTRF) | LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
-    const double cycles = warps * (86 + wide * n * n * (2 + factoring * n));
-    return (lg_estimate){
-        .seconds = lg_solver_seconds(
-            p, target,
-            (double)lg_subbatch_count(p, matrices_at_once(p)) * (1.05 * LG_LAUNCH_SECONDS + 2.9e-7 * n) +
-                hypot(cycles / lg_cycles_per_second(target), lg_memory_seconds(target, lg_solver_bytes(p))))};
+    lg_work w = lg_work_of_batch(p, matrices_at_once(p));
+    w.arithmetic_seconds = lg_solver_flops(p) / w.calls / lg_scalar_rate(search->target, p->input);
+    w.workers =
+        (double)(lg_batch_count(&p->batch) * threads_each(p)) / w.calls / 32 / search->target->gpu.multiprocessors;
+    w.waves = 1;
+    w.steps = n;
+    w.loads = n * n;
+    w.multiplies = n * n * n;
+    lg_offer(search, (lg_estimate){0}, &w);
+    return NULL;
 }
+
+static const lg_cost_model model = {"least"};
 
 static linalg_status eliminate_piece(void *state, const lg_solver *p) {
     const linalg_context *ctx = state;
@@ -51,7 +54,7 @@ static linalg_status run(linalg_context *ctx, const lg_solver *problem) {
 
 const lg_solver_route lg_gpu_least = {{&lg_solver_family, .name = "least",
                                        .summary = "our kernel for up to 4 rows, with a matrix in each thread",
-                                       .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
+                                       .model = &model, .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
                                       .operators = LG_ELIMINATIONS | LG_OP(QR),
-                                      .estimate = estimate,
+                                      .propose = propose,
                                       .run = run};

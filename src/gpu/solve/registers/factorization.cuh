@@ -66,16 +66,16 @@ struct factorer : team<T, 2 * Groups * warp_size, true> {
         for_each_element<Stored>(from, matrix, band, [=](T *shared, Stored *global, bool exists, bool in_band) {
             if (!exists || !in_band)
                 *shared = 0;
-            else if (is_half<Stored>)
-                copy_half_soon(shared, global, end);
+            else if (is_16_bit<Stored>)
+                copy_16_bits_soon(shared, global, end);
             else
                 copy_soon<sizeof(T)>(reinterpret_cast<char *>(shared), reinterpret_cast<char *>(global));
         });
         commit_copies();
-        if constexpr (is_half<Stored>) {
+        if constexpr (is_16_bit<Stored>) {
             await_copies();
             for_each_element<Stored>(from, matrix, band, [=](T *shared, Stored *global, bool, bool) {
-                widen_copied_half(dtype, shared, global);
+                widen_copied(dtype, shared, global);
             });
         }
         if (rank < memory::side) {

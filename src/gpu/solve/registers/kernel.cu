@@ -1,4 +1,6 @@
-// Puts register_factors.cuh and register_sides.cuh together for each operator.
+// Cholesky, LU and substitution with a block for each matrix. Registers hold the columns that are being changed, so a
+// step costs one trip to shared memory. This file puts factorization.cuh and substitution.cuh together for each
+// operator.
 #include "gpu/solve/registers/kernel.h"
 #include "gpu/solve/registers/substitution.cuh"
 

@@ -1,5 +1,4 @@
-/* Cholesky, LU and substitution with a block for each matrix, whose registers hold the columns that are being changed.
- */
+/* The parameters of kernel.cu. */
 #ifndef LG_GPU_SOLVE_REGISTERS_KERNEL_H
 #define LG_GPU_SOLVE_REGISTERS_KERNEL_H
 

@@ -1,6 +1,6 @@
 /* The route through kernels/registers.h. */
-#include "gpu/runtime/cost.h"
 #include "gpu/runtime/device.h"
+#include "gpu/runtime/rates.h"
 #include "gpu/solve/common/small_routes.h"
 #include "gpu/solve/registers/kernel.h"
 #include "ops/solve/outcome.h"
@@ -22,33 +22,32 @@ static void arrange(const lg_solver *p, const lg_target *target, lg_registers *w
     work->parts = lg_divisor_of(lg_max(lg_ceil_div(work->sides, work->sides_each), 1));
 }
 
-static lg_estimate estimate(const lg_solver *p, const lg_target *target) {
+static const char *propose(const lg_solver *p, lg_search *search) {
     if (lg_max(p->m, p->n) > (int64_t)LG_MOST_ROW_GROUPS * LG_ROW_GROUP)
-        return lg_refuse("a matrix has more than 128 rows or columns");
+        return "a matrix has more than 128 rows or columns";
+    const lg_target *target = search->target;
     lg_registers work;
     arrange(p, target, &work);
     const int bytes = lg_registers_shared_bytes(work.groups, (int)lg_size_of(lg_compute_dtype(p->input)));
     if (bytes > target->gpu.shared_bytes)
-        return lg_refuse("shared memory cannot hold a matrix");
+        return "shared memory cannot hold a matrix";
     const double groups = work.groups;
-    const bool in_double = p->input == LINALG_F64;
-    const double steps = (double)p->n * (in_double ? 1.7 : 1);
-    const double factoring = p->op == LINALG_POTRF ? 0.63 : lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU) ? 1 : 0;
     const double warps = (double)lg_ceil_div(lg_min(work.sides, work.sides_each), LG_WARP_COLUMNS);
-    const double sweep = (lg_is(p, LG_TRIANGULAR) ? 1 : 2) * (54 + 2.6 * groups);
-    /* The cycles that a block keeps the schedulers busy, and that it takes alone. */
-    const double busy = 580 * groups * groups + steps * factoring * (23 + groups * (12 + 15 * groups)) +
-                        fmax(steps, 12) * sweep * warps / 4;
-    const double alone =
-        1600 + 430 * groups + steps * (factoring * (300 + 52 * groups) + 4.4 * sweep * ceil(warps / (2 * groups)));
-    const double blocks = (double)lg_ceil_div(p->batch.shape[0] * work.parts.value, target->gpu.multiprocessors);
-    const double resident = floor(1024 / groups / (48 + 4 * groups * (double)lg_size_of(lg_compute_dtype(p->input))));
-    const double cycles = hypot(alone * ceil(blocks / resident), busy * blocks);
-    return (lg_estimate){.seconds = lg_solver_seconds(p, target,
-                                                      (double)lg_subbatch_count(p, INT64_MAX) *
-                                                              (1.47 * LG_LAUNCH_SECONDS + cycles / target->gpu.clock) +
-                                                          0.18 * lg_memory_seconds(target, lg_solver_bytes(p)))};
+    const double registers = 48 + 4 * groups * (double)lg_size_of(lg_compute_dtype(p->input)); /* of a thread */
+    lg_work w = lg_work_of_batch(p, INT64_MAX);
+    w.kind = work.groups - 1;
+    w.arithmetic_seconds = lg_solver_flops(p) / w.calls / lg_scalar_rate(target, p->input);
+    w.workers = lg_blocks_each(target, (double)(p->batch.shape[0] * work.parts.value));
+    w.waves = ceil(w.workers / floor(1024 / groups / registers));
+    w.pivots = lg_is(p, LG_FACTORIZATIONS) ? (double)p->n : 0;
+    w.steps = (double)p->n * ceil(warps / (2 * groups));
+    w.multiplies = (double)p->n * warps;
+    w.stores = warps;
+    lg_offer(search, (lg_estimate){0}, &w);
+    return NULL;
 }
+
+static const lg_cost_model model = {"registers", {"32", "64", "96", "128"}};
 
 static void reverse_rows(lg_matrix *x, const lg_solver *p) {
     *x = lg_block_of(*x, p->input, p->n - 1, 0);
@@ -86,8 +85,8 @@ static linalg_status run(linalg_context *ctx, const lg_solver *problem) {
 
 const lg_solver_route lg_gpu_registers = {
     {&lg_solver_family, .name = "registers",
-     .summary = "our kernel for up to 128 rows in a block's registers, in one launch", .dtypes = LG_FLOATS,
-     .kind = LINALG_ROUTE_SPECIALIZED},
+     .summary = "our kernel for up to 128 rows in a block's registers, in one launch", .model = &model,
+     .dtypes = LG_FLOATS, .kind = LINALG_ROUTE_SPECIALIZED},
     .operators = LG_ELIMINATIONS,
-    .estimate = estimate,
+    .propose = propose,
     .run = run};

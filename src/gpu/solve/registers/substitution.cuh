@@ -32,7 +32,7 @@ struct substituter {
     LG_DEVICE void move(linalg_dtype dtype, const lg_matrix &y, int64_t matrix, bool swapped, int highest = INT32_MAX) {
         Stored *const corner =
             reinterpret_cast<Stored *>(y.data) + matrix * y.batch_strides[0] + first_column * y.column_stride;
-        if constexpr (!is_half<Stored>)
+        if constexpr (!is_16_bit<Stored>)
             if (columns == 4 && highest == INT32_MAX && move_quads<Loads>(corner, y, swapped))
                 return;
         const int shift = static_cast<int>(lg_min(highest - first_column + 1, memory::side));

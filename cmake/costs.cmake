@@ -1,0 +1,12 @@
+# Writes the files of costs/ into one C source, whose path is left in linalg_built_in_costs.
+file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/costs/*.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+set(rows "")
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM device)
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND rows "{\"${device}\", (const char[]){${bytes}0}},\n")
+endforeach()
+set(linalg_built_in_costs ${CMAKE_CURRENT_BINARY_DIR}/built_in_costs.c)
+file(CONFIGURE OUTPUT ${linalg_built_in_costs} CONTENT "const char *const lg_built_in_costs[][2] = {\n${rows}{0}};\n")

@@ -4,6 +4,10 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools=${LINALG_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/linalg-ci}
 
+# The stages build the same sources with the same flags many times over.
+scripts/install-dependencies ccache
+export CCACHE_DIR=$tools/ccache CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
+
 fail() {
     echo "FAILED: $*" >&2
     exit 1

@@ -2,6 +2,7 @@
 """Fits the planner's cost models to the output of `linalg measure`, and reports their error on held-out problems."""
 
 import argparse
+import lzma
 import subprocess
 import tempfile
 import zlib
@@ -27,6 +28,7 @@ NEGLIGIBLE = 0.02  # a term's largest share of any estimate, or a factor's dista
 @dataclass
 class Timings:
     path: Path
+    text: str
     header: dict[str, str]
     seconds: dict[str, dict[str, float]]  # by problem, then by route:variant
     from_sweep: set[str]
@@ -36,8 +38,11 @@ class Timings:
 
 
 def read_timings(path: Path) -> Timings:
-    timings = Timings(path, {}, {}, set())
-    for line in path.read_text(encoding="utf-8-sig").splitlines():
+    stored = path.read_bytes()
+    timings = Timings(
+        path, (lzma.decompress(stored) if path.suffix == ".xz" else stored).decode("utf-8-sig"), {}, {}, set()
+    )
+    for line in timings.text.splitlines():
         problem, _, comment = (part.strip() for part in line.partition("#"))
         if not problem:
             key, _, value = comment.partition(" ")
@@ -67,22 +72,28 @@ class Samples:
     estimate: Floats
     waits: NDArray[np.bool_]
     seconds: Floats
+    share_of_choices_timed: float  # the regret knows nothing of the others
 
 
 def find_work(linalg: str, timings: Timings, costs: Path | None, wanted: set[str]) -> Samples:
     target = [f"--{kind}={timings.header[kind]}" for kind in ("gpu", "cpu") if kind in timings.header]
-    command = [linalg, "explain", "--terms", "-f", str(timings.path), *target, *(["--costs", str(costs)] * bool(costs))]
-    header, *lines = subprocess.check_output(command, text=True).splitlines()
+    command = [linalg, "explain", "--terms", "-f", "-", *target, *(["--costs", str(costs)] * bool(costs))]
+    header, *lines = subprocess.check_output(command, input=timings.text, text=True).splitlines()
     terms, resources = zip(*(entry.split(":") for entry in header.split()), strict=True)
     problems: list[str] = []
     times: dict[str, float] = {}
     rows, names, work = [], [], []
+    choices: dict[str, tuple[int, float, bool]] = {}
     for line in lines:
         if not line.startswith(" "):
             problems.append(line)
             times = timings.seconds.get(line, {}) if line in wanted else {}
-        elif line[2 : line.index(" ", 2)] in times:
-            candidate, model, dtype, operator, kind, calls, estimate, waits, *values = line.split()
+            continue
+        candidate, model, dtype, operator, kind, calls, estimate, waits, *values = line.split()
+        offer = (int(waits), float(estimate), candidate not in times)
+        if times:
+            choices[problems[-1]] = min(choices.get(problems[-1], offer), offer)
+        if candidate in times:
             rows.append((len(problems) - 1, float(calls), float(estimate), int(waits), times[candidate]))
             names.append((model, *(f"{model}/{tag}" for tag in (dtype, operator, kind) if tag not in ("-", "gemm"))))
             work.append(np.zeros(len(terms)))
@@ -101,6 +112,7 @@ def find_work(linalg: str, timings: Timings, costs: Path | None, wanted: set[str
         estimate=columns[1],
         waits=columns[2] > 0,
         seconds=columns[3],
+        share_of_choices_timed=1 - sum(untimed for *_, untimed in choices.values()) / len(choices),
     )
 
 
@@ -151,7 +163,9 @@ class Fit:
         error = estimates - np.log(samples.seconds)
         softened = np.hypot(error, 0.1)  # an outlier pulls no harder than a large error
         matters = np.where(self.regret < 0.5, 1, 0.3)
-        odds = np.exp((least_of_each(samples, estimates)[samples.problem] - estimates) / CHOICE_SOFTNESS) * ~samples.waits
+        odds = (
+            np.exp((least_of_each(samples, estimates)[samples.problem] - estimates) / CHOICE_SOFTNESS) * ~samples.waits
+        )
         chance = odds / (np.bincount(samples.problem, odds)[samples.problem] + 1e-300)
         expected = np.bincount(samples.problem, chance * self.regret)
         weights = regret_weight * self.weights
@@ -168,7 +182,13 @@ class Fit:
         bounds = optimize.Bounds(np.where(is_peak, self.least_peak, -np.inf)[self.is_used])
         for regret_weight in 0, REGRET_WEIGHT:
             logs[self.is_used] = optimize.minimize(
-                self.loss, logs[self.is_used], (regret_weight,), "L-BFGS-B", True, bounds=bounds, options={"maxiter": 400}
+                self.loss,
+                logs[self.is_used],
+                (regret_weight,),
+                "L-BFGS-B",
+                True,
+                bounds=bounds,
+                options={"maxiter": 400},
             ).x
         return logs
 
@@ -188,7 +208,11 @@ def fit(linalg: str, timings: Timings, problems: set[str], costs: Path, rounds: 
         samples = find_work(linalg, timings, costs if costs.exists() else None, problems)
         weights = np.array([1.0 if problem in timings.from_sweep else WORKLOAD_WEIGHT for problem in samples.problems])
         model = Fit(samples, weights, knows_peak="gpu" in timings.header)
-        head = [f"# From scripts/fit_costs.py, on {timings.path.name}.", "version 1", f"device {timings.header['device']}"]
+        head = [
+            f"# From scripts/fit_costs.py, on {timings.path.name}.",
+            "version 1",
+            f"device {timings.header['device']}",
+        ]
         costs.write_text("\n".join([*head, *model.file_lines(model.solve())]) + "\n")
 
 
@@ -198,7 +222,8 @@ def regrets(samples: Samples) -> Floats:
     is_chosen = estimates == least_of_each(samples, estimates)[samples.problem]
     chosen = np.unique(samples.problem[is_chosen], return_index=True)[1]
     best = least_of_each(samples, allowed_seconds(samples))
-    return np.maximum(samples.seconds[is_chosen][chosen] / best, 1)
+    ratios: Floats = np.maximum(samples.seconds[is_chosen][chosen] / best, 1)
+    return ratios
 
 
 def report(title: str, samples: Samples) -> None:
@@ -209,12 +234,13 @@ def report(title: str, samples: Samples) -> None:
         median, most = np.expm1(np.quantile(errors[models == model], [0.5, 0.9]))
         print(f"  {model:12} {np.sum(models == model):8} {median:13.1%} {most:11.1%}")
     found = regrets(samples)
-    print(f"  mean regret {found.mean() - 1:.1%}; {np.mean(found <= 1.15):.1%} of {len(found)} problems within 15% of the best")
+    near_best = np.mean(found <= 1.15)
+    print(f"  mean regret {found.mean() - 1:.1%}; {near_best:.1%} of {len(found)} problems within 15% of the best")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("timings", type=Path, help="the output of `linalg measure`")
+    parser.add_argument("timings", type=Path, help="the output of `linalg measure`, which may be compressed by xz")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the file of costs to write")
     parser.add_argument("--linalg", default="linalg", help="the command, if it is not on the path")
     arguments = parser.parse_args()

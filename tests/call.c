@@ -5,11 +5,9 @@
 #include <string.h>
 
 static const linalg_tensor *output_of(const linalg_call *call, linalg_output which) {
-    const linalg_tensor *outputs[] = {[LINALG_OUT] = call->out,
-                                      [LINALG_SECOND] = call->second,
-                                      [LINALG_VALUES] = call->values,
-                                      [LINALG_PIVOTS] = call->pivots,
-                                      [LINALG_INFO] = call->info};
+    const linalg_tensor *outputs[] = {
+        [LINALG_OUT] = call->out,       [LINALG_SECOND] = call->second, [LINALG_VALUES] = call->values,
+        [LINALG_PIVOTS] = call->pivots, [LINALG_INFO] = call->info,     [LINALG_RANK] = call->rank};
     return outputs[which];
 }
 
@@ -24,10 +22,11 @@ static void outputs_have_the_shapes_that_a_call_takes(void **state) {
         lg_stored_call stored;
         lg_line_tensors(&line, CPU, tensors);
         lg_line_call(&line, tensors, NULL, &stored);
-        for (linalg_output which = LINALG_OUT; which <= LINALG_INFO; which++) {
+        for (linalg_output which = LINALG_OUT; which <= LINALG_RANK; which++) {
             const linalg_tensor *taken = output_of(&stored.call, which);
             linalg_tensor found;
-            if (!taken || (which == LINALG_PIVOTS && f->op != LINALG_GETRF))
+            if (!taken || (which == LINALG_PIVOTS && f->op != LINALG_GETRF) ||
+                (which == LINALG_VALUES && !lg_slot_of(f, LG_VALUES)->written))
                 continue;
             assert_ok(linalg_output_shape(&stored.call, which, &found));
             assert_true(found.dtype == taken->dtype && found.ndim == taken->ndim && !found.data);

@@ -2,6 +2,7 @@
 #include "outputs.h"
 
 #include "harness/residuals.h"
+#include "ops/solve/outcome.h"
 
 #include <string.h>
 
@@ -15,7 +16,8 @@ static void assert_only_one_failed(const outcome *o, const void *expected) {
     const failure *wanted = expected;
     const lg_description *p = &o->operands->line.problem;
     const double info = lg_has(p, LG_INFO) ? output_at(o, LG_INFO, wanted->matrix, 0, 0) : wanted->info;
-    if (info != wanted->info && !(info > 0 && info == wanted->cusolvers_info && strcmp(o->route, "cusolver") == 0))
+    const bool is_like_cusolver = strcmp(o->route, "cusolver") == 0 || strcmp(o->route, "left-looking") == 0;
+    if (info != wanted->info && !(info > 0 && info == wanted->cusolvers_info && is_like_cusolver))
         fail_on(o, "info is %g; expected %d", info, wanted->info);
     for (lg_operand which = LG_D; which <= LG_VALUES; which++) {
         const lg_shape shape = lg_shape_of(p, which);
@@ -36,7 +38,7 @@ static const int sizes[] = {3, 21, 140};
 static void inf_or_nan_fails_its_own_matrix(void **state) {
     fixture *f = ready(state);
     for (f->op = LINALG_POTRF; (int)f->op < LG_OPERATOR_COUNT; f->op++)
-        for (int i = 0; i < 2 * (LG_COUNT(sizes) - f->quick); i++) {
+        for (int i = 0; !lg_is(f, LG_FROM_QR) && i < 2 * (LG_COUNT(sizes) - f->quick); i++) {
             const int n = sizes[i / 2];
             f->dtype = i % 2 ? LINALG_F64 : LINALG_F32;
             trial t = open_trial(f, "n=%d batch=3", n);
@@ -118,6 +120,13 @@ static void bad_calls_are_refused_with_the_cause(void **state) {
     assert_refused(linalg_syrk(ctx, &a, &a, 1, 0, false), LINALG_OVERLAP, "overlaps a");
     assert_refused(linalg_syevd(ctx, &a, &out, &values, NULL), LINALG_OVERLAP, "overlaps vectors");
     assert_refused(linalg_gesvd(ctx, &a, &a, &values, NULL, NULL), LINALG_INVALID_ARGUMENT, "both or neither");
+    assert_refused(linalg_orgqr(ctx, &wide, &values, &wide), LINALG_SHAPE_MISMATCH, "as many rows as columns");
+    assert_refused(linalg_ormqr(ctx, &wide, &values, &wide, &wide, false, false), LINALG_SHAPE_MISMATCH,
+                   "tau has shape (3); expected (2)");
+    assert_refused(linalg_qr_complete(ctx, &wide, &out, &a, NULL), LINALG_SHAPE_MISMATCH,
+                   "q has shape (3, 3); expected (2, 2)");
+    assert_refused(linalg_lstsq(ctx, &a, &out, &out, NAN, NULL, NULL), LINALG_INVALID_ARGUMENT, "rcond is NaN");
+    assert_refused(linalg_lstsq(ctx, &a, &out, &out, -1, &values, NULL), LINALG_DTYPE_MISMATCH, "rank has dtype f32");
     linalg_call call = {sizeof call, LINALG_INVERSE, &a, &a, &out};
     assert_refused(linalg_run(ctx, &call), LINALG_INVALID_ARGUMENT, "b is set");
     call.triangle.right = true;

@@ -27,6 +27,8 @@
     SUITE_NAME(quantized) \
     SUITE_NAME(tiles) \
     SUITE_NAME(solvers) \
+    SUITE_NAME(least_squares) \
+    SUITE_NAME(left_looking) \
     SUITE_NAME(structure) \
     SUITE_NAME(tour) \
     SUITE_NAME(failures) \

@@ -151,8 +151,8 @@ static void disturb_layout(generator *g, lg_workload_line *line, lg_operand whic
 }
 
 lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest) {
-    static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1",
-                                           "diagonal=unit",  "alpha=-0.5", "beta=2"};
+    static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1",      "diagonal=unit",
+                                           "alpha=-0.5",     "beta=2",     "rcond=1e-3 rank=0"};
     const lg_operator *signature = &lg_operators[f->op];
     const int64_t n = random_log_uniform(g, 1, largest);
     const int64_t other = one_in(g, 3) ? n : random_log_uniform(g, 1, 2 * largest);
@@ -161,8 +161,11 @@ lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t larg
     lg_text text = {0};
     lg_text_add(&text, "%s %s n=%" PRId64 " vectors=%d info=%d batch=%s%" PRId64, signature->name,
                 linalg_dtype_name(f->dtype), n, vectors, !one_in(g, 3), one_in(g, 5) ? "2x" : "", count);
-    if (lg_is_rectangular(f->op) || lg_has_right_hand_sides(f->op) || f->op == LINALG_SYRK)
-        lg_text_add(&text, " %s=%" PRId64, lg_is_rectangular(f->op) ? "m" : f->op == LINALG_SYRK ? "k" : "nrhs", other);
+    if (lg_is_rectangular(f->op))
+        lg_text_add(&text, " m=%" PRId64, f->op == LINALG_ORGQR ? lg_max(n, other) : other);
+    if (lg_has_right_hand_sides(f->op) || lg_has_inner_size(f->op))
+        lg_text_add(&text, " %s=%" PRId64, lg_has_inner_size(f->op) ? "k" : "nrhs",
+                    lg_is_rectangular(f->op) ? random_between(g, f->op != LINALG_ORGQR, n) : other);
     for (int i = 0; i < LG_COUNT(settings); i++)
         if (signature->settings >> i & 1 && one_in(g, 2))
             lg_text_add(&text, " %s", settings[i]);

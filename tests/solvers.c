@@ -37,7 +37,7 @@ static void lapacks_kinds_of_matrices(void **state) {
             assert_on_every_kind(f, sizes[i], sizes[i]);
             if (lg_is_rectangular(f->op)) {
                 assert_on_every_kind(f, sizes[i], sizes[i] / 2 + 1);
-                assert_on_every_kind(f, sizes[i] / 3 + 1, sizes[i]);
+                assert_on_every_kind(f, f->op == LINALG_ORGQR ? 3 * sizes[i] : sizes[i] / 3 + 1, sizes[i]);
             }
         }
 }
@@ -164,11 +164,14 @@ static void the_last_of_a_long_batch(void **state) {
 static void empty_matrices_and_batches(void **state) {
     fixture *f = ready(state);
     FOR_EACH_SOLVER (f) {
-        const char *const shapes[] = {"n=0 batch=3", "n=3 batch=0",
-                                      lg_is_rectangular(f->op)         ? "m=0 n=3"
-                                      : lg_has_right_hand_sides(f->op) ? "n=3 nrhs=0"
-                                      : f->op == LINALG_SYRK           ? "n=3 k=0"
-                                                                       : "n=0"};
+        const char *const shapes[] = {
+            "n=0 batch=3", "n=3 batch=0",
+            f->op == LINALG_ORGQR      ? "n=3 k=0"
+            : lg_is_rectangular(f->op) ? "m=0 n=3"
+            : f->op == LINALG_SYRK     ? "n=3 k=0"
+                                       : "n=0",
+            lg_is_rectangular(f->op) ? (lg_has_right_hand_sides(f->op) ? "m=3 n=0 nrhs=2" : "m=3 n=0") : "n=0",
+            lg_has_right_hand_sides(f->op) ? "n=3 nrhs=0" : "n=0"};
         for (int i = 0; i < LG_COUNT(shapes); i++) {
             trial t = open_trial(f, "%s", shapes[i]);
             assert_on_every_route(f, &t, BOUNDED);

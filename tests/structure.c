@@ -145,6 +145,17 @@ static void a_subnormal_diagonal_divides_itself(void **state) {
     }
 }
 
+/* With a unit diagonal nothing is rounded, so plain substitution gives the identity exactly. */
+static void a_triangle_divides_itself_exactly(void **state) {
+    fixture *f = ready_in_full_precision(state, LINALG_TRSM);
+    for (int n = 5; n < 200; n *= 3) {
+        trial t = open_trial(f, "n=%d diagonal=unit", n);
+        FOR_EACH (row, n, column, n)
+            trial_set(&t, LG_B, 0, row, column, row > column ? trial_get(&t, LG_A, 0, row, column) : row == column);
+        examine_every_route(f, &t, assert_identity, NULL);
+    }
+}
+
 /* Partial pivoting keeps every multiplier within 1. `finite` says whether U must be finite too. */
 static void assert_sound_lu(const outcome *o, const void *finite) {
     const lg_description *p = &o->operands->line.problem;
@@ -181,6 +192,24 @@ static void assert_singular(const outcome *o, const void *unused) {
                                                                       : output_at(o, LG_INFO, 0, 0, 0) == 3;
     if (!found)
         fail_on(o, "%s", "it is not singular");
+}
+
+static void assert_last_pivot_is_zero(const outcome *o, const void *unused) {
+    (void)unused;
+    const double info = output_at(o, LG_INFO, 0, 0, 0);
+    if (strcmp(o->route, "left-looking") == 0 && info != (double)o->operands->line.problem.n)
+        fail_on(o, "info is %g", info);
+}
+
+/* cuBLAS's batched LU finds these at every size, and one panel of ours takes its place. */
+static void a_repeated_row_cancels_exactly(void **state) {
+    fixture *f = ready_in_full_precision(state, LINALG_GETRF);
+    for (int n = 29; n < 600; n *= 2) {
+        trial t = open_trial(f, "n=%d", n);
+        for (int column = 0; column < n; column++)
+            trial_set(&t, LG_A, 0, n / 3, column, 2 * trial_get(&t, LG_A, 0, n - 2, column));
+        examine_every_route(f, &t, assert_last_pivot_is_zero, NULL);
+    }
 }
 
 /* On a GPU the vendor misses it too. */
@@ -276,6 +305,7 @@ SUITE(structure, PER_DEVICE_AND_DTYPE, cmocka_unit_test(a_product_with_symmetric
       cmocka_unit_test(also_when_the_scratch_cap_cuts_it_into_panels),
       cmocka_unit_test(an_inf_in_b_reaches_only_what_depends_on_it),
       cmocka_unit_test(a_subnormal_diagonal_divides_itself), cmocka_unit_test(lu_ends_at_both_ends_of_the_range),
+      cmocka_unit_test(a_triangle_divides_itself_exactly), cmocka_unit_test(a_repeated_row_cancels_exactly),
       cmocka_unit_test(a_multiple_of_a_row_is_singular_on_the_cpu),
       cmocka_unit_test(a_diagonal_matrix_keeps_its_values_and_unit_vectors),
       cmocka_unit_test(a_small_block_beside_a_large_one_keeps_its_values));

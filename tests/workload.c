@@ -130,7 +130,8 @@ static linalg_status load_tuning(linalg_context *ctx, const char *tuned_for, con
     lg_text text = {0};
     lg_text_add(&text, "%s\r\n%s # a comment\r\n", tuned_for, line);
     if (sealed)
-        lg_text_add(&text, "checksum %llx\r\n", (unsigned long long)lg_add_to_checksum(lg_add_to_checksum(0, tuned_for), line));
+        lg_text_add(&text, "checksum %llx\r\n",
+                    (unsigned long long)lg_add_to_checksum(lg_add_to_checksum(0, tuned_for), line));
     const lg_text path = write_file(text.chars);
     const linalg_status status = linalg_context_load_tuning(ctx, path.chars);
     unlink(path.chars);
@@ -202,7 +203,9 @@ static void the_files_of_version_0_1_open_whole(void **state) {
         const char *path;
         int lines;
         linalg_device_type device;
-    } files[] = {{LINALG_RELEASED_DIR "/calls.txt", 13, LINALG_CPU}, {LINALG_RELEASED_DIR "/tuned-avx2.txt", 3, LINALG_CPU}, {LINALG_RELEASED_DIR "/tuned-h100.txt", 13, LINALG_CUDA}};
+    } files[] = {{LINALG_RELEASED_DIR "/calls.txt", 13, LINALG_CPU},
+                 {LINALG_RELEASED_DIR "/tuned-avx2.txt", 3, LINALG_CPU},
+                 {LINALG_RELEASED_DIR "/tuned-h100.txt", 13, LINALG_CUDA}};
     for (int i = 0; i < LG_COUNT(files); i++) {
         lg_workload read;
         lg_target target = gpu_target("h100", 0);
@@ -224,7 +227,9 @@ static void retired_routes_name_their_successors(void **state) {
     assert_string_equal(planned_route("trmm f64 n=40 route=direct-triangular", &h100)->name, "fragments-triangular");
 }
 
-SUITE(workload, ONCE, cmocka_unit_test(the_files_of_version_0_1_open_whole), cmocka_unit_test(retired_routes_name_their_successors), cmocka_unit_test(a_tuning_file_outlasts_a_change_of_thread_count),
+SUITE(workload, ONCE, cmocka_unit_test(the_files_of_version_0_1_open_whole),
+      cmocka_unit_test(retired_routes_name_their_successors),
+      cmocka_unit_test(a_tuning_file_outlasts_a_change_of_thread_count),
       cmocka_unit_test(a_long_file_merges_its_equal_lines), cmocka_unit_test(files_as_people_save_them),
       cmocka_unit_test(a_bad_line_gets_its_number_and_cause), cmocka_unit_test(a_recording_replays_the_same_calls),
       cmocka_unit_test(a_recording_that_cannot_be_written_is_an_error),

@@ -1,5 +1,5 @@
 add_library(linalg_harness STATIC
-  harness/chains.c harness/families.c harness/kinds.c harness/memory.c harness/residuals.c
+  harness/chains.c harness/families.c harness/kinds.c harness/memory.c harness/residuals.c harness/row_space.c
   harness/targets.c harness/trial.c harness/verify.c)
 linalg_apply_settings(linalg_harness)
 target_include_directories(linalg_harness PUBLIC .)
@@ -7,7 +7,7 @@ target_link_libraries(linalg_harness PUBLIC linalg_objects)
 
 add_executable(linalg_command main.c command.c json.c info.c explain.c check.c tune.c measure.c terms.c
   bench/batched_peers.c bench/ceilings.c bench/compact_peer.c bench/cpu_peers.c bench/measure.c bench/peer.c
-  bench/report.c bench/solver_peer.c bench/stopwatch.c bench/sweep.c)
+  bench/report.c bench/peer_results.c bench/solver_peer.c bench/stopwatch.c bench/sweep.c)
 linalg_apply_settings(linalg_command)
 set_target_properties(linalg_command PROPERTIES OUTPUT_NAME linalg RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(linalg_command PRIVATE linalg_harness)

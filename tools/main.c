@@ -27,13 +27,13 @@ static const char help[] =
     "\n"
     "A PROBLEM is a workload line, such as:  gemm bf16 m=8192 n=50257 k=768 layout=nt\n"
     "  operators gemm syrk trmm trsm potrf potri potrs getrf getri getrs inverse solve det slogdet\n"
-    "            qr gelqf syevd gesvd\n"
+    "            qr qr_complete gelqf geqrf orgqr ormqr lstsq syevd gesvd\n"
     "  dtypes    f16, bf16, f32, f64, i8, u8 (unsigned A with signed B)\n"
     "  keys      m n k layout batch calls out alpha beta precision route\n"
     "            a_strides b_strides c_strides d_strides a_offset b_offset c_offset d_offset\n"
     "            bias bias_dtype activation packed invariant b_dtype\n"
     "            a_scale b_scale d_scale a_zero b_zero d_zero a_scales b_scales a_zeros b_zeros\n"
-    "            nrhs side triangle transpose diagonal vectors info in_place\n"
+    "            nrhs side triangle transpose diagonal vectors info in_place rcond rank\n"
     "\n"
     "Options:\n"
     "  -f, --file FILE     read problems from a workload file (- is standard input); may be repeated\n"
@@ -171,7 +171,7 @@ static linalg_status parse_arguments(int argc, char **argv, arguments *args, sub
                                             {"device", required_argument, NULL, 'd'},
                                             {"cuda", required_argument, NULL, 'c'},
                                             {"cpu", required_argument, NULL, 'i'},
-{"gpu", required_argument, NULL, 'g'},
+                                            {"gpu", required_argument, NULL, 'g'},
                                             {"scratch-cap", required_argument, NULL, 's'},
                                             {"data", required_argument, NULL, 't'},
                                             {"output", required_argument, NULL, 'o'},

@@ -24,7 +24,12 @@ typedef enum {
     LINALG_QR = 14,
     LINALG_GELQF = 15,
     LINALG_SYEVD = 16,
-    LINALG_GESVD = 17
+    LINALG_GESVD = 17,
+    LINALG_QR_COMPLETE = 18,
+    LINALG_GEQRF = 19,
+    LINALG_ORGQR = 20,
+    LINALG_ORMQR = 21,
+    LINALG_LSTSQ = 22
 } linalg_operator;
 
 /* Which triangular matrix `a` holds, and how it is applied. Zero is a lower triangle, as it is, on the left. */
@@ -42,7 +47,7 @@ typedef struct {
     const linalg_tensor *a, *b;
     const linalg_tensor *out;    /* the first output; GEMM's d */
     const linalg_tensor *second; /* r, l, vt or logabsdet */
-    const linalg_tensor *values; /* eigenvalues or singular values */
+    const linalg_tensor *values; /* eigenvalues, singular values or tau */
     const linalg_tensor *pivots, *info;
     const double *alpha; /* NULL is 1 */
     const double *beta;  /* NULL is 1 if there is a c, else 0 */
@@ -54,11 +59,22 @@ typedef struct {
     /* GEMM's. The options' alpha, beta and route count where the call's are NULL. */
     const linalg_tensor *c;
     const linalg_gemm_options *options;
+
+    /* For least squares. */
+    const linalg_tensor *rank;
+    const double *rcond; /* NULL is as a negative one */
 } linalg_call;
 
 LINALG_API linalg_status linalg_run(linalg_context *ctx, const linalg_call *call);
 
-typedef enum { LINALG_OUT = 0, LINALG_SECOND = 1, LINALG_VALUES = 2, LINALG_PIVOTS = 3, LINALG_INFO = 4 } linalg_output;
+typedef enum {
+    LINALG_OUT = 0,
+    LINALG_SECOND = 1,
+    LINALG_VALUES = 2,
+    LINALG_PIVOTS = 3,
+    LINALG_INFO = 4,
+    LINALG_RANK = 5
+} linalg_output;
 
 /* A dense view, without data, of the shape and dtype that one of the call's outputs takes. Only the inputs' descriptors
    are read. GEMM's output has c's dtype if there is a c, else i32 for 8-bit inputs, else a's. */

@@ -50,6 +50,26 @@ LINALG_API linalg_status linalg_qr(linalg_context *ctx, const linalg_tensor *a, 
                                    const linalg_tensor *r, const linalg_tensor *info);
 LINALG_API linalg_status linalg_gelqf(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *q,
                                       const linalg_tensor *l, const linalg_tensor *info);
+/* With a square q, and an r of a's shape. */
+LINALG_API linalg_status linalg_qr_complete(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *q,
+                                            const linalg_tensor *r, const linalg_tensor *info);
+
+/* QR in LAPACK's form: `factors` has r on and above its diagonal, and the Householder vectors below. */
+LINALG_API linalg_status linalg_geqrf(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *factors,
+                                      const linalg_tensor *tau, const linalg_tensor *info);
+/* Q's first columns, in the shape of `factors`, which is not wide. `tau` may be shorter than it has columns. */
+LINALG_API linalg_status linalg_orgqr(linalg_context *ctx, const linalg_tensor *factors, const linalg_tensor *tau,
+                                      const linalg_tensor *q);
+/* out = op(Q) * b, or b * op(Q), with the square Q */
+LINALG_API linalg_status linalg_ormqr(linalg_context *ctx, const linalg_tensor *factors, const linalg_tensor *tau,
+                                      const linalg_tensor *b, const linalg_tensor *out, bool right, bool transpose);
+
+/* The x of least norm among those that minimize |a * x - b|. Directions in which a is smaller than `rcond` times its
+   largest count as null; a negative rcond is max(m, n) times the epsilon of float or double. `rank` is as `info` is. */
+LINALG_API linalg_status linalg_lstsq(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *b,
+                                      const linalg_tensor *x, double rcond, const linalg_tensor *rank,
+                                      const linalg_tensor *info);
+
 /* a = vectors^T * diag(values) * vectors, from the lower triangle; values ascend. `vectors` may be NULL. */
 LINALG_API linalg_status linalg_syevd(linalg_context *ctx, const linalg_tensor *a, const linalg_tensor *vectors,
                                       const linalg_tensor *values, const linalg_tensor *info);

@@ -14,7 +14,7 @@ static_assert(offsetof(linalg_context_options, scratch_per_call) == 72, "and her
 
 /* A caller's padding may hold anything, so a field added there would read rubbish from programs built before it. */
 // NOLINTBEGIN(bugprone-sizeof-expression)
-static_assert(ENDS_WITH(linalg_call, options), "no padding at the end");
+static_assert(ENDS_WITH(linalg_call, rcond), "no padding at the end");
 static_assert(ENDS_WITH(linalg_gemm_options, d_quantization), "no padding at the end");
 static_assert(ENDS_WITH(linalg_context_options, unused), "no padding at the end");
 // NOLINTEND(bugprone-sizeof-expression)

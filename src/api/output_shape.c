@@ -29,8 +29,9 @@ static linalg_status measure_inputs(lg_call *known, lg_description *p) {
     LG_TRY(broadcast_with(&p->batch, a, lg_slot_of(p, LG_A)));
     if (lg_slot_of(p, LG_B)->name)
         LG_TRY(broadcast_with(&p->batch, b, lg_slot_of(p, LG_B)));
-    if (lg_slot_of(p, LG_PIVOTS)->name && !lg_slot_of(p, LG_PIVOTS)->written)
-        LG_TRY(broadcast_with(&p->batch, known->call.pivots, lg_slot_of(p, LG_PIVOTS)));
+    for (int operand = LG_VALUES; operand <= LG_PIVOTS; operand++)
+        if (lg_slot_of(p, operand)->name && !lg_slot_of(p, operand)->written)
+            LG_TRY(broadcast_with(&p->batch, *lg_tensor_in(&known->call, operand), lg_slot_of(p, operand)));
     p->input = p->output = a->dtype;
     if (!is_product)
         return lg_take_solver_sizes(&known->call, p);
@@ -41,11 +42,9 @@ static linalg_status measure_inputs(lg_call *known, lg_description *p) {
 }
 
 linalg_status linalg_output_shape(const linalg_call *call, linalg_output output, linalg_tensor *view) {
-    static const lg_operand roles[] = {[LINALG_OUT] = LG_D,
-                                       [LINALG_SECOND] = LG_SECOND,
-                                       [LINALG_VALUES] = LG_VALUES,
-                                       [LINALG_PIVOTS] = LG_PIVOTS,
-                                       [LINALG_INFO] = LG_INFO};
+    static const lg_operand roles[] = {
+        [LINALG_OUT] = LG_D,         [LINALG_SECOND] = LG_SECOND, [LINALG_VALUES] = LG_VALUES,
+        [LINALG_PIVOTS] = LG_PIVOTS, [LINALG_INFO] = LG_INFO,     [LINALG_RANK] = LG_FOUND_RANK};
     lg_call known;
     LG_TRY(lg_read_call(call, &known));
     lg_description p = {known.call.op, .triangle = known.call.triangle};

@@ -68,6 +68,28 @@ linalg_status linalg_gelqf(linalg_context *ctx, tensor a, tensor q, tensor l, te
     return RUN(LINALG_GELQF, .a = a, .out = q, .second = l, .info = info);
 }
 
+linalg_status linalg_qr_complete(linalg_context *ctx, tensor a, tensor q, tensor r, tensor info) {
+    return RUN(LINALG_QR_COMPLETE, .a = a, .out = q, .second = r, .info = info);
+}
+
+linalg_status linalg_geqrf(linalg_context *ctx, tensor a, tensor factors, tensor tau, tensor info) {
+    return RUN(LINALG_GEQRF, .a = a, .out = factors, .values = tau, .info = info);
+}
+
+linalg_status linalg_orgqr(linalg_context *ctx, tensor factors, tensor tau, tensor q) {
+    return RUN(LINALG_ORGQR, .a = factors, .out = q, .values = tau);
+}
+
+linalg_status linalg_ormqr(linalg_context *ctx, tensor factors, tensor tau, tensor b, tensor out, bool right,
+                           bool transpose) {
+    return RUN(LINALG_ORMQR, .a = factors, .b = b, .out = out, .values = tau,
+               .triangle = {.right = right, .transpose = transpose});
+}
+
+linalg_status linalg_lstsq(linalg_context *ctx, tensor a, tensor b, tensor x, double rcond, tensor rank, tensor info) {
+    return RUN(LINALG_LSTSQ, .a = a, .b = b, .out = x, .info = info, .rank = rank, .rcond = &rcond);
+}
+
 linalg_status linalg_syevd(linalg_context *ctx, tensor a, tensor vectors, tensor values, tensor info) {
     return RUN(LINALG_SYEVD, .a = a, .out = vectors, .values = values, .info = info);
 }

@@ -38,6 +38,7 @@
     ROUTE(lg_solver_route, lg_gpu_registers) \
     ROUTE(lg_solver_route, lg_gpu_householder) \
     ROUTE(lg_solver_route, lg_gpu_blocked) \
+    ROUTE(lg_solver_route, lg_gpu_left_looking) \
     ROUTE(lg_solver_route, lg_gpu_cublas_triangular) \
     ROUTE(lg_solver_route, lg_gpu_cusolver) \
     ROUTE(lg_solver_route, lg_gpu_gram)

@@ -3,14 +3,18 @@
 #include "base/tensor.h"
 
 linalg_dtype lg_dtype_of(const lg_description *call, int operand) {
-    return operand == LG_PIVOTS || operand == LG_INFO ? LINALG_I32 : lg_operand_dtype(call, operand);
+    return lg_holds_integers(operand) ? LINALG_I32 : lg_operand_dtype(call, operand);
 }
 
 bool lg_is_empty(const lg_description *call) {
     const lg_description *p = call;
-    if (lg_has(p, LG_INFO) || p->op == LINALG_DET || p->op == LINALG_SLOGDET)
-        return lg_batch_count(&p->batch) == 0;
-    return p->m == 0 || p->n == 0 || lg_batch_count(&p->batch) == 0 || (lg_has_right_hand_sides(p->op) && p->k == 0);
+    bool has_elements = p->op == LINALG_GEMM && p->m > 0 && p->n > 0;
+    for (int operand = LG_D; p->op != LINALG_GEMM && !has_elements && operand < LG_OPERANDS; operand++)
+        if (lg_has(p, operand) && lg_slot_of(p, operand)->written) {
+            const lg_shape shape = lg_shape_of(p, operand);
+            has_elements = shape.rows > 0 && shape.columns > 0;
+        }
+    return !has_elements || lg_batch_count(&p->batch) == 0;
 }
 
 bool lg_replaces(const lg_description *call, int output, int input) {

@@ -23,6 +23,7 @@ typedef struct {
     int64_t m, n, k;
     lg_batch batch;
     double alpha, beta;
+    double rcond; /* of least squares; negative for the default */
     linalg_precision precision;
     bool batch_invariant, lapack_info;
     linalg_triangle triangle;

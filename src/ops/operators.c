@@ -16,6 +16,7 @@
 #define INFO [LG_INFO] = {"info", .written = true, .optional = true}
 #define SQUARE(name) [LG_A] = READS(name, LG_N, LG_N)
 #define RECTANGLE [LG_A] = READS("a", LG_M, LG_N)
+#define REFLECTORS(count) [LG_A] = READS("factors", LG_M, LG_N), [LG_VALUES] = {"tau", 1, count}
 #define SIDES(out) [LG_B] = READS("b", LG_N, LG_K), [LG_D] = WRITES(out, LG_N, LG_K)
 #define INVERSE [LG_D] = WRITES("inverse", LG_N, LG_N)
 #define SOLVER &lg_solver_family
@@ -54,6 +55,16 @@ const lg_operator lg_operators[LG_OPERATOR_COUNT] = {
     [LINALG_GESVD] = {"gesvd", SOLVER, 0,
                       {RECTANGLE, [LG_D] = MAY_WRITE("u", LG_M, LG_RANK), [LG_SECOND] = MAY_WRITE("vt", LG_RANK, LG_N),
                        [LG_VALUES] = WRITES_VECTOR("s"), INFO}},
+    [LINALG_QR_COMPLETE] = {"qr_complete", SOLVER, 0,
+                            {RECTANGLE, [LG_D] = WRITES("q", LG_M, LG_M), [LG_SECOND] = WRITES("r", LG_M, LG_N), INFO}},
+    [LINALG_GEQRF] = {"geqrf", SOLVER, 0,
+                      {RECTANGLE, [LG_D] = WRITES("factors", LG_M, LG_N), [LG_VALUES] = WRITES_VECTOR("tau"), INFO}},
+    [LINALG_ORGQR] = {"orgqr", SOLVER, 0, {REFLECTORS(LG_K), [LG_D] = WRITES("q", LG_M, LG_N)}},
+    [LINALG_ORMQR] = {"ormqr", SOLVER, LG_TAKES_RIGHT | LG_TAKES_TRANSPOSE,
+                      {REFLECTORS(LG_RANK), [LG_B] = READS("b", LG_M, LG_K), [LG_D] = WRITES("out", LG_M, LG_K)}},
+    [LINALG_LSTSQ] = {"lstsq", SOLVER, LG_TAKES_RCOND,
+                      {RECTANGLE, [LG_B] = READS("b", LG_M, LG_K), [LG_D] = WRITES("x", LG_N, LG_K), INFO,
+                       [LG_FOUND_RANK] = {"rank", .written = true, .optional = true}}},
 };
 // clang-format on
 

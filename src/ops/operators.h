@@ -9,7 +9,7 @@
 
 #include <linalg/call.h>
 
-enum { LG_OPERATOR_COUNT = LINALG_GESVD + 1 };
+enum { LG_OPERATOR_COUNT = LINALG_LSTSQ + 1 };
 
 /* Sets of operators. */
 #define LG_OP(name) (1U << LINALG_##name)
@@ -32,6 +32,7 @@ typedef enum {
     LG_VALUES,
     LG_PIVOTS,
     LG_INFO,
+    LG_FOUND_RANK,
     LG_OPERANDS,
     LG_GEMM_OPERANDS = LG_SECOND
 } lg_operand;
@@ -60,7 +61,8 @@ typedef enum {
     LG_TAKES_TRANSPOSE = 4,
     LG_TAKES_UNIT_DIAGONAL = 8,
     LG_TAKES_ALPHA = 16,
-    LG_TAKES_BETA = 32
+    LG_TAKES_BETA = 32,
+    LG_TAKES_RCOND = 64
 } lg_setting;
 
 typedef struct {
@@ -78,6 +80,15 @@ static inline bool lg_is_rectangular(linalg_operator op) {
 
 static inline bool lg_has_right_hand_sides(linalg_operator op) {
     return lg_operators[op].slot[LG_B].columns == LG_K;
+}
+
+/* Whether k is a size of its own: of syrk's sums, or the number of orgqr's reflectors. */
+static inline bool lg_has_inner_size(linalg_operator op) {
+    return op == LINALG_SYRK || op == LINALG_ORGQR;
+}
+
+static inline bool lg_holds_integers(int operand) {
+    return operand >= LG_PIVOTS;
 }
 
 /* The input that an output may take the place of. */

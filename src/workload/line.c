@@ -7,8 +7,9 @@
 
 const char *const lg_precision_names[LINALG_PRECISION_TF32 + 1] = {"default", "strict", "tf32"};
 const char *const lg_activation_names[] = {"none", "relu", "gelu", "gelu-tanh", "silu"};
-static const char *const operand_keys[LG_OPERANDS] = {
-    "a", "b", "c", "d", "bias", "a_scales", "b_scales", "a_zeros", "b_zeros", "second", "values", "pivots", "info"};
+static const char *const operand_keys[LG_OPERANDS] = {"a",        "b",        "c",       "d",       "bias",
+                                                      "a_scales", "b_scales", "a_zeros", "b_zeros", "second",
+                                                      "values",   "pivots",   "info",    "rank"};
 
 lg_line_operand lg_operand_of(const lg_workload_line *line, lg_operand which) {
     const lg_description *p = &line->problem;
@@ -120,8 +121,12 @@ static void add_solver_keys(lg_text *text, const lg_workload_line *line) {
     if (p->m != p->n)
         lg_text_add(text, " m=%" PRId64, p->m);
     lg_text_add(text, " n=%" PRId64, p->n);
-    if (p->op == LINALG_SYRK || (lg_has(p, LG_B) && p->k != p->n))
-        lg_text_add(text, " %s=%" PRId64, p->op == LINALG_SYRK ? "k" : "nrhs", p->k);
+    if (p->op == LINALG_SYRK || ((lg_has(p, LG_B) || lg_has_inner_size(p->op)) && p->k != p->n))
+        lg_text_add(text, " %s=%" PRId64, lg_has_inner_size(p->op) ? "k" : "nrhs", p->k);
+    if (p->op == LINALG_LSTSQ && p->rcond >= 0)
+        add_scalar(text, "rcond", p->rcond);
+    if (p->op == LINALG_LSTSQ && !lg_has(p, LG_FOUND_RANK))
+        lg_text_add(text, " rank=0");
     lg_text_add(text, "%s%s%s%s", p->triangle.right ? " side=right" : "", p->triangle.upper ? " triangle=upper" : "",
                 p->triangle.transpose ? " transpose=1" : "", p->triangle.unit_diagonal ? " diagonal=unit" : "");
     lg_text_add(text, "%s%s%s", lg_has(p, LG_D) ? "" : " vectors=0",

@@ -51,7 +51,8 @@ void lg_line_call(const lg_workload_line *line, const linalg_tensor tensors[LG_O
                           .alpha = &p->alpha,
                           .beta = &p->beta,
                           .triangle = p->triangle,
-                          .route = lg_forced_route(line)};
+                          .route = lg_forced_route(line),
+                          .rcond = p->op != LINALG_GEMM ? &p->rcond : NULL};
     for (int operand = LG_A; operand < LG_OPERANDS; operand++)
         if (lg_has(p, operand) && (operand < LG_BIAS || operand >= LG_GEMM_OPERANDS) && !(operand == LG_B && packed))
             *lg_tensor_in(call, operand) = &tensors[operand];

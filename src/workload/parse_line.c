@@ -31,13 +31,15 @@ typedef enum {
     KEY_PACKED,
     KEY_INVARIANT,
     KEY_NRHS,
-    KEY_SIDE, /* this and the next six have two values each */
+    KEY_RCOND,
+    KEY_SIDE, /* this and the next seven have two values each */
     KEY_TRIANGLE,
     KEY_TRANSPOSE,
     KEY_DIAGONAL,
     KEY_VECTORS,
     KEY_INFO,
     KEY_IN_PLACE,
+    KEY_RANK,
     KEY_SCALE, /* of a, b and d */
     KEY_ZERO = KEY_SCALE + 3,
     KEY_VECTOR = KEY_ZERO + 3,
@@ -51,14 +53,15 @@ typedef enum {
 #define VECTOR_KEYS(suffix) "bias" suffix, "a_scales" suffix, "b_scales" suffix, "a_zeros" suffix, "b_zeros" suffix
 #define GEMM_OPERAND_KEYS(suffix) "a" suffix, "b" suffix, "c" suffix, "d" suffix, VECTOR_KEYS(suffix)
 #define SOLVER_OPERAND_KEYS(first, suffix) [(first) + LG_A] = "a" suffix, "b" suffix, NULL, "d" suffix, \
-    [(first) + LG_SECOND] = "second" suffix, "values" suffix, "pivots" suffix, "info" suffix
+    [(first) + LG_SECOND] = "second" suffix, "values" suffix, "pivots" suffix, "info" suffix, "rank" suffix
 static const char *const gemm_keys[KEY_COUNT] = {
     SHARED_KEYS, "b_dtype", "bias_dtype", "activation", "packed", "invariant",
     [KEY_OUT] = "out", [KEY_PRECISION] = "precision",
     [KEY_SCALE] = "a_scale", "b_scale", "d_scale", "a_zero", "b_zero", "d_zero",
     VECTOR_KEYS(""), GEMM_OPERAND_KEYS("_strides"), [KEY_OFFSET] = GEMM_OPERAND_KEYS("_offset")};
 static const char *const solver_keys[KEY_COUNT] = {
-    SHARED_KEYS, [KEY_NRHS] = "nrhs", "side", "triangle", "transpose", "diagonal", "vectors", "info", "in_place",
+    SHARED_KEYS, [KEY_NRHS] = "nrhs", "rcond", "side", "triangle", "transpose", "diagonal", "vectors", "info",
+    "in_place", "rank",
     SOLVER_OPERAND_KEYS(KEY_STRIDES, "_strides"), SOLVER_OPERAND_KEYS(KEY_OFFSET, "_offset")};
 // clang-format on
 
@@ -151,37 +154,42 @@ static linalg_status parse_solver_sizes(const values *v, lg_description *p) {
     const bool has_sides = lg_has_right_hand_sides(p->op);
     if (!v->of[KEY_N])
         return BAD_LINE("n is missing; expected n=");
-    if ((v->of[KEY_M] && !lg_is_rectangular(p->op)) || (v->of[KEY_K] && p->op != LINALG_SYRK) ||
+    if ((v->of[KEY_M] && !lg_is_rectangular(p->op)) || (v->of[KEY_K] && !lg_has_inner_size(p->op)) ||
         (v->of[KEY_NRHS] && !has_sides))
-        return BAD_LINE("a size is given that %s lacks; expected only n%s", lg_operators[p->op].name,
-                        lg_is_rectangular(p->op) ? " and m"
-                        : has_sides              ? " and nrhs"
-                        : p->op == LINALG_SYRK   ? " and k"
-                                                 : "");
+        return BAD_LINE("a size is given that %s lacks; expected only n%s%s", lg_operators[p->op].name,
+                        lg_is_rectangular(p->op) ? " and m" : "",
+                        has_sides                  ? " and nrhs"
+                        : lg_has_inner_size(p->op) ? " and k"
+                                                   : "");
     LG_TRY(parse_count(v, KEY_N, 0, &p->n));
     p->m = p->n;
-    p->k = has_sides || p->op == LINALG_SYRK ? p->n : 0;
+    p->k = has_sides || lg_has_inner_size(p->op) ? p->n : 0;
     LG_TRY(parse_count(v, KEY_M, 0, &p->m));
     return parse_count(v, has_sides ? KEY_NRHS : KEY_K, 0, &p->k);
 }
 
 static linalg_status parse_solver(const values *v, lg_workload_line *line) {
     static const char *const choices[][2] = {{"left", "right"}, {"lower", "upper"}, {"0", "1"}, {"stored", "unit"},
-                                             {"1", "0"},        {"1", "0"},         {"0", "1"}};
+                                             {"1", "0"},        {"1", "0"},         {"0", "1"}, {"1", "0"}};
     lg_description *p = &line->problem;
     bool no_vectors = false;
     bool no_info = false;
+    bool no_rank = false;
     bool *const flags[] = {&p->triangle.right, &p->triangle.upper, &p->triangle.transpose, &p->triangle.unit_diagonal,
-                           &no_vectors,        &no_info,           &line->in_place};
+                           &no_vectors,        &no_info,           &line->in_place,        &no_rank};
     for (int i = 0; i < LG_COUNT(flags); i++) {
         int chosen = 0;
         LG_TRY(parse_option(v, (key)(KEY_SIDE + i), choices[i], 2, &chosen));
         *flags[i] = chosen;
     }
     LG_TRY(parse_solver_sizes(v, p));
+    p->rcond = -1;
+    LG_TRY(parse_scalar(v, KEY_RCOND, &p->rcond));
     for (int operand = LG_A; operand < LG_OPERANDS; operand++) {
         const lg_slot *slot = lg_slot_of(p, operand);
-        p->operands |= (unsigned)(slot->name && !(slot->optional && (operand == LG_INFO ? no_info : no_vectors)))
+        p->operands |= (unsigned)(slot->name && !(slot->optional && (operand == LG_INFO         ? no_info
+                                                                     : operand == LG_FOUND_RANK ? no_rank
+                                                                                                : no_vectors)))
                        << operand;
     }
     if (no_vectors && lg_has(p, LG_D))

@@ -88,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             *lg_tensor_in(&call, i) = given[i];
     }
     memset(buffer + 24576, byte(&r), 12288);
-    linalg_output_shape(&call, (linalg_output)(flags / 16 % 6), &(linalg_tensor){0});
+    linalg_output_shape(&call, (linalg_output)(flags / 16 % 7), &(linalg_tensor){0});
     if (op == LINALG_GEMM)
         call_gemm(ctx, &r, given, scalars);
     else if (linalg_scratch_size(ctx, &call, &(size_t){0}) == LINALG_OK && r.fits)

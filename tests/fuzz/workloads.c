@@ -1,9 +1,9 @@
 /* Any bytes as a workload or tuning file. What is accepted must read back the same, and be planned for a GPU. */
 #include "gpu/runtime/models.h"
 #include "plan/planner.h"
-#include "workload/line_call.h"
 #include "runtime/backend.h"
 #include "workload/cost_file.h"
+#include "workload/line_call.h"
 #include "workload/parse.h"
 
 #include <linalg/linalg.h>

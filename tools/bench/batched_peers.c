@@ -72,6 +72,12 @@ static linalg_status geqrf(solver_call *call) {
                 (int)t->m, s->pointers[2], &(int){0}, count);
 }
 
+static linalg_status gels(solver_call *call) {
+    OPERANDS(call);
+    return CALL("cublas%cgelsBatched", (void *, int, int, int, int, void *, int, void *, int, int *, int *, int), BLAS,
+                0, (int)t->m, n, (int)t->k, A, (int)t->m, X, (int)t->m, &(int){0}, t->reported, count);
+}
+
 /* With trmm's zeros, or both of syrk's triangles. */
 static linalg_status gemm(solver_call *call) {
     const solver_peer *s = call->peer;
@@ -168,8 +174,10 @@ linalg_status add_batched_gpu_calls(solver_peer *s) {
         solver_peer_add(s, lu, "getrfBatched");
     if (p->op == LINALG_INVERSE && p->n <= 32)
         solver_peer_add(s, matinv, "matinvBatched");
-    if (p->op == LINALG_QR && p->n <= 256)
+    if (lg_is(p, LG_OP(QR) | LG_OP(GEQRF)) && p->n <= 256)
         solver_peer_add(s, geqrf, "geqrfBatched");
+    if (p->op == LINALG_LSTSQ && p->m >= p->n && p->n <= 256)
+        solver_peer_add(s, gels, "gelsBatched");
     if (p->op == LINALG_SYEVD && p->n <= 128)
         return add_jacobi(s, syevj, "syevjBatched", s->step.count);
     return p->op == LINALG_GESVD && p->m <= 32 ? add_jacobi(s, gesvdj_batched, "gesvdjBatched", s->step.count)

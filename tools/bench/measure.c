@@ -1,6 +1,6 @@
 #include "bench/measure.h"
 
-#include "bench/solver_peer.h"
+#include "bench/peer_results.h"
 #include "ops/gemm/normalize.h"
 #include "plan/planner.h"
 #include "workload/parse.h"
@@ -121,7 +121,6 @@ static linalg_status measure_trials(bench *b, const trial *t, const trial *vendo
     return b->all_routes && !lg_is_empty(&t->line.problem) ? measure_routes(b, t, result) : LINALG_OK;
 }
 
-/* Only our result is checked: the vendor's calls differ in what they return, and in their signs. */
 static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendor, measurement *result) {
     const lg_any_problem problem = trial_problem(t);
     our_call call = {t, b->ctx, NULL};
@@ -136,10 +135,13 @@ static linalg_status measure_solver(bench *b, const trial *t, solver_peer *vendo
     LG_TRY(trial_restore_output(t));
     LG_TRY(solver_peer_open(vendor, &b->vendor, &problem.solver));
     LG_TRY(solver_peer_choose(vendor, &b->watch, &fastest));
+    result->vendor.checked = unchecked;
+    if (fastest)
+        LG_TRY(check_peers_results(fastest, t, CHECK_EFFORT, &result->vendor.checked));
     field[1] = fastest ? solver_contestant(fastest) : (contestant){.seconds = NAN};
     LG_TRY(race(&b->watch, field, fastest ? 2 : 1, FEWEST_ROUNDS, 1));
     result->ours.seconds = field[0].seconds;
-    result->vendor = (timing){.seconds = field[1].seconds, .checked = unchecked};
+    result->vendor.seconds = field[1].seconds;
     name_timing(&result->vendor, fastest ? fastest->name.chars : NULL);
     for (solver_call *aside = vendor->calls; aside < vendor->calls + vendor->call_count; aside++) {
         if (!aside->aside)

@@ -1,12 +1,16 @@
 #include "bench/solver_peer.h"
 
 #include "cpu/simd/isa.h"
+#include "gpu/runtime/device.h"
 #include "gpu/solve/common/passes.h"
 #include "harness/memory.h"
 
 #include <dlfcn.h>
 
 enum { LONGEST_GPU_LOOP = 8 };
+
+/* These call cuBLAS, which has one handle here, or wait for the device. */
+#define NOT_ON_STREAMS (LG_OP(SYRK) | LG_TRIANGULAR | LG_OP(POTRS) | LG_OP(LSTSQ) | LG_OP(SYEVD) | LG_OP(GESVD))
 
 linalg_status solver_peer_allocate(solver_peer *s, int64_t bytes, char **memory) {
     if (s->buffer_count == MOST_PEER_BUFFERS)
@@ -29,12 +33,21 @@ static linalg_status allocate_matrices(solver_peer *s, int64_t rows, int64_t col
     return solver_peer_allocate(s, rows * columns * s->step.count * lg_size_of(s->step.dtype), &x->data);
 }
 
-static linalg_status copy_in(const solver_peer *s, lg_transfer t) {
-    t.count = s->step.count;
+linalg_status solver_peer_copy(const solver_peer *s, lg_transfer t) {
     if (t.rows == 0 || t.columns == 0)
         return LINALG_OK;
     return s->vendor->device.type == LINALG_CPU ? s->vendor->target.cpu->transfer(NULL, &t)
                                                 : LG_LAUNCH(lg_launch_transfer, &t, NULL);
+}
+
+static linalg_status copy_in(const solver_peer *s, lg_transfer t) {
+    t.count = s->step.count;
+    return solver_peer_copy(s, t);
+}
+
+/* It goes by the QR of its transpose. */
+static bool is_underdetermined(const lg_solver *p) {
+    return p->op == LINALG_LSTSQ && p->m < p->n;
 }
 
 /* cuBLAS's trmm reads them from a second copy. */
@@ -46,20 +59,34 @@ static linalg_status prepare(void *state) {
     const solver_peer *s = ((const solver_call *)state)->peer;
     const lg_solver *p = &s->problem;
     const lg_step *step = &s->step;
-    LG_TRY(copy_in(s, (lg_transfer){step->a, p->a, step->dtype, p->input, p->m, p->op == LINALG_SYRK ? p->k : p->n,
-                                    .band = lg_band_read(p), .rest = LG_ZEROS}));
+    LG_TRY(copy_in(s, (lg_transfer){step->a, is_underdetermined(p) ? lg_transposed(p->a) : p->a, step->dtype, p->input,
+                                    step->m, p->op == LINALG_SYRK ? p->k : step->n,
+                                    .band = lg_is(p, LG_FROM_QR) ? LG_BELOW : lg_band_read(p), .rest = LG_ZEROS}));
+    if (lg_is(p, LG_FROM_QR))
+        LG_TRY(copy_in(s, (lg_transfer){{step->values, 1, 0, {lg_rank(p)}},
+                                        p->values,
+                                        step->dtype,
+                                        p->input,
+                                        lg_shape_of(p, LG_VALUES).rows,
+                                        1,
+                                        .band = LG_WHOLE}));
+    if (is_underdetermined(p))
+        LG_TRY(copy_in(s, (lg_transfer){step->x, step->x, step->dtype, step->dtype, p->n, p->k, .band = LG_NOTHING,
+                                        .rest = LG_ZEROS}));
     if (lg_is(p, LG_FROM_LU))
         LG_TRY(copy_in(
             s,
             (lg_transfer){
                 {(char *)step->pivots, 1, 0, {p->n}}, p->pivots, LINALG_I32, LINALG_I32, p->n, 1, .band = LG_WHOLE}));
     lg_transfer sides = {step->x,
-                         p->b,
+                         p->beta != 0 ? p->d : p->b,
                          step->dtype,
                          p->input,
-                         p->n,
-                         p->op == LINALG_SYRK ? p->n : step->k,
-                         .band = lg_has(p, LG_B) ? LG_WHOLE : LG_NOTHING,
+                         p->m,
+                         s->sides,
+                         .band = p->beta != 0      ? LG_LOWER
+                                 : lg_has(p, LG_B) ? LG_WHOLE
+                                                   : LG_NOTHING,
                          .rest = LG_IDENTITY};
     LG_TRY(copy_in(s, sides));
     sides.to = step->u;
@@ -75,6 +102,23 @@ contestant solver_contestant(solver_call *call) {
                         .repeats = (double)call->peer->step.count / (double)call->matrices};
 }
 
+#define TAKE(which, step_kind) ((which).kind = (step_kind), take(call, &(which)))
+
+/* As gels does, which takes the rank to be full. */
+static linalg_status solve_least_squares(solver_call *call, lg_step step,
+                                         linalg_status (*take)(solver_call *, const lg_step *)) {
+    const bool is_wide = is_underdetermined(&call->peer->problem);
+    lg_step on_a = step;
+    lg_step by_r = step;
+    on_a.x = step.a;
+    by_r.a = is_wide ? lg_transposed(step.a) : step.a;
+    by_r.m = step.n;
+    by_r.triangle.upper = step.triangle.transpose = !is_wide;
+    LG_TRY(TAKE(on_a, LG_GEQRF));
+    LG_TRY(is_wide ? TAKE(by_r, LG_TRSM) : TAKE(step, LG_ORMQR));
+    return is_wide ? TAKE(step, LG_ORMQR) : TAKE(by_r, LG_TRSM);
+}
+
 /* A framework's calls for one matrix. */
 static linalg_status for_each_step(solver_call *call, lg_step step,
                                    linalg_status (*take)(solver_call *, const lg_step *)) {
@@ -82,7 +126,6 @@ static linalg_status for_each_step(solver_call *call, lg_step step,
     const bool has_getri = call->lapack.library != NULL;
     lg_step on_a = step;
     on_a.x = step.a;
-#define TAKE(which, step_kind) ((which).kind = (step_kind), take(call, &(which)))
     if (lg_is(p, LG_OP(GETRF) | LG_THROUGH_LU))
         LG_TRY(TAKE(on_a, LG_GETRF));
     switch (p->op) {
@@ -101,9 +144,15 @@ static linalg_status for_each_step(solver_call *call, lg_step step,
     case LINALG_GETRS:
     case LINALG_SOLVE: return TAKE(step, LG_GETRS);
     case LINALG_QR:
+    case LINALG_QR_COMPLETE:
+    case LINALG_GEQRF:
         LG_TRY(TAKE(on_a, LG_GEQRF));
-        on_a.n = lg_rank(p);
-        return step.vectors ? TAKE(on_a, LG_ORGQR) : LINALG_OK;
+        on_a.k = lg_rank(p);
+        on_a.n = lg_shape_of(p, LG_D).columns;
+        return step.vectors && p->op != LINALG_GEQRF ? TAKE(on_a, LG_ORGQR) : LINALG_OK;
+    case LINALG_ORGQR: return TAKE(on_a, LG_ORGQR);
+    case LINALG_ORMQR: step.n = lg_rank(p); return TAKE(step, LG_ORMQR);
+    case LINALG_LSTSQ: return solve_least_squares(call, step, take);
     case LINALG_SYEVD: return TAKE(on_a, LG_SYEVD);
     case LINALG_GESVD: return TAKE(on_a, LG_GESVD);
     default: return LINALG_OK;
@@ -121,7 +170,11 @@ static linalg_status take_step(solver_call *call, const lg_step *step) {
     const solver_peer *s = call->peer;
     for (int64_t i = 0; i < (call->cusolver.batched ? 1 : call->matrices); i++) {
         const lg_step one = call->cusolver.batched ? *step : lg_step_at(step, i);
-        LG_TRY(step->kind >= LG_POTRF ? lg_call_cusolver(&call->cusolver, &one)
+        lg_cusolver_call cusolver = call->cusolver;
+        const int64_t stream = i % lg_max(call->streams, 1);
+        cusolver.handle = s->vendor->cublas.cusolver_handles[stream];
+        cusolver.workspace.memory += stream * cusolver.workspace.bytes;
+        LG_TRY(step->kind >= LG_POTRF ? lg_call_cusolver(&cusolver, &one)
                                       : lg_call_triangular(&s->vendor->cublas, &one));
     }
     return LINALG_OK;
@@ -129,8 +182,20 @@ static linalg_status take_step(solver_call *call, const lg_step *step) {
 
 static linalg_status run_steps(solver_call *call) {
     lg_step step = call->peer->step;
+    peer *vendor = call->peer->vendor;
+    void *streams[LG_SIDE_STREAMS];
     step.count = call->matrices;
-    return for_each_step(call, step, take_step);
+    if (call->streams == 0)
+        return for_each_step(call, step, take_step);
+    LG_TRY(lg_gpu_fork(vendor->ctx, call->streams, streams));
+    for (int i = 1; i < call->streams; i++)
+        LG_TRY(lg_cusolver_handle(&vendor->cublas, i, streams[i], &(lg_cusolver_call){0}));
+    LG_TRY(for_each_step(call, step, take_step));
+    return lg_gpu_join(vendor->ctx, call->streams);
+}
+
+bool solver_call_is_looped(const solver_call *call) {
+    return call->run == run_steps;
 }
 
 static linalg_status give_workspace(solver_call *call) {
@@ -139,7 +204,8 @@ static linalg_status give_workspace(solver_call *call) {
     LG_TRY(for_each_step(call, step, measure_step));
     return call->lapack.library
                ? solver_peer_allocate(call->peer, call->lapack.workspace_bytes, &call->lapack.workspace)
-               : solver_peer_allocate(call->peer, call->cusolver.workspace.bytes, &call->cusolver.workspace.memory);
+               : solver_peer_allocate(call->peer, lg_max(call->streams, 1) * call->cusolver.workspace.bytes,
+                                      &call->cusolver.workspace.memory);
 }
 
 static bool find_routine(void *module, const char *symbol, void *field) {
@@ -185,6 +251,13 @@ static linalg_status add_gpu_calls(solver_peer *s) {
         call->matrices = lg_min(s->step.count, call->cusolver.batched ? 16384 : LONGEST_GPU_LOOP);
         s->call_count -= give_workspace(call) != LINALG_OK;
     }
+    if (s->step.count > 1 && !lg_is(&s->problem, NOT_ON_STREAMS)) {
+        solver_call *call = solver_peer_add(s, run_steps, "looped over streams");
+        call->cusolver = cusolver;
+        call->streams = (int)lg_min(s->step.count, LG_SIDE_STREAMS);
+        call->matrices = lg_min(s->step.count, 4 * (int64_t)LG_SIDE_STREAMS);
+        s->call_count -= give_workspace(call) != LINALG_OK;
+    }
     return add_batched_gpu_calls(s);
 }
 
@@ -194,11 +267,12 @@ linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_solver *pr
     s->problem = *p;
     s->buffer_count = s->call_count = 0;
     s->step = (lg_step){.dtype = lg_compute_dtype(p->input),
-                        .m = p->m,
-                        .n = p->n,
+                        .m = is_underdetermined(p) ? p->n : p->m,
+                        .n = is_underdetermined(p) ? p->m : p->n,
                         .k = lg_is(p, LG_INVERSES) ? p->n : p->k,
                         .count = p->batch.shape[0],
                         .pivots_apart = lg_rank(p),
+                        .values_apart = lg_rank(p),
                         .alpha = p->alpha,
                         .beta = p->beta,
                         .triangle = p->triangle,
@@ -208,8 +282,13 @@ linalg_status solver_peer_open(solver_peer *s, peer *vendor, const lg_solver *pr
         return LINALG_OK;
     const bool singular = p->op == LINALG_GESVD;
     lg_matrix values;
-    LG_TRY(allocate_matrices(s, p->m, p->op == LINALG_SYRK ? p->k : p->n, &s->step.a));
-    LG_TRY(allocate_matrices(s, p->n, p->op == LINALG_SYRK ? p->n : s->step.k, &s->step.x));
+    s->sides = p->op == LINALG_SYRK ? p->n : lg_sides_of(p);
+    LG_TRY(allocate_matrices(s, s->step.m,
+                             p->op == LINALG_SYRK          ? p->k
+                             : p->op == LINALG_QR_COMPLETE ? p->m
+                                                           : s->step.n,
+                             &s->step.a));
+    LG_TRY(allocate_matrices(s, s->step.m, s->sides, &s->step.x));
     const int64_t left_vectors = !singular ? 0 : p->m <= 32 ? p->m : p->n;
     LG_TRY(allocate_matrices(s, p->m, keeps_sides(s) ? p->k : left_vectors, &s->step.u));
     LG_TRY(allocate_matrices(s, p->n, singular ? p->n : 0, &s->step.v));

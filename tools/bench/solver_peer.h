@@ -16,6 +16,7 @@ typedef struct solver_call {
     lg_text name;
     linalg_status (*run)(struct solver_call *call);
     int64_t matrices; /* that it takes; a loop over a long batch is timed on a few, and scaled */
+    int streams;      /* that its loop is spread over, or 0 */
     bool aside;       /* reported, but not as the vendor's figure */
     lg_lapack library;
     lg_lapack_state lapack;
@@ -29,6 +30,7 @@ struct solver_peer {
     peer *vendor;
     lg_solver problem; /* canonical */
     lg_step step;      /* A is in `a`; B, or the identity, is in `x` */
+    int64_t sides;     /* the columns of `x` */
     void *pointers[3]; /* on the device, to each of the matrices of a and x, and to their values */
     char *buffers[MOST_PEER_BUFFERS];
     int buffer_count, call_count;
@@ -43,6 +45,11 @@ contestant solver_contestant(solver_call *call);
 
 /* Times the calls that are not aside, and returns the fastest, or NULL. */
 linalg_status solver_peer_choose(solver_peer *s, const stopwatch *watch, solver_call **fastest);
+
+/* Whether it takes the driver's steps, and is no routine of its own. */
+bool solver_call_is_looped(const solver_call *call);
+
+linalg_status solver_peer_copy(const solver_peer *s, lg_transfer t);
 
 /* For the files that add calls. */
 linalg_status solver_peer_allocate(solver_peer *s, int64_t bytes, char **memory);

@@ -42,14 +42,14 @@ static void add_solver(generator *g, lg_text *text) {
     static const char *const settings[] = {"triangle=upper", "side=right", "transpose=1", "diagonal=unit"};
     const linalg_operator op = (linalg_operator)random_between(g, LINALG_SYRK, LG_OPERATOR_COUNT - 1);
     const char *dtype = one_in(g, 8) ? "bf16" : one_in(g, 3) ? "f64" : "f32";
-    const char *other = lg_is_rectangular(op)         ? "m"
-                        : op == LINALG_SYRK           ? "k"
-                        : lg_has_right_hand_sides(op) ? "nrhs"
-                                                      : NULL;
+    const char *others[] = {lg_is_rectangular(op) ? "m" : NULL, op == LINALG_SYRK             ? "k"
+                                                                : lg_has_right_hand_sides(op) ? "nrhs"
+                                                                                              : NULL};
     const int64_t n = random_size(g, LONGEST_SOLVER_SIDE, false);
     lg_text_add(text, "%s %s n=%" PRId64, lg_operators[op].name, dtype, n);
-    if (other)
-        lg_text_add(text, " %s=%" PRId64, other, one_in(g, 2) ? n : random_size(g, LONGEST_SOLVER_SIDE, false));
+    for (int i = 0; i < LG_COUNT(others); i++)
+        if (others[i])
+            lg_text_add(text, " %s=%" PRId64, others[i], one_in(g, 2) ? n : random_size(g, LONGEST_SOLVER_SIDE, false));
     for (int i = 0; i < LG_COUNT(settings); i++)
         if (lg_operators[op].settings >> i & 1 && one_in(g, 3))
             lg_text_add(text, " %s", settings[i]);

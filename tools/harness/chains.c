@@ -9,6 +9,7 @@ factor transposed(factor x) {
     const factor given = x;
     x.form = x.form == LOWER ? UPPER : x.form == UPPER ? LOWER : x.form;
     x.form = x.form == SWAPS ? SWAPS_UNDONE : x.form == SWAPS_UNDONE ? SWAPS : x.form;
+    x.form = x.form == REFLECTIONS ? REFLECTIONS_UNDONE : x.form == REFLECTIONS_UNDONE ? REFLECTIONS : x.form;
     x.matrix = x.form <= UPPER ? lg_transposed(x.matrix) : x.matrix;
     x.rows = given.columns;
     x.columns = given.rows;
@@ -29,8 +30,8 @@ long double element_of(const factor *x, int64_t row, int64_t column) {
 }
 
 static void swap_all(const factor *f, long double *x) {
-    for (int64_t done = 0; done < f->swaps; done++) {
-        const int64_t k = f->form == SWAPS ? done : f->swaps - 1 - done;
+    for (int64_t done = 0; done < f->steps; done++) {
+        const int64_t k = f->form == SWAPS ? done : f->steps - 1 - done;
         const int64_t other = (int64_t)lg_load(LINALG_I32, f->matrix.data, k * f->matrix.row_stride) - 1;
         const long double kept = x[k];
         x[k] = other >= 0 && other < f->rows ? x[other] : NAN;
@@ -38,10 +39,24 @@ static void swap_all(const factor *f, long double *x) {
     }
 }
 
+static void reflect_by_all(const factor *f, long double *x, long double *v) {
+    for (int64_t done = 0; done < f->steps; done++) {
+        const int64_t k = f->form == REFLECTIONS_UNDONE ? done : f->steps - 1 - done;
+        long double along = 0;
+        for (int64_t row = k; row < f->rows; row++) {
+            v[row] = row == k ? 1 : lg_load(f->dtype, f->matrix.data, lg_element_offset(&f->matrix, row, k));
+            along += v[row] * x[row];
+        }
+        along *= lg_load(f->dtype, f->tau.data, k * f->tau.row_stride);
+        for (int64_t row = k; row < f->rows; row++)
+            x[row] -= along * v[row];
+    }
+}
+
 /* x = f * x, by way of y. The loops follow the memory, unless x is a column of the identity. */
 static void multiply(const factor *f, long double *x, long double *y, bool sparse) {
     if (f->form >= SWAPS_UNDONE) {
-        swap_all(f, x);
+        f->form >= REFLECTIONS ? reflect_by_all(f, x, y) : swap_all(f, x);
         return;
     }
     const bool by_rows = !sparse && lg_abs(f->matrix.column_stride) < lg_abs(f->matrix.row_stride);

@@ -13,7 +13,9 @@ typedef enum {
     DIAGONAL,  /* from its first column */
     IDENTITY,
     SWAPS_UNDONE, /* from LAPACK's pivots */
-    SWAPS
+    SWAPS,
+    REFLECTIONS, /* the square Q of LAPACK's reflectors */
+    REFLECTIONS_UNDONE
 } factor_form;
 
 typedef struct {
@@ -22,7 +24,8 @@ typedef struct {
     linalg_dtype dtype;
     int64_t rows, columns;
     bool unit_diagonal;
-    int64_t swaps;
+    int64_t steps; /* swaps or reflectors */
+    lg_matrix tau;
 } factor;
 
 enum { MOST_FACTORS = 4 };

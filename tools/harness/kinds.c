@@ -66,7 +66,8 @@ const matrix_kind *kind_at(int index) {
 }
 
 bool kind_suits(const matrix_kind *kind, linalg_operator op) {
-    return !kind->may_not_solve || (LG_OP(SYRK) | LG_OP(GETRF) | LG_ORTHOGONAL | LG_OP(GELQF)) >> op & 1;
+    return !kind->may_not_solve ||
+           (LG_OP(SYRK) | LG_OP(GETRF) | LG_ORTHOGONAL | LG_REFLECTIONS | LG_OP(GELQF)) >> op & 1;
 }
 
 #define POSITIVE_DEFINITE (LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY)
@@ -150,12 +151,16 @@ static double scale_of(const matrix_kind *kind, const lg_description *p) {
 
 static double plain_element(trial *t, int64_t row, int64_t column) {
     const lg_description *p = &t->line.problem;
+    if (lg_is(p, LG_FROM_QR))
+        return random_signed(&t->random) * sqrt(3 / (double)(p->m - column));
     if (!lg_is(p, POSITIVE_DEFINITE | LG_FROM_LU))
         return random_signed(&t->random);
     return row == column ? 1 + random_fraction(&t->random) : random_signed(&t->random) / (double)p->n;
 }
 
 static bool is_read(const lg_description *p, int64_t row, int64_t column) {
+    if (lg_is(p, LG_FROM_QR))
+        return row > column;
     if (row == column)
         return !p->triangle.unit_diagonal;
     return !lg_is(p, SYMMETRIC) || (row < column) == p->triangle.upper;
@@ -171,11 +176,23 @@ static void store_matrix(trial *t, int64_t matrix, const dense *x, double scale)
             const double factor = lg_is(p, LG_FROM_LU) && row > column ? 1 : scale;
             lg_store(buffer->dtype, buffer->host, first + lg_element_offset(&p->operand[LG_A], row, column),
                      !is_read(p, row, column) ? NAN
-                     : x->at                  ? x->at[at] * factor
-                                              : plain_element(t, row, column));
+                     : !x->at                 ? plain_element(t, row, column)
+                     : lg_is(p, LG_FROM_QR)   ? fmax(fmin(x->at[at], 1), -1) /* as in any Householder vector */
+                                              : x->at[at] * factor);
         }
     for (int64_t k = 0; lg_is(p, LG_FROM_LU) && k < p->n; k++)
         trial_set(t, LG_PIVOTS, matrix, k, 0, x->at ? x->v[k] : (double)random_between(&t->random, k + 1, p->n));
+}
+
+/* Whatever the vectors, these make their reflectors orthogonal. */
+static void set_tau(trial *t, int64_t matrix) {
+    const lg_description *p = &t->line.problem;
+    for (int64_t k = 0; k < lg_shape_of(p, LG_VALUES).rows; k++) {
+        double squares = 1;
+        for (int64_t row = k + 1; row < p->m; row++)
+            squares += pow(trial_get(t, LG_A, matrix, row, k), 2);
+        trial_set(t, LG_VALUES, matrix, k, 0, squares > 1 || k % 2 ? 2 / squares : 0);
+    }
 }
 
 linalg_status trial_set_matrix(trial *t, int64_t matrix, const matrix_kind *kind) {
@@ -194,6 +211,8 @@ linalg_status trial_set_matrix(trial *t, int64_t matrix, const matrix_kind *kind
     }
     store_matrix(t, matrix, &x, !kind || p->triangle.unit_diagonal ? 1 : scale_of(kind, p));
     free(x.at);
+    if (lg_is(p, LG_FROM_QR))
+        set_tau(t, matrix);
     return LINALG_OK;
 }
 

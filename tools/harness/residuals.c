@@ -1,13 +1,13 @@
 #include "harness/residuals.h"
 
-#include "harness/chains.h"
+#include "harness/row_space.h"
 #include "ops/solve/outcome.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* LAPACK's residual for a solution has no factor of n, but it is tested only on small matrices. */
-enum { LARGEST_WITHOUT_FACTOR = 128, LARGEST_CHECKED_DETERMINANT = 600 };
+enum { LARGEST_WITHOUT_FACTOR = 128, LARGEST_CHECKED_DETERMINANT = 600, LARGEST_CHECKED_ROW_SPACE = 30000000 };
 
 typedef struct {
     const lg_description *p;
@@ -67,7 +67,7 @@ static chain lu_product(const checker *c, int operand) {
     factor swaps = in_form(c->of[LG_PIVOTS], SWAPS_UNDONE);
     factor lower = in_form(c->of[operand], LOWER);
     factor upper = in_form(c->of[operand], UPPER);
-    swaps.swaps = lower.columns = upper.rows = lg_rank(c->p);
+    swaps.steps = lower.columns = upper.rows = lg_rank(c->p);
     swaps.rows = swaps.columns = c->p->m;
     lower.unit_diagonal = true;
     return c->p->triangle.transpose ? (chain)TERM(1, transposed(upper), transposed(lower), transposed(swaps))
@@ -233,6 +233,53 @@ static void check_qr(checker *c) {
     require_orthonormal_columns(c, q);
 }
 
+static factor reflections_in(const checker *c, int operand) {
+    factor q = in_form(c->of[operand], REFLECTIONS);
+    q.columns = q.rows;
+    q.steps = c->of[LG_VALUES].rows;
+    q.tau = c->of[LG_VALUES].matrix;
+    return q;
+}
+
+static void check_geqrf(checker *c) {
+    const factor q = reflections_in(c, LG_D);
+    require_product(c, (chain)TERM(1, q, in_form(c->of[LG_D], UPPER)), c->of[LG_A]);
+    require_orthonormal_columns(c, q);
+}
+
+static void check_product_with_q(checker *c) {
+    const linalg_triangle how = c->p->triangle;
+    const factor q = how.transpose != how.right ? transposed(reflections_in(c, LG_A)) : reflections_in(c, LG_A);
+    const factor first_columns = {IDENTITY, .rows = c->p->m, .columns = c->p->n};
+    const factor b = !lg_has(c->p, LG_B) ? first_columns : how.right ? transposed(c->of[LG_B]) : c->of[LG_B];
+    const factor x = how.right ? transposed(c->of[LG_D]) : c->of[LG_D];
+    require_small(c, NORM_OF_SUM(c, TERM(1, q, b), TERM(-1, x)), (long double)q.rows * NORM(c, b),
+                  "the product's error");
+}
+
+/* The residual is orthogonal to A's columns, and x lies in the span of its rows. Between two clear gaps, any rank will
+ * do. */
+static void check_least_squares(checker *c) {
+    const lg_description *p = c->p;
+    const factor a = c->of[LG_A];
+    const factor x = c->of[LG_D];
+    const double longer = (double)lg_max(p->m, p->n);
+    const double rcond = p->rcond >= 0 ? p->rcond : longer * (p->input == LINALG_F64 ? DBL_EPSILON : FLT_EPSILON);
+    const long double allowance = fmaxl(longer, rcond / c->roundoff);
+    require_small(c, NORM_OF_SUM(c, TERM(1, transposed(a), a, x), TERM(-1, transposed(a), c->of[LG_B])),
+                  allowance * NORM(c, transposed(a)) * (NORM(c, a) * NORM(c, x) + NORM(c, c->of[LG_B])),
+                  "the normal equations' residual");
+    row_space space;
+    if ((double)(p->m + p->k) * (double)p->n * (double)lg_rank(p) > LARGEST_CHECKED_ROW_SPACE ||
+        !find_row_space(&a, &x, rcond, RESIDUAL_THRESHOLD, &space))
+        return;
+    const long double rank =
+        lg_has(p, LG_FOUND_RANK) ? element_of(&c->of[LG_FOUND_RANK], 0, 0) : (long double)space.most_rank;
+    require(c, rank >= (long double)space.least_rank && rank <= (long double)space.most_rank, "the rank is wrong");
+    if (rank == (long double)space.least_rank)
+        require_small(c, space.outside, allowance * space.condition, "the solution's share in the null space");
+}
+
 static void require_positive_leaders(checker *c, const factor *rows) {
     for (int64_t row = 0; row < rows->rows; row++) {
         long double highest = 0;
@@ -290,6 +337,12 @@ static int check(checker *c) {
         check_triangular(c);
     } else if (lg_is(p, LG_INVERSES)) {
         check_inverse(c, system);
+    } else if (p->op == LINALG_GEQRF) {
+        check_geqrf(c);
+    } else if (lg_is(p, LG_FROM_QR)) {
+        check_product_with_q(c);
+    } else if (p->op == LINALG_LSTSQ) {
+        check_least_squares(c);
     } else if (lg_has(p, LG_B)) {
         require_solution(c, system, c->of[LG_D], 1, c->of[LG_B]);
     } else {

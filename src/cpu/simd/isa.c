@@ -10,7 +10,8 @@ extern const lg_cpu_kernels lg_kernels_portable, lg_kernels_avx2, lg_kernels_avx
 
 static const char *const names[] = {"portable", "avx2", "avx512", "avx512_vnni"};
 #ifdef LINALG_X86_KERNELS
-static const lg_cpu_kernels *const builds[] = {&lg_kernels_portable, &lg_kernels_avx2, &lg_kernels_avx512, &lg_kernels_avx512_vnni};
+static const lg_cpu_kernels *const builds[] = {&lg_kernels_portable, &lg_kernels_avx2, &lg_kernels_avx512,
+                                               &lg_kernels_avx512_vnni};
 #else
 static const lg_cpu_kernels *const builds[] = {&lg_kernels_portable};
 #endif
@@ -31,7 +32,8 @@ static int processor_level(void) {
 unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels) {
 #ifdef LINALG_X86_KERNELS
     if (kernels == &lg_kernels_avx512_vnni)
-        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) | (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
+        return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) |
+               (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
 #endif
     (void)kernels;
     return 0;
@@ -43,7 +45,9 @@ static linalg_status find_level(const char *origin, const char *name, int *level
         --*level;
     if (strcasecmp(name, "avx512-vnni") == 0)
         *level = LG_COUNT(names) - 1;
-    return *level >= 0 ? LINALG_OK : LG_FAIL(LINALG_INVALID_ARGUMENT, "%s is \"%s\"; expected portable, avx2, avx512 or avx512-vnni", origin, name);
+    return *level >= 0 ? LINALG_OK
+                       : LG_FAIL(LINALG_INVALID_ARGUMENT,
+                                 "%s is \"%s\"; expected portable, avx2, avx512 or avx512-vnni", origin, name);
 }
 
 linalg_status lg_choose_cpu_kernels(const lg_cpu_kernels **kernels) {

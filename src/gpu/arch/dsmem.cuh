@@ -19,7 +19,7 @@ struct dsmem_buffer {
             publish_barriers();
         }
         __syncwarp();
-        asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+        cluster_arrive();
     }
 
     static LG_DEVICE void await_all_open() {
@@ -47,6 +47,14 @@ struct dsmem_buffer {
 
     LG_DEVICE void await() const {
         filled.wait(0);
+    }
+
+    // For a buffer that is filled again and again, and whose barrier was only initialized. `round` counts from 0, and a
+    // block-wide barrier must part one round from the next.
+    LG_DEVICE void await_round(bool is_first_thread, unsigned round, int bytes) const {
+        if (is_first_thread)
+            filled.arrive_expecting(bytes);
+        filled.wait(round % 2);
     }
 };
 

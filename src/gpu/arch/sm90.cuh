@@ -11,8 +11,24 @@ namespace lg {
 
 constexpr int warpgroup_size = 128;
 
+LG_DEVICE int cluster_rank() {
+    int rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
+
+// With no memory fence.
+LG_DEVICE void cluster_arrive() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
 LG_DEVICE void cluster_wait() {
     asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// Also orders the blocks' accesses to global memory.
+LG_DEVICE void cluster_sync() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
 // The same place in the shared memory of another block of the cluster.
@@ -31,6 +47,32 @@ LG_DEVICE bool elect_one() {
 // The shuffle tells the compiler that the whole warp agrees.
 LG_DEVICE int warp_index() {
     return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warp_size, 0);
+}
+
+// The compiler reads a special register again at each use, which takes as long as several dependent instructions.
+// Adding this zero, which it cannot see through, keeps the value in a register.
+LG_DEVICE unsigned opaque_zero() {
+    return __shfl_xor_sync(whole_warp, threadIdx.x ^ 1, 1) ^ threadIdx.x;
+}
+
+LG_DEVICE int thread_index() {
+    return static_cast<int>(threadIdx.x + opaque_zero());
+}
+
+template <class Memory>
+LG_DEVICE Memory &shared_memory_as() {
+    void *memory = __cvta_shared_to_generic(shared_address(shared_memory) + opaque_zero());
+    return *static_cast<Memory *>(__builtin_assume_aligned(memory, LG_CHUNK));
+}
+
+// A named barrier, for so many threads in whole warps. Number 0 is the block's own.
+LG_DEVICE void sync_some(int number, int threads) {
+    asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
+// The same for those that need not wait.
+LG_DEVICE void arrive_at(int number, int threads) {
+    asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
 // A barrier for one warpgroup, which tells whether `vote` held in any of its threads.
@@ -57,6 +99,28 @@ LG_DEVICE int count_arrival(unsigned *counter) {
     int earlier;
     asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"(counter) : "memory");
     return earlier + 1;
+}
+
+// Whoever acquires the new value sees what this block wrote before its last barrier.
+LG_DEVICE void add_and_release(int *counter, int amount) {
+    asm volatile("red.release.gpu.global.add.s32 [%0], %1;" ::"l"(counter), "r"(amount) : "memory");
+}
+
+LG_DEVICE int load_and_acquire(const int *counter) {
+    int value;
+    asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+    return value;
+}
+
+// For a word that carries its own meaning, and orders nothing else.
+LG_DEVICE void store_relaxed(long long *word, long long value) {
+    asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" ::"l"(word), "l"(value));
+}
+
+LG_DEVICE long long load_relaxed(const long long *word) {
+    long long value;
+    asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(word));
+    return value;
 }
 
 // Past L1, for data that another multiprocessor wrote.

@@ -74,13 +74,13 @@ LG_DEVICE void await_previous_kernel() {
 #endif
 }
 
-template <class Parameters>
-cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream, const Parameters &parameters) {
-    if (shape.shared_bytes > LG_DEFAULT_SHARED_BYTES) {
-        const auto error = static_cast<cudaError_t>(lg_allow_all_shared_memory(reinterpret_cast<const void *>(kernel)));
-        if (error != cudaSuccess)
-            return error;
-    }
+// Calls call(kernel, configuration), once the kernel is allowed the shape.
+template <class Call>
+cudaError_t configure(const void *kernel, launch_shape shape, void *stream, Call call) {
+    auto error =
+        static_cast<cudaError_t>(shape.shared_bytes > LG_DEFAULT_SHARED_BYTES ? lg_allow_all_shared_memory(kernel) : 0);
+    if (error == cudaSuccess && shape.cluster > LG_PORTABLE_CLUSTER)
+        error = cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
     cudaLaunchAttribute attributes[2] = {};
     cudaLaunchConfig_t config{
         dim3(static_cast<unsigned>(shape.blocks)), dim3(shape.threads), static_cast<size_t>(shape.shared_bytes),
@@ -93,8 +93,23 @@ cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream,
         attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }
+    return error != cudaSuccess ? error : call(kernel, &config);
+}
+
+template <class Parameters>
+cudaError_t launch(void (*kernel)(Parameters), launch_shape shape, void *stream, const Parameters &parameters) {
     void *arguments[] = {const_cast<Parameters *>(&parameters)};
-    return cudaLaunchKernelExC(&config, reinterpret_cast<const void *>(kernel), arguments);
+    return configure(reinterpret_cast<const void *>(kernel), shape, stream, [&](const void *address, auto *config) {
+        return cudaLaunchKernelExC(config, address, arguments);
+    });
+}
+
+// That can be resident at once.
+template <class Parameters>
+cudaError_t count_clusters(void (*kernel)(Parameters), launch_shape shape, void *stream, int *clusters) {
+    return configure(reinterpret_cast<const void *>(kernel), shape, stream, [&](const void *address, auto *config) {
+        return cudaOccupancyMaxActiveClusters(clusters, address, config);
+    });
 }
 
 // Returns `index` modulo the divisor, and leaves the quotient in it.

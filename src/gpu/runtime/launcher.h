@@ -17,6 +17,9 @@ enum { LG_CHUNK = 16 };
 /* The most shared memory that a block has on any GPU, and on Hopper. */
 enum { LG_DEFAULT_SHARED_BYTES = 48 * 1024, LG_HOPPER_SHARED_BYTES = 227 * 1024 };
 
+/* Larger clusters need a kernel's consent, and a part of a GPU may lack room for them. */
+enum { LG_PORTABLE_CLUSTER = 8 };
+
 /* Lets a kernel have more than the default, once for each context. Returns a cudaError_t. */
 LG_LAUNCHER lg_allow_all_shared_memory(const void *kernel);
 

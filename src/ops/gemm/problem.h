@@ -12,6 +12,9 @@ typedef struct {
     LG_PROBLEM_HEAD;
     linalg_dtype b_input, output; /* the inputs may be INT8 of either sign, or FP32 with a 16-bit float */
     linalg_precision precision;
+    /* For a factorization's products, whose inputs have rounding errors of their own. Sums that cancel then need no
+       more than the usual error bound; and in an orthogonal one, neither do sums of only a few terms. */
+    bool tolerates_cancellation, tolerates_short_sums;
     int64_t m, n, k;
     lg_batch batch;
     double alpha, beta;

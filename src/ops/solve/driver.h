@@ -7,6 +7,9 @@
 #include "ops/solve/plain_triangular.h"
 
 typedef enum {
+    /* Finds the `ranks` of the square triangles in a, with rcond in `alpha`. It may solve x for its least-norm
+       solution, and then leaves the identity in a; where a is rank-deficient, it must. `u` has its working vectors. */
+    LG_LEAST_NORM,
     LG_MULTIPLY, /* x = alpha * a * u + beta * x, for the whole batch; only for an SVD */
     LG_SYRK,     /* x = alpha * a * a^T + beta * x, in the lower triangle at least */
     LG_TRMM,     /* x = alpha * a * x */
@@ -17,11 +20,14 @@ typedef enum {
     LG_GETRI,
     LG_GETRS, /* with the factors in a */
     LG_GEQRF, /* with tau in `values` */
-    LG_ORGQR,
+    LG_ORGQR, /* n columns from k reflectors */
+    LG_ORMQR, /* x = Q x or Q^T x, with n reflectors in a */
     LG_SYEVD,
     LG_GESVD, /* into u and v, which is row-major */
     LG_GESVDJ /* by Jacobi's method, with a column-major v */
 } lg_step_kind;
+
+enum { LG_LEAST_NORM_VECTORS = 11 }; /* of n + 1 doubles */
 
 /* In float or double. Sizes are as in lg_solver. The arrays of values, pivots and reports are dense. */
 typedef struct {
@@ -30,11 +36,13 @@ typedef struct {
     int64_t m, n, k, count;
     lg_matrix a, x, u, v;
     char *values;
-    int32_t *pivots, *reported;
-    int64_t pivots_apart;
+    int32_t *pivots, *reported, *ranks;
+    int64_t pivots_apart, values_apart;
     double alpha, beta;
     linalg_triangle triangle;
     bool vectors;
+    bool lower_only;  /* of a trsm's x: the rest is zero, or not wanted */
+    bool in_own_form; /* a geqrf's reflectors are for no step but an orgqr of as many columns, which comes next */
 } lg_step;
 
 /* Each function gets the engine's state first. */
@@ -99,6 +107,11 @@ lg_step lg_step_at(const lg_step *step, int64_t index);
 
 /* Of a trmm, trsm or getrs step, whose B is in `source`. */
 lg_triangular_system lg_system_of(const lg_step *step, lg_matrix source);
+
+/* Of its x. */
+LG_INLINE int64_t lg_columns_of(const lg_step *step) {
+    return step->kind == LG_GETRS || step->kind == LG_ORMQR ? step->k : step->n;
+}
 
 /* A step's matrix for column-major BLAS. */
 typedef struct {

@@ -1,5 +1,7 @@
 #include "ops/solve/normalize.h"
 
+#include <float.h>
+
 void lg_solver_described(const lg_description *call, int64_t scratch_cap, lg_solver *problem) {
     lg_solver *p = problem;
     p->head = (lg_problem){call->op, call->input, 0, 0, scratch_cap};
@@ -9,6 +11,7 @@ void lg_solver_described(const lg_description *call, int64_t scratch_cap, lg_sol
     p->batch = call->batch;
     p->alpha = call->alpha;
     p->beta = call->beta;
+    p->rcond = call->rcond;
     p->triangle = call->triangle;
     p->lapack_info = call->lapack_info;
     p->operands = call->operands;
@@ -73,6 +76,18 @@ static void orient(lg_solver *p) {
         turn_all(p);
         p->op = LINALG_QR;
         break;
+    case LINALG_QR_COMPLETE: p->op = p->m <= p->n ? LINALG_QR : p->op; break;
+    case LINALG_ORMQR:
+        if (p->triangle.right) {
+            turn(&p->b);
+            turn(&p->d);
+        }
+        p->triangle = (linalg_triangle){.transpose = p->triangle.transpose != p->triangle.right};
+        break;
+    case LINALG_LSTSQ:
+        p->rcond = p->rcond >= 0 ? p->rcond
+                                 : (double)lg_max(p->m, p->n) * (p->input == LINALG_F64 ? DBL_EPSILON : FLT_EPSILON);
+        break;
     case LINALG_SYEVD: turn(&p->d); break;
     case LINALG_GESVD: normalize_gesvd(p); break;
     default: break;
@@ -82,7 +97,8 @@ static void orient(lg_solver *p) {
 /* Systems that share A are one system with more right-hand sides. */
 static bool fold_into_sides(void *problem, int axis) {
     lg_solver *p = problem;
-    const bool foldable = lg_has_right_hand_sides(p->op) && !lg_has(p, LG_INFO) && p->a.batch_strides[axis] == 0 &&
+    const bool foldable = lg_has_right_hand_sides(p->op) && !lg_has(p, LG_INFO) && !lg_has(p, LG_FOUND_RANK) &&
+                          p->values.batch_strides[axis] == 0 && p->a.batch_strides[axis] == 0 &&
                           p->pivots.batch_strides[axis] == 0 && lg_continues(&p->b, axis, p->k, p->b.column_stride) &&
                           lg_continues(&p->d, axis, p->k, p->d.column_stride);
     if (foldable && p->k == 1) {
@@ -111,7 +127,7 @@ void lg_solver_normalize(lg_solver *p) {
     orient(p);
     if (p->alpha == 0)
         p->k = 0;
-    if (lg_rank(p) == 0)
+    if (lg_rank(p) == 0 && !lg_is(p, LG_OP(QR_COMPLETE) | LG_OP(ORMQR) | LG_OP(LSTSQ)))
         drop_empty_operands(p);
     lg_simplify_batch(lg_solver_operands(p), fold_into_sides, p);
     for (int i = 0; lg_role_at(i) <= LG_SECOND; i++) {

@@ -12,8 +12,9 @@ void lg_solver_described(const lg_description *call, int64_t scratch_cap, lg_sol
    - batch axes that can be merged, or folded into the right-hand sides, are; axis 0 is the longest; there is at least
    one;
    - an axis of size 1 has the stride that a dense matrix would have, or 0 if it is a batch axis;
-   - trmm and trsm apply A, as it is, from the left;
-   - syrk's A is n x k, and k is 0 when alpha is; Cholesky factors are lower; gelqf becomes qr;
+   - trmm and trsm apply A, as it is, from the left, and so does ormqr its Q or Q^T; rcond is not negative;
+   - syrk's A is n x k, and k is 0 when alpha is; Cholesky factors are lower; gelqf becomes qr, and so does
+     qr_complete unless it is tall;
    - eigenvectors and singular vectors are columns; gesvd has m >= n, and `transpose` if it was given the transpose. */
 void lg_solver_normalize(lg_solver *p);
 

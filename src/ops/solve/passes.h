@@ -13,6 +13,7 @@ typedef struct {
 #define LG_LOWER ((lg_band){-INT32_MAX, 0})
 #define LG_UPPER ((lg_band){0, INT32_MAX})
 #define LG_ABOVE ((lg_band){1, INT32_MAX})
+#define LG_BELOW ((lg_band){-INT32_MAX, -1})
 #define LG_NOTHING ((lg_band){1, 0})
 
 LG_INLINE bool lg_in_band(lg_band band, int64_t row, int64_t column) {
@@ -46,7 +47,8 @@ typedef struct {
     int power;        /* of the matrix's scale, by which the band is multiplied: -1, 0 or 1 */
     bool to_middle;   /* as lg_scale_of() takes them */
     bool of_doubles;
-    bool roots; /* x becomes the root of -x; only on a GPU */
+    bool for_elimination; /* it is also multiplied by the scale that an elimination would give it */
+    bool roots;           /* x becomes the root of -x; only on a GPU */
 } lg_transfer;
 
 /* An orthogonal reduction wants the largest element well above 1, where its squares are still safe and those of small
@@ -72,6 +74,8 @@ LG_INLINE lg_treatment lg_treatment_of(const lg_transfer *t, int64_t matrix) {
     const bool failed = t->health.failed && t->health.failed[entry];
     const double scale = t->power != 0 ? lg_scale_of(largest, t->to_middle, t->of_doubles) : 1;
     lg_treatment found = {t->band, t->rest, t->power < 0 ? 1 / scale : scale, 0};
+    if (t->for_elimination)
+        found.factor *= lg_scale_for_elimination(largest, t->of_doubles);
     if (failed || !(largest <= DBL_MAX)) {
         found.band.lowest = 1;
         found.band.highest = 0;
@@ -88,13 +92,14 @@ LG_INLINE bool lg_stays(const lg_transfer *t, double factor) {
 }
 
 /* Reads the factors' diagonals, moves the pivots between the caller's tensor and a dense array, and writes info, the
-   determinants and `health.failed`. */
+   rank, the determinants and `health.failed`. */
 typedef struct {
     lg_solver problem;
     lg_matrix factor; /* NULL data for the orthogonal operators */
     int32_t *pivots;
     const int32_t *reported; /* a vendor's info, or NULL */
     lg_health health;
+    const int32_t *ranks; /* of least squares, or NULL if they are zero */
 } lg_judgement;
 
 typedef struct {
@@ -148,6 +153,8 @@ LG_INLINE void lg_conclude(const lg_judgement *j, int64_t matrix, lg_findings fo
     const bool failed = lg_report(p, matrix, found.first_bad < INT32_MAX ? found.first_bad : 0, unsound);
     if (j->health.step > 0 || matrix == 0)
         j->health.failed[entry] = failed;
+    if (lg_has(p, LG_FOUND_RANK))
+        *lg_integer_at(&p->rank, matrix, 0) = j->ranks && !failed ? j->ranks[matrix] : 0;
     if (lg_is(p, LG_DETERMINANTS))
         lg_put_determinant(p, matrix, found.determinant, lg_scale_of(largest, false, p->input == LINALG_F64), failed);
 }

@@ -16,6 +16,11 @@ static double flops_of_one(const lg_solver *p) {
     case LINALG_INVERSE: return 3 * elimination;
     case LINALG_QR:
     case LINALG_GELQF: return (lg_has(p, LG_D) ? 4 : 2) * elimination;
+    case LINALG_QR_COMPLETE: return 2 * elimination + 4 * n * ((double)p->m * ((double)p->m - n) + n * n / 3);
+    case LINALG_GEQRF: return 2 * elimination;
+    case LINALG_ORGQR: return k * (4 * longer * n - 2 * (longer + n) * k + 4 * k * k / 3);
+    case LINALG_ORMQR: return 2 * n * k * (2 * (double)p->m - n);
+    case LINALG_LSTSQ: return 2 * elimination + n * k * (4 * longer - n);
     case LINALG_SYEVD: return (lg_has(p, LG_D) ? 13 : 2) * elimination;
     case LINALG_GESVD: return lg_has(p, LG_D) ? n * n * (14 * longer + 8 * n) : 4 * elimination;
     default: return elimination + 2 * n * n * k;

@@ -5,21 +5,21 @@
 #include "base/matrix.h"
 #include "ops/operators.h"
 
-/* A is m x n and there are k right-hand sides; syrk's A is n x k. Routes see the canonical form that normalize.h
-   describes. */
+/* A is m x n and there are k right-hand sides; syrk's A is n x k, and orgqr has k reflectors. Routes see the canonical
+   form that normalize.h describes. */
 typedef struct {
-    LG_PROBLEM_HEAD; /* `input` is the dtype of every operand but the pivots and info */
+    LG_PROBLEM_HEAD; /* `input` is the dtype of every operand but the pivots, info and the rank */
     int64_t m, n, k;
     lg_batch batch;
-    double alpha, beta;
+    double alpha, beta, rcond;
     linalg_triangle triangle;
     bool lapack_info;
     unsigned operands; /* those that are there; the others have no strides */
     union {
         struct {
-            lg_matrix a, b, d, second, values, pivots, info;
+            lg_matrix a, b, d, second, values, pivots, info, rank;
         };
-        lg_matrix operand[7];
+        lg_matrix operand[8];
     };
 } lg_solver;
 
@@ -33,7 +33,7 @@ static inline const lg_matrix *lg_solver_operand(const lg_solver *p, int role) {
 }
 
 static inline linalg_dtype lg_solver_dtype(const lg_solver *p, lg_operand role) {
-    return role == LG_PIVOTS || role == LG_INFO ? LINALG_I32 : p->input;
+    return lg_holds_integers(role) ? LINALG_I32 : p->input;
 }
 
 /* The textbook counts, to leading order. */

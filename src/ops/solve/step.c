@@ -14,8 +14,9 @@ lg_step lg_step_at(const lg_step *step, int64_t index) {
     one.x = matrix_at(step->x, step->dtype, index);
     one.u = matrix_at(step->u, step->dtype, index);
     one.v = matrix_at(step->v, step->dtype, index);
-    one.values = step->values ? step->values + index * lg_min(step->m, step->n) * lg_size_of(step->dtype) : NULL;
+    one.values = step->values ? step->values + index * step->values_apart * lg_size_of(step->dtype) : NULL;
     one.pivots = step->pivots ? step->pivots + index * step->pivots_apart : NULL;
+    one.ranks = step->ranks ? step->ranks + index : NULL;
     one.reported = step->reported ? step->reported + index : NULL;
     return one;
 }

@@ -3,11 +3,12 @@
 #include "base/tensor.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Pivots and info are 32-bit, and so are the vendors' sizes. */
 #define LARGEST_SIDE (INT32_MAX - 1)
 
-static const lg_operand operands[] = {LG_A, LG_B, LG_D, LG_SECOND, LG_VALUES, LG_PIVOTS, LG_INFO};
+static const lg_operand operands[] = {LG_A, LG_B, LG_D, LG_SECOND, LG_VALUES, LG_PIVOTS, LG_INFO, LG_FOUND_RANK};
 
 const linalg_tensor **lg_tensor_in(linalg_call *call, int operand) {
     switch (operand) {
@@ -18,24 +19,28 @@ const linalg_tensor **lg_tensor_in(linalg_call *call, int operand) {
     case LG_SECOND: return &call->second;
     case LG_VALUES: return &call->values;
     case LG_PIVOTS: return &call->pivots;
-    default: return &call->info;
+    case LG_INFO: return &call->info;
+    default: return &call->rank;
     }
 }
 
 static linalg_status check_settings(const linalg_call *call) {
-    static const char *const names[] = {"triangle.upper",         "triangle.right", "triangle.transpose",
-                                        "triangle.unit_diagonal", "alpha",          "beta"};
+    static const char *const names[] = {
+        "triangle.upper", "triangle.right", "triangle.transpose", "triangle.unit_diagonal", "alpha", "beta", "rcond"};
     const linalg_triangle t = call->triangle;
     const bool set[] = {t.upper,
                         t.right,
                         t.transpose,
                         t.unit_diagonal,
                         call->alpha && *call->alpha != 1,
-                        call->beta && *call->beta != 0};
+                        call->beta && *call->beta != 0,
+                        call->rcond && !(*call->rcond < 0)};
     for (int i = 0; i < LG_COUNT(set); i++)
         if (set[i] && !(lg_operators[call->op].settings >> i & 1))
             return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s is set; expected it not to be, for %s", names[i],
                            lg_operators[call->op].name);
+    if (call->rcond && isnan(*call->rcond))
+        return LG_FAIL(LINALG_INVALID_ARGUMENT, "rcond is NaN; expected a number, or a negative one for the default");
     if (call->op == LINALG_GESVD && !call->out != !call->second)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "only one of u and vt is NULL; expected both or neither");
     return LINALG_OK;
@@ -44,8 +49,8 @@ static linalg_status check_settings(const linalg_call *call) {
 /* Adds the operand to the problem's set, if it is there. */
 static linalg_status check_descriptor(const linalg_tensor *tensor, int operand, linalg_device device,
                                       lg_description *p) {
-    static const char *const fields[LG_OPERANDS] = {"a",      "b",      NULL,  "out", [LG_SECOND] = "second",
-                                                    "values", "pivots", "info"};
+    static const char *const fields[LG_OPERANDS] = {"a",      "b",      NULL,   "out", [LG_SECOND] = "second",
+                                                    "values", "pivots", "info", "rank"};
     const lg_slot *slot = lg_slot_of(p, operand);
     if (tensor && !slot->name)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s is set; expected NULL for %s", fields[operand],
@@ -71,13 +76,19 @@ linalg_status lg_take_solver_sizes(const linalg_call *call, lg_description *p) {
     const bool turned = p->op == LINALG_SYRK && p->triangle.transpose;
     p->m = lg_size_from_end(call->a, !turned);
     p->n = lg_size_from_end(call->a, p->op == LINALG_SYRK ? !turned : 0);
-    p->k = p->op == LINALG_SYRK ? lg_size_from_end(call->a, turned)
-           : call->b            ? lg_size_from_end(call->b, p->triangle.right)
-                                : 0;
+    p->k = p->op == LINALG_SYRK    ? lg_size_from_end(call->a, turned)
+           : p->op == LINALG_ORGQR ? lg_size_from_end(call->values, 0)
+           : call->b               ? lg_size_from_end(call->b, p->triangle.right)
+                                   : 0;
     const char *name = lg_slot_of(p, LG_A)->name;
     if (p->m != p->n && !lg_is_rectangular(p->op))
         return LG_FAIL(LINALG_SHAPE_MISMATCH, "%s has shape %s; expected square matrices", name,
                        lg_shape_text(call->a).chars);
+    if (p->op == LINALG_ORGQR && (p->m < p->n || p->k > p->n))
+        return LG_FAIL(
+            LINALG_SHAPE_MISMATCH,
+            "%s has shape %s and tau %s; expected at least as many rows as columns, and no more of tau than columns",
+            name, lg_shape_text(call->a).chars, lg_shape_text(call->values).chars);
     if (lg_max(p->m, p->n) > LARGEST_SIDE)
         return LG_FAIL(LINALG_UNSUPPORTED, "%s has shape %s; expected sides below 2^31 - 1", name,
                        lg_shape_text(call->a).chars);
@@ -127,6 +138,7 @@ linalg_status lg_describe_solver(linalg_call *call, linalg_device device, lg_des
     *p = (lg_description){.op = call->op,
                           .alpha = call->alpha ? *call->alpha : 1,
                           .beta = call->beta ? *call->beta : 0,
+                          .rcond = call->rcond ? *call->rcond : -1,
                           .triangle = call->triangle,
                           .lapack_info = call->lapack_info};
     for (int i = 0; i < LG_COUNT(operands); i++)

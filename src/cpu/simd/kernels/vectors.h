@@ -92,7 +92,7 @@ SPECIALIZED narrow_floats round_to_f16(floats values) {
     return (narrow_floats)X86(cvtps_ph)(values, _MM_FROUND_TO_NEAREST_INT);
 #else
     return (narrow_floats){lg_float_to_f16(values[0]), lg_float_to_f16(values[1]), lg_float_to_f16(values[2]),
-                    lg_float_to_f16(values[3])};
+                           lg_float_to_f16(values[3])};
 #endif
 }
 

@@ -31,7 +31,9 @@ struct slices_output {
 #pragma unroll
         for (int i = 0; i < sums_each; i++)
             sum[i] = fmaf(other[i], 0x1p-11F, sum[i]);
-        const uint2 cancelled = work.problem.batch_invariant ? uint2{} : cancelling_squares(); // it looks at other rows
+        // The vote looks at other rows, which a batch-invariant result must not depend on.
+        const uint2 cancelled =
+            work.problem.batch_invariant || work.problem.tolerates_cancellation ? uint2{} : cancelling_squares();
         uint64_t suspect = 0;
         if (!any_in_warpgroup(store.consumer, !plain || (cancelled.x | cancelled.y) != 0 || mine.split_tile >= 0)) {
             for_each_line_pair(

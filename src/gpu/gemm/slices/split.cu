@@ -169,8 +169,9 @@ LG_DEVICE int half_exponent_of(const line_range &range) {
 
 // A scaled element under 2^-12 loses up to 2^-35, and the other operand's are under 2^15. That stays within one
 // roundoff (2^-24) of |A||B| if |A||B| is at least 16 for each such element.
-LG_DEVICE float error_bound_of(const line_range &range, float root_of_gain, int k) {
-    if (range.largest >= infinity_bits || range.nonzeros() == 1 || range.is_overshadowed() || k < LG_SLICES_SHORTEST_K)
+LG_DEVICE float error_bound_of(const line_range &range, float root_of_gain, const lg_gemm &p) {
+    const bool is_single = (range.nonzeros() == 1 || range.is_overshadowed()) && !p.tolerates_short_sums;
+    if (range.largest >= infinity_bits || is_single || p.k < LG_SLICES_SHORTEST_K)
         return nanf("");
     if (range.nonzeros() == 0)
         return -INFINITY; // its products are exact, whatever the other operand lost
@@ -202,14 +203,14 @@ LG_DEVICE void store_slices(const float (&values)[chunk_length], float root_of_g
     *reinterpret_cast<uint4 *>(high_chunk + LG_SLICE_BYTES) = *reinterpret_cast<const uint4 *>(low);
 }
 
-// All the threads of a block call it, and one for each row `writes`. If `alone`, a row's error bound must not depend on
-// its neighbours.
-LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range, int k,
-                             bool alone) {
+// All the threads of a block call it, and one for each row `writes`. In a batch-invariant product, a row's error
+// bound must not depend on its neighbours.
+LG_DEVICE void describe_line(const lg_sliced_operand &x, int index, bool writes, const line_range &range,
+                             const lg_gemm &p) {
     const int half_exponent = half_exponent_of(range);
-    const bool narrow = range.nonzeros() <= narrow_band && range.tally >= crowded_mark;
-    const bool banded = __syncthreads_count(narrow) > threads / 2 || alone;
-    const float error_bound = banded && narrow ? nanf("") : error_bound_of(range, power_of_two(-half_exponent), k);
+    const bool narrow = range.nonzeros() <= narrow_band && range.tally >= crowded_mark && !p.tolerates_short_sums;
+    const bool banded = __syncthreads_count(narrow) > threads / 2 || p.batch_invariant;
+    const float error_bound = banded && narrow ? nanf("") : error_bound_of(range, power_of_two(-half_exponent), p);
     // Within these bounds no sum can overflow or underflow while it is scaled back.
     const bool checks = __syncthreads_or(!(error_bound <= 0) || half_exponent > 17 || half_exponent < -30);
     const bool sparse = __syncthreads_or(range.nonzeros() > 1 && range.nonzeros() < few_terms);
@@ -269,7 +270,7 @@ LG_DEVICE void split_group(const lg_slices &work, const lg_sliced_operand &x, in
     }
 
     if (rank == 0)
-        describe_line(x, index, chunk == 0, range, k, work.problem.batch_invariant);
+        describe_line(x, index, chunk == 0, range, work.problem);
 }
 #endif
 

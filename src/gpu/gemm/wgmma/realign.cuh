@@ -76,7 +76,8 @@ struct raw_stage {
     // columns.
     struct reader {
         static constexpr int count = Transposed ? 4 / Size : 2;
-        int place[count]; // in a stage, of this thread's first element in each of those columns, or in each of its two rows
+        int place[count]; // in a stage, of this thread's first element in each of those columns, or in each of its two
+                          // rows
 
         LG_DEVICE reader(const char *first, int64_t line_stride, int consumer) {
 #pragma unroll

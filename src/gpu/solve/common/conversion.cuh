@@ -1,7 +1,7 @@
 // FP16 and BF16 for the solvers, which compute in float, and learn the stored dtype only at run time.
 #pragma once
 
-#include "gpu/tile/shared_tile.cuh"
+#include "gpu/arch/cp_async.cuh"
 
 namespace lg {
 

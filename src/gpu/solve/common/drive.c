@@ -26,9 +26,9 @@ static linalg_status scale_columns(void *state, const lg_column_scaling *work) {
     return LG_LAUNCH(lg_launch_column_scaling, work, STREAM(state));
 }
 
-int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t matrices, lg_step_function *step,
                        lg_gpu_engine *state) {
-    const lg_solver piece = lg_drive_piece(problem, engine, cap);
+    const lg_solver piece = lg_first_matrices(problem, matrices);
     const lg_rehearsal found = lg_rehearse(&piece, engine, step, state);
     lg_work *w = &state->work;
     w->calls = (double)lg_subbatch_count(problem, piece.batch.shape[0]);
@@ -51,9 +51,9 @@ static linalg_status drive_piece(void *state, const lg_solver *piece) {
 }
 
 // NOLINTBEGIN(readability-non-const-parameter): `memory` is written through the drive
-linalg_status lg_drive_in_pieces(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+linalg_status lg_drive_in_pieces(const lg_solver *problem, lg_engine engine, int64_t matrices, lg_step_function *step,
                                  lg_gpu_engine *state, char *memory) {
-    return lg_for_each_subbatch(problem, lg_matrices_within(problem, engine, cap), drive_piece,
+    return lg_for_each_subbatch(problem, matrices, drive_piece,
                                 &(drive){engine, {step, transfer, inspect, judge, sign, scale_columns}, state, memory});
 }
 // NOLINTEND(readability-non-const-parameter)

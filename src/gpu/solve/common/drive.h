@@ -1,4 +1,4 @@
-/* What the GPU's engines share: the passes, and driving a batch in pieces that fit the scratch cap. */
+/* What the GPU's engines share: the passes, and driving a batch so many `matrices` at a time. */
 #ifndef LG_GPU_SOLVE_COMMON_DRIVE_H
 #define LG_GPU_SOLVE_COMMON_DRIVE_H
 
@@ -16,16 +16,11 @@ typedef struct {
 typedef linalg_status lg_step_function(void *state, const lg_step *step);
 
 /* `step` adds to the state's work, and this adds the passes'. Returns the driver's scratch memory. */
-int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+int64_t lg_count_drive(const lg_solver *problem, lg_engine engine, int64_t matrices, lg_step_function *step,
                        lg_gpu_engine *state);
 
 /* `memory` is as large as the estimate says. */
-linalg_status lg_drive_in_pieces(const lg_solver *problem, lg_engine engine, int64_t cap, lg_step_function *step,
+linalg_status lg_drive_in_pieces(const lg_solver *problem, lg_engine engine, int64_t matrices, lg_step_function *step,
                                  lg_gpu_engine *state, char *memory);
-
-/* The first piece. */
-static inline lg_solver lg_drive_piece(const lg_solver *problem, lg_engine engine, int64_t cap) {
-    return lg_first_matrices(problem, lg_matrices_within(problem, engine, cap));
-}
 
 #endif

@@ -1,6 +1,6 @@
 // The passes over whole matrices that src/ops/solve/driver.c puts around a solver's core: copies, scaling, checks and
 // permutations. Each is one launch for the whole batch, so the host never waits.
-#include "gpu/runtime/kernel.cuh"
+#include "gpu/arch/cp_async.cuh"
 #include "gpu/solve/common/passes.h"
 
 namespace lg {
@@ -12,26 +12,46 @@ constexpr int side = warp_size; // of a tile
 constexpr int each = side / warps;
 constexpr int64_t most_blocks = 1 << 20;
 
+// A block takes several tiles of one matrix at a time, so that enough loads are under way.
 struct tiled_transfer {
     lg_transfer t;
-    lg_divisor down, across;
+    lg_divisor blocks_each, across;
+    int tiles, at_a_time;
     int64_t first_matrix;
 };
 
+constexpr int most_at_a_time = 4;
+
+LG_DEVICE int64_t matrix_of_block(const tiled_transfer &work) {
+    unsigned index = blockIdx.x;
+    take_remainder(index, work.blocks_each);
+    return work.first_matrix + index;
+}
+
+// Visits the number of the first of each run of this block's tiles.
+template <class Visit>
+LG_DEVICE void for_each_run(const tiled_transfer &work, Visit visit) {
+    unsigned index = blockIdx.x;
+    for (int64_t first = take_remainder(index, work.blocks_each) * work.at_a_time; first < work.tiles;
+         first += work.blocks_each.value * work.at_a_time)
+        visit(static_cast<unsigned>(first));
+}
+
 struct tile {
     int64_t matrix;
-    int row, column;
+    int row, column, rows, columns;
 
-    LG_DEVICE explicit tile(const tiled_transfer &work) {
-        unsigned index = blockIdx.x;
-        column = take_remainder(index, work.across) * side;
-        row = take_remainder(index, work.down) * side;
-        matrix = work.first_matrix + index;
+    LG_DEVICE tile(const tiled_transfer &work, int64_t matrix, unsigned number) : matrix(matrix) {
+        column = take_remainder(number, work.across) * side;
+        rows = static_cast<int>(lg_min(work.t.rows - static_cast<int64_t>(number) * side, side));
+        row = rows > 0 ? static_cast<int>(number) * side : 0;
+        columns = static_cast<int>(lg_min(work.t.columns - column, side));
     }
 
-    // Lanes follow the smaller stride. Visits each element's place in the tile, and its offset.
-    template <class Visit>
-    LG_DEVICE void for_each(const lg_transfer &t, const lg_matrix &x, Visit visit) const {
+    // Lanes follow the smaller stride. Visits each of this thread's elements: its number, its place in the tile, and
+    // its offset.
+    template <bool IsWhole = false, class Visit>
+    LG_DEVICE void for_each_in_turn(const lg_transfer &t, const lg_matrix &x, Visit visit) const {
         const bool by_rows = t.rows == 1 || (t.columns > 1 && lg_abs(x.column_stride) < lg_abs(x.row_stride));
         const int lane = threadIdx.x % warp_size;
         const int warp = threadIdx.x / warp_size;
@@ -41,9 +61,26 @@ struct tile {
         for (int i = 0; i < each; i++, offset += warps * (by_rows ? x.row_stride : x.column_stride)) {
             const int down = by_rows ? warp + i * warps : lane;
             const int across = by_rows ? lane : warp + i * warps;
-            if (row + down < t.rows && column + across < t.columns)
-                visit(down, across, offset);
+            if (IsWhole || (down < rows && across < columns))
+                visit(i, down, across, offset);
         }
+    }
+
+    template <class Visit>
+    LG_DEVICE void for_each(const lg_transfer &t, const lg_matrix &x, Visit visit) const {
+        for_each_in_turn(t, x, [&](int, int down, int across, int64_t offset) { visit(down, across, offset); });
+    }
+
+    LG_DEVICE bool is_whole() const {
+        return rows == side && columns == side;
+    }
+
+    LG_DEVICE bool meets(lg_band band) const {
+        return column - row + (side - 1) >= band.lowest && column - row - (side - 1) <= band.highest;
+    }
+
+    LG_DEVICE bool lies_in(lg_band band) const {
+        return has(band, side - 1, 0) && has(band, 0, side - 1);
     }
 
     LG_DEVICE bool has(lg_band band, int down, int across) const {
@@ -61,54 +98,106 @@ LG_DEVICE auto get(linalg_dtype dtype, const char *data, int64_t offset) {
         return reinterpret_cast<const T *>(data)[offset];
 }
 
+template <class T, class Real>
+LG_DEVICE void put(linalg_dtype dtype, char *data, int64_t offset, Real value) {
+    if constexpr (std::is_void_v<T>)
+        lg_store(dtype, data, offset, value);
+    else
+        reinterpret_cast<T *>(data)[offset] = value;
+}
+
+template <class T, class Real>
+LG_DEVICE void fetch(Real &to, linalg_dtype dtype, const char *data, int64_t offset) {
+    if constexpr (std::is_void_v<T>)
+        to = get<T>(dtype, data, offset);
+    else
+        copy_soon<sizeof(T)>(reinterpret_cast<char *>(&to), data + offset * static_cast<int64_t>(sizeof(T)));
+}
+
 template <class T>
 __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_transfer work) {
     using real = decltype(get<T>(LINALG_F32, nullptr, 0));
-    __shared__ real values[side][side + 1];
+    __shared__ real values[most_at_a_time][side][side + 1];
     await_previous_kernel();
     const lg_transfer &t = work.t;
-    const tile mine(work);
-    const lg_treatment how = lg_treatment_of(&t, mine.matrix);
+    const int64_t matrix = matrix_of_block(work);
+    const lg_treatment how = lg_treatment_of(&t, matrix);
     const bool moves = !lg_stays(&t, how.factor);
-    if (moves)
-        mine.for_each(t, t.from, [&](int down, int across, int64_t offset) {
-            if (mine.has(how.band, down, across))
-                values[down][across] = get<T>(t.from_dtype, t.from.data, offset);
-        });
-    __syncthreads();
-    mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
-        const bool in_band = mine.has(how.band, down, across);
-        if (in_band ? !moves : how.rest == LG_LEAVE)
-            return;
-        const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
-        real value = in_band  ? values[down][across] * static_cast<real>(how.factor)
-                     : is_one ? 1
-                              : static_cast<real>(how.zero);
-        if (t.roots)
-            value = sqrt(fabs(value));
-        if constexpr (std::is_void_v<T>)
-            lg_store(t.to_dtype, t.to.data, offset, value);
-        else
-            reinterpret_cast<T *>(t.to.data)[offset] = value;
+    const auto factor = static_cast<real>(how.factor);
+    const auto zero = static_cast<real>(how.zero);
+    if (!moves && how.band.lowest == -INT32_MAX && how.band.highest == INT32_MAX)
+        return;
+    for_each_run(work, [&](unsigned first) {
+        for (int i = 0; moves && i < work.at_a_time; i++) {
+            const tile mine(work, matrix, first + i);
+            if (mine.is_whole() && mine.lies_in(how.band))
+                mine.for_each_in_turn<true>(t, t.from, [&](int, int down, int across, int64_t offset) {
+                    fetch<T>(values[i][down][across], t.from_dtype, t.from.data, offset);
+                });
+            else if (mine.meets(how.band))
+                mine.for_each(t, t.from, [&](int down, int across, int64_t offset) {
+                    if (mine.has(how.band, down, across))
+                        fetch<T>(values[i][down][across], t.from_dtype, t.from.data, offset);
+                });
+        }
+        commit_copies();
+        await_copies();
+        __syncthreads();
+        for (int i = 0; i < work.at_a_time; i++) {
+            const tile mine(work, matrix, first + i);
+            if ((!moves && mine.lies_in(how.band)) || (how.rest == LG_LEAVE && !mine.meets(how.band)))
+                continue;
+            if (mine.is_whole() && mine.lies_in(how.band) && !t.roots)
+                mine.for_each_in_turn<true>(t, t.to, [&](int, int down, int across, int64_t offset) {
+                    put<T>(t.to_dtype, t.to.data, offset, values[i][down][across] * factor);
+                });
+            else
+                mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
+                    const bool in_band = mine.has(how.band, down, across);
+                    const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
+                    const real value = in_band && moves ? values[i][down][across] * factor : is_one ? 1 : zero;
+                    if (in_band ? moves : how.rest != LG_LEAVE)
+                        put<T>(t.to_dtype, t.to.data, offset, t.roots ? sqrt(fabs(value)) : value);
+                });
+        }
+        __syncthreads();
     });
 }
 
 // Magnitudes are compared by their bits, so that NaN is the largest.
 template <class T>
 __global__ void __launch_bounds__(threads) inspect_tiles(LG_PARAMETER tiled_transfer work) {
+    using real = decltype(get<T>(LINALG_F32, nullptr, 0));
+    using bits = std::conditional_t<sizeof(real) == 4, unsigned, unsigned long long>;
     await_previous_kernel();
     const lg_transfer &t = work.t;
-    const tile mine(work);
-    unsigned long long largest = 0;
-    mine.for_each(t, t.from, [&](int down, int across, int64_t offset) {
-        const double value = mine.has(t.band, down, across) ? get<T>(t.from_dtype, t.from.data, offset) : 0;
-        largest = max(largest, static_cast<unsigned long long>(__double_as_longlong(value) & INT64_MAX));
+    const int64_t matrix = matrix_of_block(work);
+    bits largest = 0;
+    for_each_run(work, [&](unsigned first) {
+        real values[most_at_a_time][each] = {};
+#pragma unroll
+        for (int i = 0; i < most_at_a_time; i++) {
+            const tile mine(work, matrix, first + i);
+            if (i < work.at_a_time)
+                mine.for_each_in_turn(t, t.from, [&](int turn, int down, int across, int64_t offset) {
+                    if (mine.has(t.band, down, across))
+                        values[i][turn] = get<T>(t.from_dtype, t.from.data, offset);
+                });
+        }
+        bits found[most_at_a_time * each];
+        memcpy(found, values, sizeof found);
+#pragma unroll
+        for (const bits one : found)
+            largest = max(largest, one << 1 >> 1);
     });
     for (int distance = warp_size / 2; distance > 0; distance /= 2)
         largest = max(largest, __shfl_xor_sync(whole_warp, largest, distance));
-    auto *known = reinterpret_cast<unsigned long long *>(t.health.largest + mine.matrix);
-    if (threadIdx.x % warp_size == 0 && largest > *known)
-        atomicMax(known, largest);
+    real magnitude;
+    memcpy(&magnitude, &largest, sizeof magnitude);
+    const unsigned long long widened = __double_as_longlong(magnitude) & INT64_MAX;
+    auto *known = reinterpret_cast<unsigned long long *>(t.health.largest + matrix);
+    if (threadIdx.x % warp_size == 0 && widened > *known)
+        atomicMax(known, widened);
 }
 
 // The kernels are for float, for double, and for any dtypes. `parameters` holds `work`.
@@ -118,26 +207,33 @@ cudaError_t launch_tiles(void (*const (&kernels)[3])(Parameters), const Paramete
     const lg_transfer &t = work.t;
     const auto kernel =
         kernels[t.from_dtype != t.to_dtype || lg_is_16_bit_float(t.to_dtype) ? 2 : t.to_dtype == LINALG_F64];
-    work.down = lg_divisor_of(lg_ceil_div(t.rows, side));
+    constexpr int64_t enough_blocks = 2048;
+    const int64_t tiles = lg_ceil_div(t.rows, side) * lg_ceil_div(t.columns, side);
+    if (tiles == 0 || t.count == 0)
+        return cudaSuccess;
     work.across = lg_divisor_of(lg_ceil_div(t.columns, side));
-    const int64_t tiles = static_cast<int64_t>(work.down.value) * work.across.value;
-    const int64_t at_once = lg_max(INT32_MAX / lg_max(tiles, 1), 1);
+    work.tiles = static_cast<int>(tiles);
+    work.at_a_time =
+        static_cast<int>(lg_min(lg_min(lg_ceil_div(2 * tiles * t.count, enough_blocks), tiles), most_at_a_time));
+    const int64_t blocks = lg_min(lg_ceil_div(tiles, work.at_a_time), lg_ceil_div(2 * enough_blocks, t.count));
+    work.blocks_each = lg_divisor_of(blocks);
+    const int64_t at_once = INT32_MAX / blocks;
     cudaError_t error = cudaSuccess;
-    for (; tiles > 0 && work.first_matrix < t.count && error == cudaSuccess; work.first_matrix += at_once)
-        error = launch(kernel, {tiles * lg_min(at_once, t.count - work.first_matrix), threads}, stream, parameters);
+    for (; work.first_matrix < t.count && error == cudaSuccess; work.first_matrix += at_once)
+        error = launch(kernel, {blocks * lg_min(at_once, t.count - work.first_matrix), threads}, stream, parameters);
     return error;
 }
 
-__global__ void __launch_bounds__(threads) judge(LG_PARAMETER lg_judgement work) {
-    __shared__ lg_findings found[threads];
+__global__ void __launch_bounds__(4 * threads) judge(LG_PARAMETER lg_judgement work) {
+    __shared__ lg_findings found[4 * threads];
     await_previous_kernel();
     const int mine = threadIdx.x;
     for (int64_t matrix = blockIdx.x; matrix < work.problem.batch.shape[0]; matrix += gridDim.x) {
         lg_findings sum = lg_no_findings();
-        for (int i = mine; work.factor.data && i < lg_rank(&work.problem); i += threads)
+        for (int i = mine; work.factor.data && i < lg_rank(&work.problem); i += blockDim.x)
             lg_examine(&work, matrix, i, &sum);
         const bool matters = lg_is(&work.problem, LG_DETERMINANTS) || sum.unsound || sum.first_bad < INT32_MAX;
-        for (int half = __syncthreads_or(matters) ? threads / 2 : 0; half > 0; half /= 2) {
+        for (int half = __syncthreads_or(matters) ? static_cast<int>(blockDim.x) / 2 : 0; half > 0; half /= 2) {
             if (mine >= half && mine < 2 * half)
                 found[mine] = sum;
             __syncthreads();
@@ -232,14 +328,19 @@ template <class T>
 __global__ void __launch_bounds__(threads) repair_triangular(LG_PARAMETER tiled_repair work) {
     await_previous_kernel();
     const lg_transfer &t = work.outputs.t;
-    const tile mine(work.outputs);
-    bool has_nan = false;
-    mine.for_each(t, t.to, [&](int, int, int64_t offset) { has_nan |= isnan(get<T>(t.to_dtype, t.to.data, offset)); });
-    if (has_nan)
-        mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
-            if (isnan(get<T>(t.to_dtype, t.to.data, offset)))
-                lg_multiply_by_triangle(&work.product, mine.matrix, mine.row + down, mine.column + across);
-        });
+    for_each_run(work.outputs, [&](unsigned first) {
+        for (int i = 0; i < work.outputs.at_a_time; i++) {
+            const tile mine(work.outputs, matrix_of_block(work.outputs), first + i);
+            bool has_nan = false;
+            mine.for_each(t, t.to,
+                          [&](int, int, int64_t offset) { has_nan |= isnan(get<T>(t.to_dtype, t.to.data, offset)); });
+            if (has_nan)
+                mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
+                    if (isnan(get<T>(t.to_dtype, t.to.data, offset)))
+                        lg_multiply_by_triangle(&work.product, mine.matrix, mine.row + down, mine.column + across);
+                });
+        }
+    });
 }
 
 // Each block looks at its matrix's whole diagonal, and nearly always ends there.
@@ -303,41 +404,6 @@ __global__ void __launch_bounds__(threads) order_columns(LG_PARAMETER lg_orderin
     }
 }
 
-// A thread follows its row through all the swaps, and then carries it there in one move.
-constexpr int carried = 16;
-
-template <class T>
-__global__ void __launch_bounds__(LG_MOST_SWAPPED_ROWS) swap_rows(LG_PARAMETER lg_swaps work) {
-    __shared__ int pivots[LG_MOST_SWAPPED_ROWS];
-    await_previous_kernel();
-    const int64_t matrix = blockIdx.x % work.count;
-    const int row = threadIdx.x;
-    if (row < work.swaps)
-        pivots[row] = work.pivots[matrix * work.pivots_apart + row] - work.first_pivot;
-    __syncthreads();
-    int place = row;
-#pragma unroll 8
-    for (int done = 0; done < work.swaps; done++) {
-        const int k = work.backwards ? work.swaps - 1 - done : done;
-        place = place == k ? pivots[k] : place == pivots[k] ? k : place;
-    }
-    T *x = reinterpret_cast<T *>(work.x.data) + matrix * work.x.batch_strides[0];
-    for (int64_t first = blockIdx.x / work.count * carried; first < work.columns;
-         first += gridDim.x / work.count * carried) {
-        const int64_t moved = place != row ? work.columns - first : 0;
-        T values[carried];
-#pragma unroll
-        for (int i = 0; i < carried; i++)
-            if (i < moved)
-                values[i] = x[lg_element_offset(&work.x, row, first + i)];
-        __syncthreads();
-#pragma unroll
-        for (int i = 0; i < carried; i++)
-            if (i < moved)
-                x[lg_element_offset(&work.x, place, first + i)] = values[i];
-    }
-}
-
 } // namespace
 } // namespace lg
 
@@ -359,7 +425,10 @@ int lg_launch_inspection(const lg_transfer *work, void *stream) {
 
 int lg_launch_judgement(const lg_judgement *work, void *stream) {
     using namespace lg;
-    return launch(judge, {lg_min(work->problem.batch.shape[0], most_blocks), threads}, stream, *work);
+    return launch(judge,
+                  {lg_min(work->problem.batch.shape[0], most_blocks),
+                   lg_rank(&work->problem) > 2 * threads ? 4 * threads : threads},
+                  stream, *work);
 }
 
 int lg_launch_signing(const lg_signing *work, void *stream) {
@@ -392,13 +461,4 @@ int lg_launch_ordering(const lg_ordering *work, void *stream) {
     using namespace lg;
     return launch(work->dtype == LINALG_F64 ? order_columns<double> : order_columns<float>,
                   {lg_min(work->count, most_blocks), threads}, stream, *work);
-}
-
-int lg_launch_swaps(const lg_swaps *work, void *stream) {
-    using namespace lg;
-    constexpr int enough_threads = 1 << 18;
-    const int block = static_cast<int>(lg_round_up(work->rows, warp_size));
-    const int64_t parts = lg_min(lg_ceil_div(work->columns, carried), lg_ceil_div(enough_threads, block * work->count));
-    return launch(work->dtype == LINALG_F64 ? swap_rows<double> : swap_rows<float>, {work->count * parts, block},
-                  stream, *work);
 }

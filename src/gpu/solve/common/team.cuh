@@ -1,7 +1,7 @@
 // What the teams that eliminate share: reductions, safe division, and the way from a matrix to its factors and info.
 #pragma once
 
-#include "gpu/runtime/kernel.cuh"
+#include "gpu/solve/common/division.cuh"
 #include "ops/solve/outcome.h"
 
 namespace lg {
@@ -9,40 +9,6 @@ namespace lg {
 template <class T>
 struct alignas(LG_CHUNK) quad {
     T at[4];
-};
-
-// Of a number far from the ends of the range, or of zero or Inf. A division would branch, and so hold up what follows.
-template <class T>
-LG_DEVICE T reciprocal(T value) {
-    T rough;
-    if constexpr (sizeof(T) == 4)
-        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(value));
-    else
-        asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(value));
-    const T error = fma(-value, rough, T{1});
-    const T better = sizeof(T) == 4 ? rough : fma(rough, fma(error, error, error), rough);
-    return isnan(error) ? rough : fma(better, fma(-value, better, T{1}), better);
-}
-
-// By its inverse. A power of two first brings the divisor away from the ends of the range.
-template <class T>
-struct alignas(2 * sizeof(T)) divisor {
-    T power, inverse;
-
-    static LG_DEVICE divisor of(T value) {
-        const T power = fabs(value) < T(0x1p-100) ? T(0x1p60) : fabs(value) > T(0x1p100) ? T(0x1p-60) : 1;
-        return {power, reciprocal(value * power)};
-    }
-
-    LG_DEVICE T roughly(T x) const {
-        return x * power * inverse;
-    }
-
-    // So that a row that repeats the pivot's cancels to zero.
-    LG_DEVICE T exactly(T x, T value) const {
-        const T first = roughly(x);
-        return fma(fma(-value * power, first, x * power), inverse, first);
-    }
 };
 
 // One pass of a triangle over the right-hand sides.

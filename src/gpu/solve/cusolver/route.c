@@ -6,6 +6,7 @@
 #include "gpu/solve/common/passes.h"
 #include "gpu/solve/cusolver/decoupling.h"
 #include "gpu/solve/cusolver/gram.h"
+#include "gpu/solve/reflectors/kernels.h"
 #include "gpu/vendor/solver_calls.h"
 
 enum { MOST_BATCHED = 1 << 14, SMALL_ELEMENTS = 128 * 128, WIDENED_SIDE = 512 };
@@ -31,6 +32,10 @@ static lg_engine engine_for(const lg_solver *p, lg_svd_method method) {
                        .in_double = method > LG_SVD_BY_GRAM || (p->op == LINALG_SYEVD && p->n <= WIDENED_SIDE),
                        .svd_method = method,
                        .reports = true};
+}
+
+static int64_t matrices_at_a_time(const lg_solver *p, lg_svd_method method) {
+    return lg_matrices_within(p, engine_for(p, method), p->scratch_cap / 2);
 }
 
 /* The batched syevd takes about as long for a few matrices as a loop does for this many. */
@@ -64,7 +69,7 @@ static linalg_status count_step(void *state, const lg_step *s) {
         w->inner_seconds += 2 * (double)s->m * (double)s->n * (double)s->k * count / lg_tensor_rate(target, s->dtype);
         return LINALG_OK;
     }
-    const bool has_sides = s->kind <= LG_TRSM || s->kind == LG_GETRS;
+    const bool has_sides = s->kind <= LG_TRSM || s->kind == LG_GETRS || s->kind == LG_ORMQR;
     const double n = (double)lg_min(s->m, s->n);
     const double other = (double)(has_sides ? s->k : lg_max(s->m, s->n));
     const bool is_batched = is_batched_syevd(s, target);
@@ -91,9 +96,10 @@ static int64_t cublas_workspace(const lg_solver *p, const lg_target *target) {
 
 static const char *propose_method(const lg_solver *p, lg_svd_method method, lg_search *search) {
     vendor v = {{.target = search->target}};
-    if (p->m * p->n > INT32_MAX || p->k > INT32_MAX)
+    if (p->m * (p->op == LINALG_QR_COMPLETE ? p->m : p->n) > INT32_MAX || p->k > INT32_MAX)
         return "it is too large for 32-bit indices";
-    const int64_t drivers = lg_count_drive(p, engine_for(p, method), p->scratch_cap / 2, count_step, &v.base);
+    const int64_t drivers =
+        lg_count_drive(p, engine_for(p, method), matrices_at_a_time(p, method), count_step, &v.base);
     const bool waits = !lg_is(p, CUBLAS_SOLVERS) && p->m * p->n <= SMALL_ELEMENTS;
     lg_offer(
         search,
@@ -203,6 +209,8 @@ static linalg_status take_step(void *state, const lg_step *s) {
                                      (lg_batch){1, {s->count}}, 0);
         return lg_call_strided_batched(lg_cublas_of(ctx), &p);
     }
+    if (s->kind == LG_LEAST_NORM)
+        return LG_LAUNCH(lg_launch_least_norm, s, &ctx->target.gpu, ctx->stream);
     if (s->kind == LG_SYEVD)
         return (v->problem->op == LINALG_GESVD ? decompose_gram_matrix : find_eigenvalues)(v, s);
     for (int64_t i = 0; s->kind < LG_POTRF && i < s->count; i++) {
@@ -221,11 +229,11 @@ static linalg_status take_step(void *state, const lg_step *s) {
 static linalg_status drive_with(vendor *v, const lg_solver *p) {
     linalg_context *ctx = v->base.ctx;
     const lg_engine engine = engine_for(p, v->method);
-    const lg_solver piece = lg_drive_piece(p, engine, p->scratch_cap / 2);
+    const lg_solver piece = lg_first_matrices(p, matrices_at_a_time(p, v->method));
     const int64_t drivers = lg_rehearse(&piece, engine, measure_step, v).bytes;
     LG_TRY(v->measured);
     lg_cublas *cublas = lg_cublas_of(ctx);
-    const bool calls_cublas = v->workspace.bytes == 0 || p->op == LINALG_GESVD;
+    const bool calls_cublas = v->workspace.bytes == 0 || lg_is(p, LG_OP(GESVD) | LG_OP(LSTSQ));
     lg_block workspace = {NULL, calls_cublas ? cublas_workspace(p, &ctx->target) : 0};
     char *memory = NULL;
     LG_TRY(lg_scratch_reserve(ctx, drivers + v->workspace.bytes + workspace.bytes));
@@ -236,7 +244,7 @@ static linalg_status drive_with(vendor *v, const lg_solver *p) {
     const bool may_be_emulated = p->input != LINALG_F64 || ctx->target.abilities & LG_FP64_EMULATION_IS_ON;
     const bool pedantic = may_be_emulated && cublas->library->abilities & LG_COMPUTE_TYPES;
     LG_TRY(lg_cublas_bind(cublas, ctx->stream, workspace, pedantic ? LG_CUBLAS_PEDANTIC_MATH : LG_CUBLAS_DEFAULT_MATH));
-    return lg_drive_in_pieces(p, engine, p->scratch_cap / 2, take_step, &v->base, memory);
+    return lg_drive_in_pieces(p, engine, piece.batch.shape[0], take_step, &v->base, memory);
 }
 
 static bool overwrites_an_input(const lg_solver *p) {
@@ -264,13 +272,11 @@ static linalg_status try_methods(void *state, const lg_solver *piece) {
         return status;
     lg_solver again = *piece;
     again.variant = (int)v.method;
-    const int64_t matrices = lg_matrices_within(&again, engine_for(&again, v.method), again.scratch_cap / 2);
-    return lg_for_each_subbatch(&again, matrices, try_methods, ctx);
+    return lg_for_each_subbatch(&again, matrices_at_a_time(&again, v.method), try_methods, ctx);
 }
 
 static linalg_status run_by_squaring(linalg_context *ctx, const lg_solver *p) {
-    const int64_t matrices = lg_matrices_within(p, engine_for(p, p->variant), p->scratch_cap / 2);
-    return unless_harmless(p, lg_for_each_subbatch(p, matrices, try_methods, ctx));
+    return unless_harmless(p, lg_for_each_subbatch(p, matrices_at_a_time(p, p->variant), try_methods, ctx));
 }
 
 const lg_solver_route lg_gpu_cublas_triangular = {{&lg_solver_family, .name = "cublas-triangular",
@@ -284,7 +290,7 @@ const lg_solver_route lg_gpu_cusolver = {
     {&lg_solver_family, .name = "cusolver",
      .summary = "cuSOLVER, with a batch on several streams; it may wait for the device", .model = &model,
      .dtypes = LG_FLOATS, .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_VENDOR},
-    .operators = (LG_ELIMINATIONS | LG_ORTHOGONAL) & ~CUBLAS_SOLVERS,
+    .operators = (LG_ELIMINATIONS | LG_ORTHOGONAL | LG_REFLECTIONS) & ~CUBLAS_SOLVERS,
     .propose = propose,
     .run = run};
 

@@ -11,6 +11,7 @@ import torch
 
 Step = Callable[[], torch.Tensor]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+SHRINK = 1 if DEVICE == "cuda" else 16  # the sides of large factorizations
 
 
 def gradients_of(model: torch.nn.Module, loss: Step) -> Step:
@@ -73,12 +74,64 @@ def qr() -> Step:
     return lambda: torch.linalg.qr(x).Q
 
 
+def positive_definite(n: int) -> torch.Tensor:
+    x = torch.randn(n, 2 * n)
+    return x @ x.T / n + 0.01 * torch.eye(n)
+
+
+def gptq(n: int) -> Step:
+    """The upper Cholesky factor of a Hessian's inverse."""
+    hessian = positive_definite(n // SHRINK)
+    return lambda: torch.linalg.cholesky(torch.cholesky_inverse(torch.linalg.cholesky(hessian)), upper=True)
+
+
+def gaussian_process() -> Step:
+    """An exact GP's negative log likelihood, and its gradient in the length scale, the amplitude and the noise."""
+    n = 10_000 // SHRINK
+    points = torch.rand(n, 8)
+    distances = torch.cdist(points, points).square()
+    targets = points.sum(1, keepdim=True).sin() + 0.1 * torch.randn(n, 1)
+    logarithms = torch.tensor([0.0, 0.0, -2.0], requires_grad=True)
+
+    def step() -> torch.Tensor:
+        length, amplitude, noise = logarithms.exp()
+        kernel = amplitude * (distances * (-0.5 / length**2)).exp()
+        kernel.diagonal().add_(noise)
+        factor = torch.linalg.cholesky(kernel)
+        loss = 0.5 * (targets * torch.cholesky_solve(targets, factor)).sum() + factor.diagonal().log().sum()
+        return torch.autograd.grad(loss, logarithms)[0]
+
+    return step
+
+
+def soap() -> Step:
+    """One power iteration on each side of the four weights of a transformer block that is 1,024 wide."""
+    sides = [side // SHRINK for side in (3072, 1024, 1024, 1024, 4096, 1024, 1024, 4096)]
+    pairs = [(positive_definite(side), torch.linalg.qr(torch.randn(side, side)).Q) for side in sides]
+    return lambda: torch.cat([torch.linalg.qr(factor @ basis).Q[:, 0] for factor, basis in pairs])
+
+
+def svd_lowrank() -> Step:
+    x = torch.randn(4096 // SHRINK, 4096 // SHRINK)
+
+    def step() -> torch.Tensor:
+        torch.manual_seed(0)
+        return torch.svd_lowrank(x, q=128)[1]
+
+    return step
+
+
 CASES: dict[str, Callable[[], Step]] = {
     "gpt2-f32": partial(gpt2, False),
     "gpt2-bf16": partial(gpt2, True),
     "e3nn": tensor_product,
     "eigh": eigh,
     "qr": qr,
+    "gptq-4096": partial(gptq, 4096),
+    "gptq-11008": partial(gptq, 11008),
+    "gp": gaussian_process,
+    "soap": soap,
+    "svd-lowrank": svd_lowrank,
     "small-model": small_model,
     "served": partial(repeated_products, 128),
     "declined": partial(repeated_products, 256),  # these go on to PyTorch's kernel

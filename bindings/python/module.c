@@ -111,11 +111,9 @@ static bool borrow_outputs(job *j, PyObject *outputs, PyObject *make) {
         const char *key;
         linalg_output which;
         const linalg_tensor **view;
-    } slots[] = {{"out", LINALG_OUT, &j->call.out},
-                 {"second", LINALG_SECOND, &j->call.second},
-                 {"values", LINALG_VALUES, &j->call.values},
-                 {"pivots", LINALG_PIVOTS, &j->call.pivots},
-                 {"info", LINALG_INFO, &j->call.info}};
+    } slots[] = {{"out", LINALG_OUT, &j->call.out},          {"second", LINALG_SECOND, &j->call.second},
+                 {"values", LINALG_VALUES, &j->call.values}, {"pivots", LINALG_PIVOTS, &j->call.pivots},
+                 {"info", LINALG_INFO, &j->call.info},       {"rank", LINALG_RANK, &j->call.rank}};
     PyObject *key = NULL;
     PyObject *array = NULL;
     for (Py_ssize_t place = 0; PyDict_Next(outputs, &place, &key, &array);) {
@@ -144,17 +142,17 @@ static bool borrow_required(job *j, PyObject *array, const char *name, const lin
 static PyObject *run(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *name = NULL;
-    PyObject *inputs[4];
+    PyObject *inputs[5];
     PyObject *outputs = NULL;
     PyObject *make = NULL;
     PyObject *options = NULL;
-    double scalars[2];
+    double scalars[3];
     int flags[4];
-    job j = {.call = {sizeof j.call, .alpha = &scalars[0], .beta = &scalars[1]}};
+    job j = {.call = {sizeof j.call, .alpha = &scalars[0], .beta = &scalars[1], .rcond = &scalars[2]}};
     linalg_call *call = &j.call;
-    if (!PyArg_ParseTuple(arguments, "OpsOOOOO!Odd(pppp)zO", &j.held.stream, &j.fresh, &name, &inputs[0], &inputs[1],
-                          &inputs[2], &inputs[3], &PyDict_Type, &outputs, &make, &scalars[0], &scalars[1], &flags[0],
-                          &flags[1], &flags[2], &flags[3], &call->route, &options))
+    if (!PyArg_ParseTuple(arguments, "OpsOOOOOO!Oddd(pppp)zO", &j.held.stream, &j.fresh, &name, &inputs[0], &inputs[1],
+                          &inputs[2], &inputs[3], &inputs[4], &PyDict_Type, &outputs, &make, &scalars[0], &scalars[1],
+                          &scalars[2], &flags[0], &flags[1], &flags[2], &flags[3], &call->route, &options))
         return NULL;
     const linalg_status status = linalg_operator_named(name, &call->op);
     if (status != LINALG_OK)
@@ -163,6 +161,7 @@ static PyObject *run(PyObject *module, PyObject *arguments) {
     return finish(&j, borrow_required(&j, inputs[0], "a", &call->a) && borrow_required(&j, inputs[1], "b", &call->b) &&
                           borrow(&j.held, inputs[2], "c", TO_READ, &call->c) &&
                           borrow_required(&j, inputs[3], "pivots", &call->pivots) &&
+                          borrow_required(&j, inputs[4], "tau", &call->values) &&
                           (options == Py_None || read_gemm_options(&j, options)) && borrow_outputs(&j, outputs, make));
 }
 

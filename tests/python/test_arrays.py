@@ -96,6 +96,24 @@ def test_decompositions(convert, shape):
     close(lb.eigenvalues(convert(symmetric)), np.linalg.eigvalsh(symmetric))
 
 
+@pytest.mark.parametrize("shape", [(6, 4), (3, 4, 6)])
+def test_reflectors_and_least_squares(convert, shape):
+    a, b = random(*shape), random(shape[-2], 2)
+    q, r = np.linalg.qr(a, mode="complete")
+    for found, expected in zip(lb.qr_complete(convert(a)), (q, r), strict=True):
+        close(found, expected)
+    factors, tau = lb.geqrf(convert(a))
+    close(factors, np.linalg.qr(a, mode="raw")[0].mT)
+    close(lb.orgqr(convert(to_numpy(factors)[..., :4].copy()), tau), q[..., :4])
+    close(lb.ormqr(factors, tau, convert(b), transpose=True), q.mT @ b)
+    close(lb.ormqr(factors, tau, convert(b.T), right=True), b.T @ q)
+    a[..., 0, :] = a[..., 1, :]
+    a[..., 0] = a[..., 1]
+    x, rank = lb.lstsq(convert(a), convert(b), rcond=1e-5)
+    close(x, np.linalg.pinv(a, 1e-5) @ b)
+    assert (to_numpy(rank) == 3).all()
+
+
 def test_views_are_used_where_they_lie():
     memory = np.zeros((4, 8), np.float32)
     a, out = random(6, 6)[::-2, ::2], memory[:3, 1::3]

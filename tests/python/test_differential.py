@@ -160,6 +160,8 @@ def test_cholesky(device, dtype, name):
     for n, count in SIZES[device]:
         a = batch_of(families.POSITIVE[name], (n,), count, dtype, device)
         compare(L.cholesky, lb.potrf, a, n)
+        compare(torch.cholesky_inverse, lb.potri, L.cholesky(a), n)
+        compare(lambda x: torch.cholesky_solve(x.flip(-1)[..., :2], x), None, L.cholesky(a), n)
         compare(triangular_inverse, lambda x: lb.trsm(x, identity_like(x)), L.cholesky(a), n)
 
 
@@ -174,6 +176,16 @@ def test_lu_and_qr(device, dtype, name):
             compare(lambda x: L.qr(x).R.abs(), lambda x: lb.qr(x)[1].abs(), a, n)
         for q in our_results(lambda x: L.qr(x).Q, lambda x: lb.qr(x)[0], a):
             assert_same_blocks(name, q, L.qr(a).Q, n)
+
+
+@pytest.mark.parametrize("name", [name for name in families.FULL_RANK if "rows" not in name])
+def test_reflectors_and_least_squares(device, dtype, name):
+    for n, count in SIZES[device]:
+        a = batch_of(families.FULL_RANK[name], (n, n), count, dtype, device)[..., : n - n // 3]
+        compare(lambda x: L.lstsq(x, torch.ones_like(x[..., :2]), driver="gels").solution, None, a, n)
+        compare(lambda x: L.householder_product(*torch.geqrf(x)).abs(), None, a, n)
+        for q in our_results(lambda x: L.qr(x, "complete").Q, lambda x: lb.qr_complete(x)[0], a):
+            assert_orthonormal(q, n)
 
 
 def singular_matrices(kind, n, rng):

@@ -40,6 +40,24 @@ def test_the_first_served_call_may_be_captured():
     """)
 
 
+def test_large_factorizations_run_on_a_slice_of_the_gpu():
+    if not hasattr(torch.cuda, "green_contexts"):
+        pytest.skip("this PyTorch cannot divide a GPU")
+    run_afresh("""
+        a = torch.randn(4000, 4000, device="cuda")
+        positive = a @ a.T + 4000 * torch.eye(4000, device="cuda")
+        torch.cuda.synchronize()
+        part = torch.cuda.green_contexts.GreenContext.create(num_sms=8, device_id=0)
+        part.set_context()
+        with backend.enabled():
+            factor, (q, r), lu = torch.linalg.cholesky(positive), torch.linalg.qr(a), torch.linalg.lu_factor(a)
+        p, lower, upper = torch.lu_unpack(*lu)
+        for found, expected in (factor @ factor.T, positive), (q @ r, a), (p @ lower @ upper, a):
+            assert (found - expected).norm() < 1e-4 * expected.norm()
+        assert served()
+    """)
+
+
 def test_threads_may_start_and_end_during_a_capture():
     run_afresh("""
         a, graph = torch.ones(2048, 2048, device="cuda"), torch.cuda.CUDAGraph()

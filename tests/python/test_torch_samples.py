@@ -8,12 +8,14 @@ op_db = pytest.importorskip("torch.testing._internal.common_methods_invocations"
 
 PRODUCTS = ["mm", "addmm", "bmm", "baddbmm", "matmul"]
 SOLVERS = "cholesky cholesky_ex lu_factor lu_factor_ex lu_solve inv inv_ex solve solve_ex solve_triangular det slogdet"
-SOLVERS += " qr eigh eigvalsh svd svdvals"
+SOLVERS += " qr eigh eigvalsh svd svdvals lstsq householder_product"
+OLDER_SOLVERS = ["cholesky_solve", "cholesky_inverse", "triangular_solve", "geqrf", "ormqr"]
+NAMES = [f"linalg.{name}" for name in SOLVERS.split()] + OLDER_SOLVERS
 CASES = [
     pytest.param(op, dtype, id=f"{op.full_name}-{dtype}")
     for op in op_db
     for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.float16)
-    if op.name in PRODUCTS or (op.name in [f"linalg.{name}" for name in SOLVERS.split()] and dtype.itemsize > 2)
+    if op.name in PRODUCTS or (op.name in NAMES and op.supports_out and dtype.itemsize > 2)
 ]
 
 

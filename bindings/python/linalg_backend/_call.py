@@ -15,12 +15,14 @@ def run(
     *,
     c: Array | None = None,
     pivots: object = ...,
+    tau: object = ...,
     made: tuple[str, ...] = ("out",),
     out: Array | None = None,
     info: Array | None = None,
     dtype: Any = None,
     alpha: float = 1.0,
     beta: float = 0.0,
+    rcond: float = -1.0,
     triangle: Triangle = (False, False, False, False),
     route: str | None = None,
     gemm_options: tuple[object, ...] | None = None,
@@ -37,7 +39,6 @@ def run(
         by_default = "int32" if is_int32 else (a if c is None else c).dtype
         return library.empty(a, shape, by_default if dtype is None else dtype)
 
-    library.call(
-        _core.run, a, (out, info), operator, a, b, c, pivots, outputs, make, alpha, beta, triangle, route, gemm_options
-    )
+    settings = alpha, beta, rcond, triangle, route, gemm_options
+    library.call(_core.run, a, (out, info), operator, a, b, c, pivots, tau, outputs, make, *settings)
     return outputs[made[0]] if len(made) == 1 else tuple(outputs[name] for name in made)

@@ -114,6 +114,36 @@ def qr(a: ArrayT, *, info: Array | None = None) -> tuple[ArrayT, ArrayT]:
     return cast("tuple[ArrayT, ArrayT]", run("qr", a, made=("out", "second"), info=info))
 
 
+def qr_complete(a: ArrayT, *, info: Array | None = None) -> tuple[ArrayT, ArrayT]:
+    """The square q, and the r of a's shape, of a = q @ r."""
+    return cast("tuple[ArrayT, ArrayT]", run("qr_complete", a, made=("out", "second"), info=info))
+
+
+def geqrf(a: ArrayT, *, out: ArrayT | None = None, info: Array | None = None) -> tuple[ArrayT, ArrayT]:
+    """LAPACK's form of QR: r and the Householder vectors in one matrix, and tau."""
+    return cast("tuple[ArrayT, ArrayT]", run("geqrf", a, made=("out", "values"), out=out, info=info))
+
+
+def orgqr(factors: ArrayT, tau: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """The first columns of q, from the results of geqrf."""
+    return cast(ArrayT, run("orgqr", factors, tau=tau, out=out))
+
+
+def ormqr(
+    factors: ArrayT, tau: Array, b: Array, *, right: bool = False, transpose: bool = False, out: ArrayT | None = None
+) -> ArrayT:
+    """op(q) @ b, or b @ op(q), with the square q of the results of geqrf."""
+    return cast(ArrayT, run("ormqr", factors, b, tau=tau, out=out, triangle=(False, right, transpose, False)))
+
+
+def lstsq(
+    a: ArrayT, b: Array, *, rcond: float | None = None, out: ArrayT | None = None, info: Array | None = None
+) -> tuple[ArrayT, ArrayT]:
+    """The x of least norm among those that minimize |a @ x - b|, and the rank of a."""
+    cutoff = -1.0 if rcond is None else rcond
+    return cast("tuple[ArrayT, ArrayT]", run("lstsq", a, b, made=("out", "rank"), out=out, info=info, rcond=cutoff))
+
+
 def gelqf(a: ArrayT, *, info: Array | None = None) -> tuple[ArrayT, ArrayT]:
     """The thin q and l of a = l @ q."""
     return cast("tuple[ArrayT, ArrayT]", run("gelqf", a, made=("out", "second"), info=info))

@@ -7,6 +7,7 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <dlfcn.h>
+#include <utility>
 
 #include <linalg/linalg.h>
 
@@ -92,13 +93,23 @@ public:
     }
 
     // In the order in which the operator returns them, once the request has its inputs.
-    const linalg_tensor *output(linalg_output which, order layout, bool turned = false) {
+    // `leading` is the least distance from one column to the next.
+    const linalg_tensor *output(linalg_output which, order layout, bool turned = false, int64_t leading = 0) {
         linalg_tensor wanted{};
         sound = sound && linalg_output_shape(&request, which, &wanted) == LINALG_OK;
         const bool by_columns = layout == order::by_columns;
         wanted = by_columns != turned ? transposed(wanted) : wanted;
+        const int last = std::max(wanted.ndim - 1, 0);
+        const int64_t length = std::exchange(wanted.shape[last], std::max(wanted.shape[last], leading));
         wanted = linalg_dense(nullptr, wanted.device, wanted.dtype, wanted.ndim, wanted.shape);
+        wanted.shape[last] = length;
         return add_output(by_columns ? transposed(wanted) : wanted, turned);
+    }
+
+    // Column-major squares for the batch of `like`, which the library does not write.
+    void square_output(linalg_tensor like) {
+        like.shape[like.ndim - 1] = like.shape[like.ndim - 2];
+        add_output(transposed(linalg_dense(nullptr, like.device, like.dtype, like.ndim, like.shape)), false);
     }
 
     // Such as the eigenvectors when only the values are wanted.
@@ -116,13 +127,15 @@ public:
         const bool is_spectrum = op == LINALG_SYEVD || op == LINALG_GESVD;
         if (!sound || (first.scalar_type() != at::kFloat && first.scalar_type() != at::kDouble) || first.numel() == 0 ||
             writes_to_an_input() ||
-            !is_wanted((is_spectrum || op == LINALG_QR) && first.numel() > first.size(-1) * first.size(-2)) ||
+            !is_wanted((is_spectrum || op == LINALG_QR || op == LINALG_QR_COMPLETE) &&
+                       first.numel() > first.size(-1) * first.size(-2)) ||
             !allocate())
             return false;
         // The original knows best what a failure should return or raise. On a GPU, only those that wait anyway can ask
         // it.
-        const bool asks = !on_gpu() || is_spectrum;
-        const at::Tensor info = !asks || op == LINALG_TRSM ? at::Tensor() : request.info ? outputs.back() : make_info();
+        const bool asks = !on_gpu() || is_spectrum || op == LINALG_POTRI || op == LINALG_LSTSQ;
+        const bool has_info = op != LINALG_TRSM && op != LINALG_ORGQR && op != LINALG_ORMQR;
+        const at::Tensor info = !asks || !has_info ? at::Tensor() : request.info ? outputs.back() : make_info();
         request.info = info.defined() ? describe(info) : request.info;
         request.lapack_info = !asks;
         if (served(linalg_run(ctx, &request)) && !(info.defined() && has_failure(info)))

@@ -7,6 +7,8 @@
 
 #include <ATen/ops/_linalg_check_errors.h>
 
+#include <array>
+
 namespace linalg_backend {
 
 inline c10::IntArrayRef batch_of(const linalg_tensor *x) {
@@ -91,6 +93,39 @@ inline bool solve_triangular(call &c) {
     return have_one_batch(r.a, r.b) && c.solve();
 }
 
+inline bool triangular_solve(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_TRSM, c.input(1), c.input(0)};
+    r.triangle = {c[2].toBool(), false, c[3].toBool(), c[4].toBool()};
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    if (!have_one_batch(r.a, r.b) || !is_matrices(r.out))
+        return false;
+    c.square_output(*r.out);
+    const bool served = c.solve();
+    if (served)
+        c.outputs[1].copy_(c[1].toTensor());
+    return served;
+}
+
+inline bool cholesky_solve(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_POTRS, c.input(1), c.input(0)};
+    r.triangle.upper = c[2].toBool();
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    return have_one_batch(r.a, r.b) && c.solve();
+}
+
+inline bool cholesky_inverse(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_POTRI, c.input(0)};
+    r.triangle.upper = c[1].toBool();
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    return c.solve();
+}
+
+// Such as pivots or tau.
+inline bool has_vector_for_each(const linalg_tensor *vectors, const linalg_tensor *matrices) {
+    return vectors && is_matrices(matrices) && vectors->ndim == matrices->ndim - 1 &&
+           batch_of(matrices) == c10::IntArrayRef(vectors->shape, vectors->ndim - 1);
+}
+
 // From the right, x * a = b is a^T * x^T = b^T.
 inline bool lu_solve(call &c) {
     const bool left = c[3].toBool();
@@ -98,19 +133,78 @@ inline bool lu_solve(call &c) {
     r.pivots = c.input(1);
     r.triangle.transpose = c[4].toBool() == left;
     r.out = c.output(LINALG_OUT, left ? order::by_columns : order::by_rows, !left);
-    return have_one_batch(r.a, r.b) && r.pivots && r.pivots->ndim == r.a->ndim - 1 &&
-           batch_of(r.a) == c10::IntArrayRef(r.pivots->shape, r.pivots->ndim - 1) && c.solve();
+    return have_one_batch(r.a, r.b) && has_vector_for_each(r.pivots, r.a) && c.solve();
 }
 
 inline bool qr(call &c) {
-    linalg_call &r = c.request = {sizeof r, LINALG_QR, c.input(0)};
     const std::string_view kind = c[1].toStringView();
-    if (!is_matrices(r.a) ||
-        !(kind == "reduced" || kind == "r" || (kind == "complete" && rows_of(r.a) <= columns_of(r.a))))
+    linalg_call &r = c.request = {sizeof r, kind == "complete" ? LINALG_QR_COMPLETE : LINALG_QR, c.input(0)};
+    if (!is_matrices(r.a) || !(kind == "reduced" || kind == "r" || kind == "complete"))
         return false;
     r.out = kind == "r" ? c.unwanted_output() : c.output(LINALG_OUT, order::by_columns);
     r.second = c.output(LINALG_SECOND, order::by_columns);
     return c.solve();
+}
+
+inline bool geqrf(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_GEQRF, c.input(0)};
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    r.values = c.output(LINALG_VALUES, order::by_rows);
+    return c.solve();
+}
+
+inline bool householder_product(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_ORGQR, c.input(0)};
+    r.values = c.input(1);
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    return has_vector_for_each(r.values, r.a) && c.solve();
+}
+
+inline bool ormqr(call &c) {
+    linalg_call &r = c.request = {sizeof r, LINALG_ORMQR, c.input(0), c.input(2)};
+    r.values = c.input(1);
+    r.triangle = {false, !c[3].toBool(), c[4].toBool()};
+    r.out = c.output(LINALG_OUT, order::by_columns);
+    return has_vector_for_each(r.values, r.a) && is_matrices(r.b) && batch_of(r.a) == batch_of(r.b) && c.solve();
+}
+
+// PyTorch's functional form passes empty tensors to this `out` overload, and only those are served. Its "gels" takes
+// the rank to be full, so it keeps the systems that are exactly deficient, and what to do about them.
+inline bool lstsq(call &c) {
+    const at::Tensor &a = c[0].toTensor(), &b = c[1].toTensor();
+    const std::string_view driver = !c[3].isNone() ? c[3].toStringView() : c.on_gpu() ? "gels" : "gelsy";
+    const bool finds_rank = driver == "gelsy" && !c.on_gpu();
+    const std::array<at::Tensor, 4> given{c[4].toTensor(), c[5].toTensor(), c[6].toTensor(), c[7].toTensor()};
+    for (const at::Tensor &out : given)
+        if (out.sizes() != c10::IntArrayRef{0} || out.device() != a.device() ||
+            out.scalar_type() != (&out == &given[2] ? at::kLong : a.scalar_type()))
+            return false;
+    const bool is_vector = b.dim() == a.dim() - 1;
+    const double rcond = !finds_rank ? 0 : c[2].isNone() ? -1 : c[2].toDouble();
+    if ((driver != "gels" && !finds_rank) || a.dim() < 2 || (!is_vector && b.dim() != a.dim()) || b.numel() == 0 ||
+        (rcond < 0 && !c[2].isNone()))
+        return false;
+    const c10::IValue inputs[] = {a, is_vector ? b.unsqueeze(-1) : b};
+    call inner(inputs, {});
+    linalg_call &r = inner.request = {sizeof r, LINALG_LSTSQ, inner.input(0), inner.input(1)};
+    r.rcond = &rcond;
+    r.out = inner.output(LINALG_OUT, order::by_columns, false, a.size(-2));
+    r.rank = inner.output(LINALG_RANK, order::by_rows);
+    if (!have_one_batch(r.a, r.b) || batch_of(r.a) != batch_of(r.b) || !inner.solve())
+        return false;
+    const at::Tensor &x = inner.outputs[0], &rank = inner.outputs[1];
+    if (finds_rank)
+        given[2].set_(rank.to(at::kLong));
+    else if (rank.min().item<int>() < std::min(a.size(-2), a.size(-1)))
+        return false;
+    if (!finds_rank && a.size(-2) > a.size(-1)) {
+        const at::NoTF32Guard in_full_precision;
+        given[1].set_(a.matmul(x).sub_(inputs[1].toTensor()).square_().sum(-2));
+    }
+    given[0].set_(is_vector ? x.squeeze(-1) : x);
+    c.outputs.assign(given.begin(), given.end());
+    c.route = inner.route;
+    return true;
 }
 
 // The library reads the lower triangle, and its vectors are rows.
@@ -153,7 +247,14 @@ constexpr replacement replacements[] = {{"mm", "out", product<2, false>},
                                         {"linalg_lu_solve", "out", lu_solve},
                                         {"linalg_inv_ex", "inverse", inverse},
                                         {"linalg_solve_triangular", "out", solve_triangular},
+                                        {"triangular_solve", "X", triangular_solve},
+                                        {"_cholesky_solve_helper", "out", cholesky_solve},
+                                        {"cholesky_inverse", "out", cholesky_inverse},
                                         {"linalg_qr", "out", qr},
+                                        {"geqrf", "a", geqrf},
+                                        {"linalg_householder_product", "out", householder_product},
+                                        {"ormqr", "out", ormqr},
+                                        {"linalg_lstsq", "out", lstsq},
                                         {"_linalg_eigh", "eigenvalues", eigh, false, sign_eigenvectors},
                                         {"_linalg_svd", "U", svd, false, sign_singular_vectors}};
 

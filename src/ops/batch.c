@@ -54,8 +54,8 @@ void lg_settle_unit_axes(lg_matrix *matrix, int64_t rows, int64_t columns) {
 char *lg_imaginary_address(int region, int64_t offset) {
     enum { REGION_BITS = 59 };
     static_assert(LG_OPERANDS + 1 < 1 << (63 - REGION_BITS), "each operand has a region, and one is spare");
-    return (char *)(((int64_t)(region + 1) << REGION_BITS) +
-                    offset); // NOLINT(performance-no-int-to-ptr): never dereferenced
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
+    return (char *)(((int64_t)(region + 1) << REGION_BITS) + offset);
 }
 
 void lg_keep_operands(lg_plan_key *key, lg_batched_operands to, lg_batched_operands from, unsigned present) {

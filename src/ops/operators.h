@@ -13,7 +13,7 @@ enum { LG_OPERATOR_COUNT = LINALG_LSTSQ + 1 };
 
 /* Sets of operators. */
 #define LG_OP(name) (1U << LINALG_##name)
-static_assert((int)LG_OPERATOR_COUNT <= LG_MOST_OPERATORS && LG_MOST_OPERATORS <= 32,
+static_assert(LG_OPERATOR_COUNT - 1 < LG_MOST_OPERATORS && LG_MOST_OPERATORS <= 32,
               "a set of operators fits an unsigned");
 
 /* Every role that an operand can have. From LG_BIAS to LG_B_ZEROS they are GEMM's vectors, which broadcast to D and

@@ -66,8 +66,7 @@ const matrix_kind *kind_at(int index) {
 }
 
 bool kind_suits(const matrix_kind *kind, linalg_operator op) {
-    return !kind->may_not_solve ||
-           (LG_OP(SYRK) | LG_OP(GETRF) | LG_ORTHOGONAL | LG_REFLECTIONS | LG_OP(GELQF)) >> op & 1;
+    return !kind->may_not_solve || (LG_OP(SYRK) | LG_OP(GETRF) | LG_SPECTRAL | LG_REFLECTIONS | LG_OP(GELQF)) >> op & 1;
 }
 
 #define POSITIVE_DEFINITE (LG_TRIANGULAR | LG_OP(POTRF) | LG_FROM_CHOLESKY)

@@ -19,7 +19,8 @@
 #define LG_FROM_QR (LG_OP(ORGQR) | LG_OP(ORMQR))
 #define LG_THROUGH_QR (LG_OP(QR) | LG_OP(QR_COMPLETE) | LG_OP(GEQRF) | LG_OP(LSTSQ))
 #define LG_REFLECTIONS (LG_FROM_QR | LG_THROUGH_QR)
-#define LG_ORTHOGONAL (LG_OP(QR) | LG_OP(SYEVD) | LG_OP(GESVD))
+#define LG_SPECTRAL (LG_OP(SYEVD) | LG_OP(GESVD))
+#define LG_ORTHOGONAL (LG_OP(QR) | LG_SPECTRAL)
 
 /* The columns that an elimination solves for. */
 LG_INLINE int64_t lg_sides_of(const lg_solver *p) {

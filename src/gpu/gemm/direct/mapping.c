@@ -67,7 +67,7 @@ typedef struct {
 } spread;
 
 static spread spread_of(const lg_gemm *p, arrangement a) {
-    const int bits = (int)lg_min(tile_bits(a), WARP_BITS - a.near);
+    const int bits = (int)lg_max(lg_min(tile_bits(a), WARP_BITS - a.near), 0);
     const double lanes = 1 << bits;
     spread s = {(double)lg_min(WARP >> bits, lg_max(p->k, 1)), fmin(lanes, band_height(p, a))};
     s.columns = fmin(lanes / s.rows, (double)lg_ceil_div(p->n, tiles[a.tile].columns));
@@ -97,7 +97,7 @@ static void count_work(const lg_gemm *p, const lg_target *target, arrangement a,
     const double columns = tiles[a.tile].columns;
     const int64_t size = lg_size_of(p->input);
     const int warp_bits = a.near + tile_bits(a) + a.far - WARP_BITS;
-    const int sharing_warps = 1 << lg_min(a.far, warp_bits);
+    const int sharing_warps = 1 << lg_max(lg_min(a.far, warp_bits), 0);
     const double terms = (double)lg_ceil_div(p->k, 1 << (a.near + a.far));
     const spread s = spread_of(p, a);
     const double live_rows = fmin(rows, (double)p->m);

@@ -290,7 +290,7 @@ const lg_solver_route lg_gpu_cusolver = {
     {&lg_solver_family, .name = "cusolver",
      .summary = "cuSOLVER, with a batch on several streams; it may wait for the device", .model = &model,
      .dtypes = LG_FLOATS, .needs = LG_CUSOLVER, .kind = LINALG_ROUTE_VENDOR},
-    .operators = (LG_ELIMINATIONS | LG_ORTHOGONAL | LG_REFLECTIONS) & ~CUBLAS_SOLVERS,
+    .operators = (LG_ELIMINATIONS | LG_SPECTRAL | LG_REFLECTIONS) & ~CUBLAS_SOLVERS,
     .propose = propose,
     .run = run};
 

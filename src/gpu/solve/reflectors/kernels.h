@@ -13,7 +13,7 @@ LG_LAUNCHER lg_launch_least_norm(const lg_step *step, const lg_gpu_model *gpu, v
 /* The lanes that share a column, and the threads of a block, for so many rows and columns. */
 static inline int lg_lanes_for(int64_t rows) {
     int lanes = 2;
-    while (lanes < 32 && 4 * lanes < rows)
+    while (lanes < 32 && lanes < (rows + 3) / 4)
         lanes *= 2;
     return lanes;
 }

@@ -75,7 +75,7 @@ static inline lg_transfer transfer_of(const driver *d, block to, block from, lg_
                          to.count,
                          band,
                          rest,
-                         .to_middle = lg_is(d->p, LG_ORTHOGONAL | LG_THROUGH_QR),
+                         .to_middle = lg_is(d->p, LG_SPECTRAL | LG_THROUGH_QR),
                          .of_doubles = d->p->input == LINALG_F64};
 }
 

@@ -22,8 +22,9 @@ int occupy(occupier *o, int multiprocessors, void *stream) {
         return error;
     *o = {static_cast<int *>(memset(memory, 0, bytes)), stream};
     cudaFuncSetAttribute(hold, cudaFuncAttributeMaxDynamicSharedMemorySize, LG_HOPPER_SHARED_BYTES);
-    hold<<<multiprocessors, 1, LG_HOPPER_SHARED_BYTES, static_cast<cudaStream_t>(stream)>>>(o->flags);
-    const cudaError_t error = cudaGetLastError();
+    void *arguments[] = {static_cast<void *>(&memory)};
+    const cudaError_t error = cudaLaunchKernel(reinterpret_cast<const void *>(hold), multiprocessors, 1, arguments,
+                                               LG_HOPPER_SHARED_BYTES, static_cast<cudaStream_t>(stream));
     for (int block = 0; error == cudaSuccess && block < multiprocessors;)
         block += o->flags[first_block + block];
     return error;

@@ -175,7 +175,8 @@ LG_INLINE double lg_scale_of_column(double largest, double least, bool in_double
     const double highest = (in_double ? DBL_MAX : FLT_MAX) * LG_SHRINK;
     if (largest > highest)
         return LG_SHRINK;
-    if (!(largest > 0 && least < (in_double ? DBL_MIN : FLT_MIN) * LG_GROW))
+    const bool nears_underflow = largest > 0 && least < (in_double ? DBL_MIN : FLT_MIN) * LG_GROW;
+    if (!nears_underflow)
         return 1;
     return fmin(LG_GROW, ldexp(1.0, (int)lg_min(ilogb(highest) - ilogb(largest), FLT_MAX_EXP)));
 }

@@ -43,6 +43,7 @@ static int64_t tiles_in_matrix(const lg_gemm *p, arrangement a) {
     return bands_of(p, a) * band_height(p, a) * lg_ceil_div(p->n, tiles[a.tile].columns);
 }
 
+// NOLINTBEGIN(clang-analyzer-core.BitwiseShift): near is at most WARP_BITS, and a block has at least a warp
 static int tile_bits(arrangement a) {
     const int sharing = a.near + a.far;
     return (int)lg_max(lg_max(FEWEST_THREAD_BITS - sharing, 0), lg_min(WARP_BITS - a.near, MOST_THREAD_BITS - sharing));
@@ -67,7 +68,7 @@ typedef struct {
 } spread;
 
 static spread spread_of(const lg_gemm *p, arrangement a) {
-    const int bits = (int)lg_max(lg_min(tile_bits(a), WARP_BITS - a.near), 0);
+    const int bits = (int)lg_min(tile_bits(a), WARP_BITS - a.near);
     const double lanes = 1 << bits;
     spread s = {(double)lg_min(WARP >> bits, lg_max(p->k, 1)), fmin(lanes, band_height(p, a))};
     s.columns = fmin(lanes / s.rows, (double)lg_ceil_div(p->n, tiles[a.tile].columns));
@@ -97,7 +98,7 @@ static void count_work(const lg_gemm *p, const lg_target *target, arrangement a,
     const double columns = tiles[a.tile].columns;
     const int64_t size = lg_size_of(p->input);
     const int warp_bits = a.near + tile_bits(a) + a.far - WARP_BITS;
-    const int sharing_warps = 1 << lg_max(lg_min(a.far, warp_bits), 0);
+    const int sharing_warps = 1 << lg_min(a.far, warp_bits);
     const double terms = (double)lg_ceil_div(p->k, 1 << (a.near + a.far));
     const spread s = spread_of(p, a);
     const double live_rows = fmin(rows, (double)p->m);
@@ -122,6 +123,8 @@ static void count_work(const lg_gemm *p, const lg_target *target, arrangement a,
     w->loads_of_c = p->beta != 0 ? w->stores : 0;
     w->epilogues = lg_is_plain_product(p) ? 0 : live_rows * live_columns;
 }
+
+// NOLINTEND(clang-analyzer-core.BitwiseShift)
 
 /* More threads to a tile than finish in one round, or than fill the GPU, are no use. */
 static int most_sharing_bits(const lg_gemm *p, const lg_target *target, arrangement a) {

@@ -114,6 +114,40 @@ LG_DEVICE void fetch(Real &to, linalg_dtype dtype, const char *data, int64_t off
         copy_soon<sizeof(T)>(reinterpret_cast<char *>(&to), data + offset * static_cast<int64_t>(sizeof(T)));
 }
 
+template <class T, class Real>
+LG_DEVICE void fetch_tile(Real (&values)[side][side + 1], const tile &mine, const lg_transfer &t, lg_band band) {
+    if (mine.is_whole() && mine.lies_in(band))
+        mine.for_each_in_turn<true>(t, t.from, [&](int, int down, int across, int64_t offset) {
+            fetch<T>(values[down][across], t.from_dtype, t.from.data, offset);
+        });
+    else if (mine.meets(band))
+        mine.for_each(t, t.from, [&](int down, int across, int64_t offset) {
+            if (mine.has(band, down, across))
+                fetch<T>(values[down][across], t.from_dtype, t.from.data, offset);
+        });
+}
+
+template <class T, class Real>
+LG_DEVICE void put_tile(const Real (&values)[side][side + 1], const tile &mine, const lg_transfer &t,
+                        const lg_treatment &how, bool moves) {
+    const auto factor = static_cast<Real>(how.factor);
+    const auto zero = static_cast<Real>(how.zero);
+    if ((!moves && mine.lies_in(how.band)) || (how.rest == LG_LEAVE && !mine.meets(how.band)))
+        return;
+    if (mine.is_whole() && mine.lies_in(how.band) && !t.roots)
+        mine.for_each_in_turn<true>(t, t.to, [&](int, int down, int across, int64_t offset) {
+            put<T>(t.to_dtype, t.to.data, offset, values[down][across] * factor);
+        });
+    else
+        mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
+            const bool in_band = mine.has(how.band, down, across);
+            const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
+            const Real value = in_band && moves ? values[down][across] * factor : is_one ? 1 : zero;
+            if (in_band ? moves : how.rest != LG_LEAVE)
+                put<T>(t.to_dtype, t.to.data, offset, t.roots ? sqrt(fabs(value)) : value);
+        });
+}
+
 template <class T>
 __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_transfer work) {
     using real = decltype(get<T>(LINALG_F32, nullptr, 0));
@@ -123,43 +157,16 @@ __global__ void __launch_bounds__(threads) transfer_tiles(LG_PARAMETER tiled_tra
     const int64_t matrix = matrix_of_block(work);
     const lg_treatment how = lg_treatment_of(&t, matrix);
     const bool moves = !lg_stays(&t, how.factor);
-    const auto factor = static_cast<real>(how.factor);
-    const auto zero = static_cast<real>(how.zero);
     if (!moves && how.band.lowest == -INT32_MAX && how.band.highest == INT32_MAX)
         return;
     for_each_run(work, [&](unsigned first) {
-        for (int i = 0; moves && i < work.at_a_time; i++) {
-            const tile mine(work, matrix, first + i);
-            if (mine.is_whole() && mine.lies_in(how.band))
-                mine.for_each_in_turn<true>(t, t.from, [&](int, int down, int across, int64_t offset) {
-                    fetch<T>(values[i][down][across], t.from_dtype, t.from.data, offset);
-                });
-            else if (mine.meets(how.band))
-                mine.for_each(t, t.from, [&](int down, int across, int64_t offset) {
-                    if (mine.has(how.band, down, across))
-                        fetch<T>(values[i][down][across], t.from_dtype, t.from.data, offset);
-                });
-        }
+        for (int i = 0; moves && i < work.at_a_time; i++)
+            fetch_tile<T>(values[i], tile(work, matrix, first + i), t, how.band);
         commit_copies();
         await_copies();
         __syncthreads();
-        for (int i = 0; i < work.at_a_time; i++) {
-            const tile mine(work, matrix, first + i);
-            if ((!moves && mine.lies_in(how.band)) || (how.rest == LG_LEAVE && !mine.meets(how.band)))
-                continue;
-            if (mine.is_whole() && mine.lies_in(how.band) && !t.roots)
-                mine.for_each_in_turn<true>(t, t.to, [&](int, int down, int across, int64_t offset) {
-                    put<T>(t.to_dtype, t.to.data, offset, values[i][down][across] * factor);
-                });
-            else
-                mine.for_each(t, t.to, [&](int down, int across, int64_t offset) {
-                    const bool in_band = mine.has(how.band, down, across);
-                    const bool is_one = how.rest == LG_IDENTITY && mine.row + down == mine.column + across;
-                    const real value = in_band && moves ? values[i][down][across] * factor : is_one ? 1 : zero;
-                    if (in_band ? moves : how.rest != LG_LEAVE)
-                        put<T>(t.to_dtype, t.to.data, offset, t.roots ? sqrt(fabs(value)) : value);
-                });
-        }
+        for (int i = 0; i < work.at_a_time; i++)
+            put_tile<T>(values[i], tile(work, matrix, first + i), t, how, moves);
         __syncthreads();
     });
 }
@@ -277,10 +284,37 @@ __global__ void __launch_bounds__(threads) sign_columns(LG_PARAMETER lg_signing 
     }
 }
 
+// For a whole block.
+template <class T>
+LG_DEVICE double scale_for(const T *column, int64_t rows) {
+    __shared__ T bounds[warp_size][2];
+    T largest = 0;
+    T least = INFINITY;
+#pragma unroll 8
+    for (int64_t i = threadIdx.x; i < rows; i += blockDim.x) {
+        largest = fmax(largest, fabs(column[i]));
+        least = column[i] != 0 ? fmin(least, fabs(column[i])) : least;
+    }
+    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+        largest = fmax(largest, __shfl_xor_sync(whole_warp, largest, distance));
+        least = fmin(least, __shfl_xor_sync(whole_warp, least, distance));
+    }
+    if (threadIdx.x % warp_size == 0) {
+        bounds[threadIdx.x / warp_size][0] = largest;
+        bounds[threadIdx.x / warp_size][1] = least;
+    }
+    __syncthreads();
+    for (unsigned warp = 0; warp < blockDim.x / warp_size; warp++) {
+        largest = fmax(largest, bounds[warp][0]);
+        least = fmin(least, bounds[warp][1]);
+    }
+    __syncthreads();
+    return lg_scale_of_column(largest, least, sizeof(T) == 8);
+}
+
 // A block for each column.
 template <class T>
 __global__ void __launch_bounds__(4 * threads) scale_columns(LG_PARAMETER lg_column_scaling work) {
-    __shared__ T bounds[warp_size][2];
     await_previous_kernel();
     for (int64_t index = blockIdx.x; index < work.count * work.columns; index += gridDim.x) {
         const int64_t j = index % work.columns;
@@ -288,28 +322,7 @@ __global__ void __launch_bounds__(4 * threads) scale_columns(LG_PARAMETER lg_col
                     j * work.x.column_stride;
         double scale = work.undoes ? 1 / work.scales[index] : 1;
         if (!work.undoes) {
-            T largest = 0;
-            T least = INFINITY;
-#pragma unroll 8
-            for (int64_t i = threadIdx.x; i < work.rows; i += blockDim.x) {
-                largest = fmax(largest, fabs(column[i]));
-                least = column[i] != 0 ? fmin(least, fabs(column[i])) : least;
-            }
-            for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-                largest = fmax(largest, __shfl_xor_sync(whole_warp, largest, distance));
-                least = fmin(least, __shfl_xor_sync(whole_warp, least, distance));
-            }
-            if (threadIdx.x % warp_size == 0) {
-                bounds[threadIdx.x / warp_size][0] = largest;
-                bounds[threadIdx.x / warp_size][1] = least;
-            }
-            __syncthreads();
-            for (unsigned warp = 0; warp < blockDim.x / warp_size; warp++) {
-                largest = fmax(largest, bounds[warp][0]);
-                least = fmin(least, bounds[warp][1]);
-            }
-            __syncthreads();
-            scale = lg_scale_of_column(largest, least, sizeof(T) == 8);
+            scale = scale_for(column, work.rows);
             if (threadIdx.x == 0)
                 work.scales[index] = scale;
         }

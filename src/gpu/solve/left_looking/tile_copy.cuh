@@ -22,6 +22,8 @@ struct padded_tile {
     }
 };
 
+using whole_tile = padded_tile<tile_side>;
+
 #ifdef LG_HOPPER
 
 // One thread's share of a row of tiles. A team moves half a tile at a time, with its lanes along the smaller stride.
@@ -58,13 +60,13 @@ struct tile_share {
     template <int Columns>
     LG_DEVICE void put(padded_tile<Columns> &tile, int first_column, const values &from) const {
         double *to = tile.at(row, first_column + column);
-        const int apart = by_rows ? tile.four_rows : 2;
+        const int apart = by_rows ? padded_tile<Columns>::four_rows : 2;
 #pragma unroll
         for (int i = 0; i < each; i++)
             to[i * apart] = from[i];
     }
 
-    LG_DEVICE void load(padded_tile<tile_side> &tile, int first_column, int columns) const {
+    LG_DEVICE void load(whole_tile &tile, int first_column, int columns) const {
         values left;
         values right;
         fetch(left, first_column, columns);
@@ -73,9 +75,9 @@ struct tile_share {
         put(tile, half_side, right);
     }
 
-    LG_DEVICE void store_half(padded_tile<tile_side> &tile, int half, int first_column, int columns) const {
+    LG_DEVICE void store_half(whole_tile &tile, int half, int first_column, int columns) const {
         const double *from = tile.at(row, half * half_side + column);
-        const int apart = by_rows ? tile.four_rows : 2;
+        const int apart = by_rows ? whole_tile::four_rows : 2;
         const int count = existing(columns - half * half_side);
         T *to = first + (first_column + half * half_side) * column_stride;
         values narrowed;

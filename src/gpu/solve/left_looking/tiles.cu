@@ -22,7 +22,7 @@ struct tile_memory {
     pair_of<double> inverses[8][warp_size], diagonals[8][warp_size]; // the triangle's 8 x 8 blocks
     staged_row staged[tile_side];
     padded_tile<half_side> operands[2][2]; // of each team
-    padded_tile<tile_side> x, triangle, diagonal;
+    whole_tile x, triangle, diagonal;
     double reciprocals[tile_side];
     int ticket;
 };
@@ -69,7 +69,7 @@ struct warp_sums {
         const double *corner = tile.at(first_row + lane_side(), lane_depth()) + k;
 #pragma unroll
         for (int i = 0; i < 2 * Count; i++)
-            to[i / 2][i % 2] = corner[i / 2 * 2 * tile.four_rows + i % 2 * 4];
+            to[i / 2][i % 2] = corner[i / 2 * 2 * padded_tile<Depth>::four_rows + i % 2 * 4];
     }
 
     template <int Depth>
@@ -83,14 +83,14 @@ struct warp_sums {
 
     // Visits each sum with its element of a tile.
     template <class Visit>
-    LG_DEVICE void for_each(padded_tile<tile_side> &tile, Visit visit) {
+    LG_DEVICE void for_each(whole_tile &tile, Visit visit) {
         double *corner = tile.at(row + lane_side(), column + 2 * lane_depth());
 #pragma unroll
         for (int i = 0; i < 2 * Rows; i++)
 #pragma unroll
             for (int j = 0; j < 2 * Columns; j++)
                 visit(sums[i / 2][j / 2][i % 2 * 2 + j % 2],
-                      corner[2 * i * tile.four_rows + j / 2 * block_side + j % 2]);
+                      corner[2 * i * whole_tile::four_rows + j / 2 * block_side + j % 2]);
     }
 };
 
@@ -127,8 +127,8 @@ struct tile_worker {
         };
         for (int done = first_tile; done < task.column;) {
             const int end = min(task.column, done + await_work([&] { return available(done); }));
-            typename tile_share<T>::values a;
-            typename tile_share<T>::values b;
+            typename tile_share<T>::values a = {};
+            typename tile_share<T>::values b = {};
 #pragma unroll 1
             for (int tile = done - 1; tile < end; tile++) {
                 if (tile >= done) {
@@ -195,7 +195,7 @@ struct tile_worker {
         const int block = member / block_side;
         const int j = member % block_side;
         const double *corner = memory.triangle.at(block * block_side, block * block_side);
-        const auto element = [&](int i, int k) { return corner[i * memory.triangle.pitch + i / 4 + k]; };
+        const auto element = [&](int i, int k) { return corner[i * whole_tile::pitch + i / 4 + k]; };
         double found[block_side];
         double given[block_side];
 #pragma unroll
@@ -209,7 +209,9 @@ struct tile_worker {
             if constexpr (sizeof(T) == 8)
                 reinterpret_cast<double *>(memory.diagonals[block])[i * block_side + j] = given[i];
         }
-        return !(growth < 0x1p24 && (has_reciprocals || (fabs(value) > 0x1p-500 && fabs(value) < 0x1p500)));
+        const bool is_usable =
+            growth < 0x1p24 && (has_reciprocals || (fabs(value) > 0x1p-500 && fabs(value) < 0x1p500));
+        return !is_usable;
     }
 
     // It follows IEEE arithmetic through Inf, NaN and zero divisors, and is stable for any triangle.
@@ -236,7 +238,7 @@ struct tile_worker {
         if (solves) {
             const double *corner = memory.triangle.at(lane_side(), 2 * lane_depth());
             const auto below = [&](int i, int k) {
-                const double *pair = corner + 2 * i * memory.triangle.four_rows + k * block_side;
+                const double *pair = corner + 2 * i * whole_tile::four_rows + k * block_side;
                 return pair_of<double>{pair[0], pair[1]};
             };
             const auto inverse = [&](int k) { return memory.inverses[k][lane]; };

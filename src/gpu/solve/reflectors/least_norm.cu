@@ -68,6 +68,23 @@ struct system_of_one {
         return static_cast<int>(index) * (0x1p-31 * 1.7320508);
     }
 
+    // For a warp. Returns the lane's unknown.
+    LG_DEVICE double solve_diagonal_block(const strided<T> &l, int first, int probe) const {
+        const int lane = threadIdx.x % warp_size;
+        const int count = min(n - first, warp_size);
+        const int row = first + min(lane, count - 1);
+        T terms[warp_size];
+#pragma unroll
+        for (int k = 0; k < warp_size; k++)
+            terms[k] = k < lane && k < count ? l(row, first + k) : 0;
+        const double inverse = 1 / (l(row, row) * power);
+        double rest = solutions[probe * n + row];
+#pragma unroll
+        for (int k = 0; k < warp_size; k++)
+            rest = fma(-terms[k] * power, __shfl_sync(whole_warp, rest * inverse, k), rest);
+        return lane < count ? rest * inverse : 0;
+    }
+
     // For one block of at least a warp for each probe. Element i of a solution is about 1 over column i's distance from
     // the span of the others, and that distance is the least that pivoting can leave on R's diagonal.
     LG_DEVICE bool may_be_deficient(double threshold) const {
@@ -79,21 +96,9 @@ struct system_of_one {
         for (int i = threadIdx.x; i < probes * n; i += blockDim.x)
             solutions[i] = probe_element(i);
         for (int first = 0; first < n; first += warp_size) {
-            const int count = min(n - first, warp_size);
             __syncthreads();
-            if (warp < probes) {
-                const int row = first + min(lane, count - 1);
-                T terms[warp_size];
-#pragma unroll
-                for (int k = 0; k < warp_size; k++)
-                    terms[k] = k < lane && k < count ? l(row, first + k) : 0;
-                const double inverse = 1 / (l(row, row) * power);
-                double rest = solutions[warp * n + row];
-#pragma unroll
-                for (int k = 0; k < warp_size; k++)
-                    rest = fma(-terms[k] * power, __shfl_sync(whole_warp, rest * inverse, k), rest);
-                solved[lane][warp] = lane < count ? rest * inverse : 0;
-            }
+            if (warp < probes)
+                solved[lane][warp] = solve_diagonal_block(l, first, warp);
             __syncthreads();
             double squares = 0;
             for (const double x : solved[lane])

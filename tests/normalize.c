@@ -15,6 +15,15 @@ static lg_gemm canonical(const char *text) {
     return problem.gemm;
 }
 
+static void a_users_product_tolerates_nothing(void **state) {
+    (void)state;
+    lg_workload_line line;
+    lg_gemm p = {.tolerates_cancellation = true, .tolerates_short_sums = true};
+    assert_ok(lg_parse_line("gemm f32 m=3 n=5 k=7", &line));
+    lg_gemm_described(&line.problem, 0, &p);
+    assert_false(p.tolerates_cancellation || p.tolerates_short_sums);
+}
+
 static void row_major_becomes_the_swapped_product(void **state) {
     (void)state;
     const lg_gemm p = canonical("gemm f32 m=3 n=5 k=7 layout=nt");
@@ -74,6 +83,6 @@ static void pieces_add_up_to_the_whole(void **state) {
     }
 }
 
-SUITE(normalize, ONCE, cmocka_unit_test(row_major_becomes_the_swapped_product),
-      cmocka_unit_test(batch_axes_merge_and_fold), cmocka_unit_test(vectors_always_have_a_blas_form),
-      cmocka_unit_test(pieces_add_up_to_the_whole));
+SUITE(normalize, ONCE, cmocka_unit_test(a_users_product_tolerates_nothing),
+      cmocka_unit_test(row_major_becomes_the_swapped_product), cmocka_unit_test(batch_axes_merge_and_fold),
+      cmocka_unit_test(vectors_always_have_a_blas_form), cmocka_unit_test(pieces_add_up_to_the_whole));

@@ -57,7 +57,7 @@ static void fail_each_entry(const fixture *f, const void *table, size_t bytes, c
 
 static void each_call_of_cublas(void **state) {
     static const char *const lines[] = {
-        "gemm f32 m=300 n=300 k=300 beta=1 precision=strict",        "gemm f64 m=512 n=512 k=256 beta=1",
+        "gemm f32 m=300 n=300 k=300 beta=1 route=cublas-sgemm-ex",   "gemm f64 m=512 n=512 k=256 beta=1 route=cublaslt",
         "gemm f32 m=200 n=200 k=200 batch=3 route=cublas-batched",   "gemm f16 m=301 n=303 k=305 beta=-1 route=restage",
         "trsm f64 n=150 nrhs=40 in_place=1 route=cublas-triangular", "trmm f64 n=700 in_place=1 route=dense"};
     const fixture *f = ready(state);
@@ -70,7 +70,7 @@ static void each_call_of_cublas(void **state) {
 static void each_call_of_cusolver(void **state) {
     static const char *const lines[] = {"potrf f64 n=150 batch=2 in_place=1 route=cusolver",
                                         "solve f32 n=150 nrhs=3 route=cusolver",
-                                        "qr f32 m=600 n=300",
+                                        "qr f32 m=600 n=300 route=cusolver",
                                         "syevd f32 n=250 in_place=1",
                                         "gesvd f64 m=40 n=30 route=cusolver",
                                         "gesvd f64 m=40 n=30 route=gram"};

@@ -125,6 +125,17 @@ def test_singular_values(device, dtype, name):
             assert "zero" not in name or (stock_values[:, -1] > 0).any() or (values[:, -1] == 0).all(), shape
 
 
+@pytest.mark.parametrize("route", ["householder", "cusolver", "gram"])
+@pytest.mark.parametrize("name", ["columns-up", "rows-shuffled", "permuted-blocks"])
+def test_singular_values_whichever_route_is_estimated_fastest(device, dtype, name, route):
+    if device == "cpu":
+        pytest.skip("these are the GPU's routes")
+    a = batch_of(families.GENERAL[name], (129, 129), 2, dtype, device)
+    reference = np.stack([families.singular_values(x) for x in in_double(a)])
+    values = lb._call.run("gesvd", a, made=("out", "values", "second"), route=route)[1]
+    assert_as_accurate(values, errors_of_stock(lambda x: thin_svd(x).S, a, reference), reference, route)
+
+
 def assert_no_worse(found, stock, exact, where):
     """Element by element, against the size of that element's row and of its column, so that scales do not hide it."""
     assert (found.isfinite() | ~stock.isfinite()).all(), where
@@ -178,11 +189,17 @@ def test_lu_and_qr(device, dtype, name):
             assert_same_blocks(name, q, L.qr(a).Q, n)
 
 
+def least_squares(a):
+    """With equal right-hand sides, a row's size would be that of one element, which may be nearly zero by chance."""
+    sides = torch.arange(4 * a.shape[-2], device=a.device).reshape(-1, 4).square().remainder(7).sub(2).to(a.dtype)
+    return L.lstsq(a, sides.expand(*a.shape[:-1], 4), driver="gels").solution
+
+
 @pytest.mark.parametrize("name", [name for name in families.FULL_RANK if "rows" not in name])
 def test_reflectors_and_least_squares(device, dtype, name):
     for n, count in SIZES[device]:
         a = batch_of(families.FULL_RANK[name], (n, n), count, dtype, device)[..., : n - n // 3]
-        compare(lambda x: L.lstsq(x, torch.ones_like(x[..., :2]), driver="gels").solution, None, a, n)
+        compare(least_squares, None, a, n)
         compare(lambda x: L.householder_product(*torch.geqrf(x)).abs(), None, a, n)
         for q in our_results(lambda x: L.qr(x, "complete").Q, lambda x: lb.qr_complete(x)[0], a):
             assert_orthonormal(q, n)

@@ -156,10 +156,10 @@ def test_the_environment_cannot_turn_a_solver_to_tf32():
         """
         a = torch.randn(2048, 2048)
         positive = a @ a.T / 2048 + torch.eye(2048)
-        for compute in [lb.potrf, lb.inverse, lambda x: lb.getrf(x)[0], lambda x: lb.qr(x)[0], lb.eigenvalues,
-                        lambda x: lb.solve(x, x), lambda x: lb.gesvd(x)[1]]:
+        for i, compute in enumerate([lb.potrf, lb.inverse, lambda x: lb.getrf(x)[0], lambda x: lb.qr(x)[0],
+                                     lb.eigenvalues, lambda x: lb.solve(x, x), lambda x: lb.gesvd(x)[1]]):
             found, expected = compute(positive.cuda()).cpu(), compute(positive.double())
-            assert (found - expected).norm() < 5e-6 * expected.norm(), (found - expected).norm() / expected.norm()
+            assert (found - expected).norm() < 5e-6 * expected.norm(), (i, (found - expected).norm() / expected.norm())
         """,
         NVIDIA_TF32_OVERRIDE="1",
     )

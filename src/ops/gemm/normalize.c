@@ -10,6 +10,7 @@ void lg_gemm_described(const lg_description *call, int64_t scratch_cap, lg_gemm 
     p->b_input = call->b_input;
     p->output = call->output;
     p->precision = call->precision;
+    p->tolerates_cancellation = p->tolerates_short_sums = false;
     p->m = call->m;
     p->n = call->n;
     p->k = call->k;

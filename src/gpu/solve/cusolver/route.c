@@ -74,11 +74,11 @@ static linalg_status count_step(void *state, const lg_step *s) {
     const double other = (double)(has_sides ? s->k : lg_max(s->m, s->n));
     const bool is_batched = is_batched_syevd(s, target);
     const double in_turn = is_batched ? 1 : runs_concurrently(s->kind) ? ceil(count / LG_SIDE_STREAMS) : count;
-    w->kind = s->kind == LG_SYEVD || s->kind == LG_GESVD ? (is_batched   ? BATCHED
-                                                            : s->vectors ? VECTORS
-                                                                         : VALUES)
-              : has_sides && s->k == 1                   ? ONE_COLUMN
-                                                         : w->kind;
+    w->kind = s->kind == LG_SYEVD      ? (is_batched   ? BATCHED
+                                          : s->vectors ? VECTORS
+                                                       : VALUES)
+              : has_sides && s->k == 1 ? ONE_COLUMN
+                                       : w->kind;
     w->workers = w->waves = 1;
     w->launches += is_batched ? 1 : count;
     *(has_sides ? &w->steps : &w->pivots) += in_turn * n;
@@ -108,8 +108,9 @@ static const char *propose_method(const lg_solver *p, lg_svd_method method, lg_s
     return NULL;
 }
 
+/* cuSOLVER's gesvd loses small values and zeros that its Jacobi method keeps, and PyTorch calls that one. */
 static const char *propose(const lg_solver *p, lg_search *search) {
-    return propose_method(p, LG_SVD_BY_GESVD, search);
+    return propose_method(p, p->op == LINALG_GESVD ? LG_SVD_BY_JACOBI : LG_SVD_BY_GESVD, search);
 }
 
 static const char *propose_by_squaring(const lg_solver *p, lg_search *search) {
@@ -259,7 +260,8 @@ static linalg_status unless_harmless(const lg_solver *p, linalg_status status) {
 }
 
 static linalg_status run(linalg_context *ctx, const lg_solver *p) {
-    return unless_harmless(p, drive_with(&(vendor){{ctx, &ctx->target}, .problem = p}, p));
+    return unless_harmless(
+        p, drive_with(&(vendor){{ctx, &ctx->target}, .problem = p, .method = (lg_svd_method)p->variant}, p));
 }
 
 /* No output is written before a review has passed. The next method's scratch memory replaces this one's. */

@@ -68,6 +68,8 @@ CALL(cudaThreadExchangeStreamCaptureMode, , enum cudaStreamCaptureMode *mode)
 CALL(cudaDeviceSynchronize, in_use()->waits++, void)
 CALL(cudaGetSymbolAddress, *address = in_use(), void **address, const void *symbol)
 CALL(cudaFuncSetAttribute, in_use(), const void *kernel, enum cudaFuncAttribute attribute, int value)
+CALL(cudaOccupancyMaxActiveClusters, in_use();
+     *clusters = !two_gpus.refuses_clusters, int *clusters, const void *kernel, const cudaLaunchConfig_t *config)
 CALL(cudaEventCreateWithFlags, *event = (cudaEvent_t)in_use(), cudaEvent_t *event, unsigned flags)
 CALL(cudaEventRecord, in_use(), cudaEvent_t event, cudaStream_t stream)
 CALL(cudaEventSynchronize, in_use(), cudaEvent_t event)

@@ -136,26 +136,35 @@ def test_singular_values_whichever_route_is_estimated_fastest(device, dtype, nam
     assert_as_accurate(values, errors_of_stock(lambda x: thin_svd(x).S, a, reference), reference, route)
 
 
-def assert_no_worse(found, stock, exact, where):
+def by_row_and_column(sizes):
+    return torch.minimum(sizes.amax(-1, keepdim=True), sizes.amax(-2, keepdim=True))
+
+
+def by_diagonal(sizes):
+    """For a positive definite matrix, whose other elements may cancel to any extent."""
+    roots = sizes.diagonal(dim1=-2, dim2=-1).sqrt()
+    return roots[..., None] * roots[..., None, :]
+
+
+def assert_no_worse(found, stock, exact, where, scale_of=by_row_and_column):
     """Element by element, against the size of that element's row and of its column, so that scales do not hide it."""
     assert (found.isfinite() | ~stock.isfinite()).all(), where
     assert (found[(stock == 0) & (exact == 0)] == 0).all(), where
     if stock.shape[-1] == stock.shape[-2] and torch.equal(stock, stock.mT) and stock.shape[-1] > 5:
         assert torch.equal(found, found.mT), where
-    sizes = exact.abs()
-    scale = torch.minimum(sizes.amax(-1, keepdim=True), sizes.amax(-2, keepdim=True)).clamp(min=1e-300)
+    scale = scale_of(exact.abs()).clamp(min=1e-300)
     errors = [((x - exact).abs() / scale).max() for x in (found, stock)]
     assert errors[0] <= 10 * max(errors[1], torch.finfo(found.dtype).eps * max(found.shape[-2:])), where
 
 
-def compare(through_pytorch, direct, a, where):
+def compare(through_pytorch, direct, a, where, scale_of=by_row_and_column):
     """Double has no better reference at hand, so there it is held to stock's zeros and symmetry, and to its result."""
     stock, exact = through_pytorch(a), through_pytorch(a.double())
     for found in our_results(through_pytorch, direct, a):
         if a.dtype == torch.float64:
-            assert_no_worse(found.float(), stock.float(), exact, where)
+            assert_no_worse(found.float(), stock.float(), exact, where, scale_of)
         else:
-            assert_no_worse(found, stock, exact, where)
+            assert_no_worse(found, stock, exact, where, scale_of)
 
 
 def identity_like(a):
@@ -171,7 +180,7 @@ def test_cholesky(device, dtype, name):
     for n, count in SIZES[device]:
         a = batch_of(families.POSITIVE[name], (n,), count, dtype, device)
         compare(L.cholesky, lb.potrf, a, n)
-        compare(torch.cholesky_inverse, lb.potri, L.cholesky(a), n)
+        compare(torch.cholesky_inverse, lb.potri, L.cholesky(a), n, by_diagonal)
         compare(lambda x: torch.cholesky_solve(x.flip(-1)[..., :2], x), None, L.cholesky(a), n)
         compare(triangular_inverse, lambda x: lb.trsm(x, identity_like(x)), L.cholesky(a), n)
 

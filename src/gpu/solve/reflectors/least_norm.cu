@@ -121,6 +121,19 @@ struct system_of_one {
         return __syncthreads_or(is_large);
     }
 
+    // A reflector would otherwise mix row j into the pivot's block, and its roundoff into that block's zeros.
+    LG_DEVICE void raise_largest_row(int j) const {
+        const T top = g.largest(j, n, [&](int row) { return a(row, j); });
+        const auto from_end =
+            static_cast<int>(g.largest(j, n, [&](int row) { return fabs(a(row, j)) == top ? n - row : 1.0; }));
+        g.sync();
+        for (int column = j + g.thread; column < n; column += g.threads)
+            swap_if(true, a(j, column), a(n - from_end, column));
+        for (int64_t column = g.thread; column < s.k; column += g.threads)
+            swap_if(true, c(j, column), c(n - from_end, column));
+        g.sync();
+    }
+
     // It also reflects the right-hand sides. Returns the rank.
     LG_DEVICE int factor_with_pivots(double threshold) const {
         for (int j = 0; j < n; j++) {
@@ -135,6 +148,7 @@ struct system_of_one {
             if (g.thread == 0)
                 pivots[j] = pivot;
             g.sync();
+            raise_largest_row(j);
             const auto h = reflector<T>::finding(g, a, j, n);
             h.apply(g, a, j + 1, n);
             h.apply(g, c, 0, s.k);

@@ -1,8 +1,10 @@
 /* The planner, for GPUs and CUDA versions that are not here. tests/python/test_costs.py measures its regret. */
 #include "support.h"
 
+#include "base/tensor.h"
 #include "gpu/runtime/models.h"
 #include "gpu/runtime/versions.h"
+#include "harness/targets.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
 
@@ -57,6 +59,58 @@ static void every_pair_gets_a_route_that_it_has(void **state) {
     }
 }
 
+/* Of any magnitude up to 2^bits, and often just beside a power of two. */
+static int64_t any_magnitude(generator *g, int64_t bits) {
+    const int64_t power = (int64_t)1 << random_between(g, 0, bits);
+    return one_in(g, 2) ? random_between(g, 1, power) : lg_max(power - one_in(g, 2), 1);
+}
+
+static lg_workload_line extreme_line(generator *g) {
+    const fixture f = {.op =
+                           !one_in(g, 50) ? LINALG_GEMM : (linalg_operator)random_between(g, 1, LG_OPERATOR_COUNT - 1),
+                       .dtype = (linalg_dtype)random_between(g, 0, 3)};
+    lg_workload_line line =
+        f.op != LINALG_GEMM ? random_solver_line(&f, g, 9) : random_line(g, one_in(g, 5) ? LINALG_I8 : f.dtype, 9);
+    lg_description *p = &line.problem;
+    if (f.op == LINALG_GEMM && one_in(g, 3))
+        add_random_epilogue(g, &line);
+    const bool is_square = p->m == p->n;
+    p->n = one_in(g, 3) ? p->n : any_magnitude(g, 56);
+    p->m = is_square ? p->n : one_in(g, 3) ? p->m : any_magnitude(g, 56);
+    p->k = one_in(g, 3) ? p->k : any_magnitude(g, 56);
+    if (p->batch.axes > 0 && one_in(g, 2))
+        p->batch.shape[0] = any_magnitude(g, 56);
+    for (int i = 0; i < LG_OPERANDS; i++) {
+        int64_t *strides[] = {&p->operand[i].row_stride, &p->operand[i].column_stride, p->operand[i].batch_strides};
+        for (int axis = 0; axis < LG_COUNT(strides); axis++)
+            *strides[axis] = one_in(g, 2) ? *strides[axis] : any_magnitude(g, 56) * (one_in(g, 5) ? -1 : 1);
+    }
+    return line;
+}
+
+/* A query takes sizes and strides that no memory could hold. Under the sanitizers, this finds any overflow. */
+static void the_largest_valid_views_are_planned(void **state) {
+    (void)state;
+    lg_target targets[] = {gpu_target("h100", 0), gpu_target("a100", 0), gpu_target("v100", 9000), {0}};
+    assert_ok(cpu_target_named("portable", &targets[3]));
+    targets[3].threads = 64;
+    generator g = {4};
+    for (int planned = 0; planned < 5000;) {
+        const lg_workload_line line = extreme_line(&g);
+        lg_any_problem problem;
+        if (lg_line_problem(&line, one_in(&g, 4) ? LG_MAX_ELEMENTS : LG_DEFAULT_SCRATCH_CAP, &problem) != LINALG_OK ||
+            lg_is_empty(&line.problem))
+            continue;
+        planned++;
+        for (int i = 0; i < LG_COUNT(targets); i++) {
+            const lg_plan plan = lg_plan_without(&problem.head, &targets[i], 0);
+            const lg_estimate *e = &plan.estimate;
+            if (plan.route && !(e->seconds > 0 && e->scratch >= 0))
+                fail_msg("%s gets %s, at %g s", lg_format_workload_line(&line).chars, plan.route->name, e->seconds);
+        }
+    }
+}
+
 static void small_matrices_never_wait_for_cusolver(void **state) {
     (void)state;
     for (int model = 0; lg_gpu_model_at(model); model++)
@@ -93,7 +147,8 @@ static void a_gpu_with_little_fp64_leaves_float_to_the_vendor(void **state) {
     assert_int_equal(planned_route("gemm f32 m=8 n=4096 k=4096", &h20)->kind, LINALG_ROUTE_VENDOR);
 }
 
-SUITE(plan, ONCE, cmocka_unit_test(small_matrices_never_wait_for_cusolver),
+SUITE(plan, ONCE, cmocka_unit_test(the_largest_valid_views_are_planned),
+      cmocka_unit_test(small_matrices_never_wait_for_cusolver),
       cmocka_unit_test(unmeasured_gpus_leave_plain_large_products_to_the_vendor),
       cmocka_unit_test(a_gpu_with_little_fp64_leaves_float_to_the_vendor),
       cmocka_unit_test(every_pair_gets_a_route_that_it_has));

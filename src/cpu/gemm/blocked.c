@@ -50,8 +50,9 @@ static lg_work count_work(const lg_gemm *p, const lg_target *target) {
         lg_round_up(p->m, 2 * (int64_t)target->cpu->vector_bytes / lg_size_of(lg_compute_dtype(p->input)));
     lg_work w = lg_cpu_gemm_work(p, target);
     w.arithmetic_seconds *= (double)rows / (double)p->m;
-    *(p->a.row_stride == 1 ? &w.loads : &w.shuffles) += (double)(rows * p->k * lg_ceil_div(p->n, MOST_COLUMNS));
-    *(p->b.row_stride == 1 ? &w.loads : &w.misaligned_loads) += (double)(p->n * p->k * lg_ceil_div(p->m, MOST_ROWS));
+    *(p->a.row_stride == 1 ? &w.loads : &w.shuffles) += (double)(rows * p->k) * (double)lg_ceil_div(p->n, MOST_COLUMNS);
+    *(p->b.row_stride == 1 ? &w.loads : &w.misaligned_loads) +=
+        (double)(p->n * p->k) * (double)lg_ceil_div(p->m, MOST_ROWS);
     *(p->d.row_stride == 1 ? &w.stores : &w.scattered_stores) = (double)(rows * p->n);
     w.steps = (double)(lg_ceil_div(p->m, LG_BLOCK_ROWS) * p->k);
     w.cache_lines = (double)p->n;

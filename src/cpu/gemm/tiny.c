@@ -5,13 +5,16 @@
 
 enum { SHORT_DEPTH = 16 };
 
+static bool is_dense(const lg_matrix *x, int64_t rows, int64_t columns) {
+    return x->row_stride == 1 ? x->column_stride == rows : x->column_stride == 1 && x->row_stride == columns;
+}
+
 /* A narrow operand, or an A that lies by rows, goes through the kernel's buffers; A again for each piece of its rows.
  */
 static void count_conversions(const lg_gemm *p, lg_work *w) {
     const double pieces = ceil((double)(p->m * p->n) * (double)sizeof(float) / LG_TINY_BUFFER);
     const double again = p->m > LG_TINY_SIDE ? ceil((double)p->n / LG_TINY_COLUMNS) : pieces;
-    const bool has_gaps = p->a.row_stride * p->a.column_stride != (p->a.row_stride == 1 ? p->m : p->k) ||
-                          p->b.row_stride * p->b.column_stride != (p->b.row_stride == 1 ? p->k : p->n);
+    const bool has_gaps = !is_dense(&p->a, p->m, p->k) || !is_dense(&p->b, p->k, p->n);
     w->cache_lines = pieces;
     *(p->a.row_stride == 1 ? &w->loads : &w->shuffles) = (double)(p->m * p->k) * again;
     if (!lg_is_narrow(p->input))

@@ -81,11 +81,19 @@ static lg_blocker sizer_for(const lg_solver *p, const lg_target *target, bool le
     return (lg_blocker){{.target = target}, left_looking, .scratch_cap = p->scratch_cap, .workspace = LG_NOWHERE};
 }
 
+/* In elements, over the batch, as if nothing were broadcast. */
+static double largest_operand(const lg_solver *p) {
+    const int64_t other = lg_max(p->op == LINALG_QR_COMPLETE ? p->m : lg_rank(p), p->k);
+    return (double)lg_max(p->m, p->n) * (double)other * (double)lg_batch_count(&p->batch);
+}
+
 static const char *propose(const lg_solver *p, lg_search *search, bool left_looking) {
     lg_blocker b = sizer_for(p, search->target, left_looking);
     arrangement a;
     if (lg_max(lg_max(p->m, p->n), p->k) > 1 << 30 || lg_rank(p) > 1 << 18)
         return "it is too large for 32-bit indices";
+    if (largest_operand(p) > 0x1p38) /* planning walks through every step */
+        return "no GPU's memory would hold it";
     if (!arrange(p, &b, &a))
         return "a matrix's working copy exceeds the scratch cap";
     b.estimates = true;

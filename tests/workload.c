@@ -73,7 +73,7 @@ static void assert_same_problem(const lg_workload_line *x, const lg_workload_lin
     lg_plan_key keys[2];
     for (int i = 0; i < 2; i++) {
         assert_ok(lg_line_problem(i == 0 ? x : y, 0, &problems[i]));
-        lg_make_key(&problems[i].head, &keys[i]);
+        lg_make_key(&problems[i].head, LINALG_CUDA, &keys[i]);
     }
     const lg_description *p = &x->problem;
     const lg_description *q = &y->problem;

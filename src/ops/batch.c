@@ -69,8 +69,8 @@ void lg_keep_operands(lg_plan_key *key, lg_batched_operands to, lg_batched_opera
         int region = x->data ? 0 : i; /* a query may leave any address NULL */
         while (region < i && !(present >> region & 1 && from.operand[region].data == x->data))
             region++;
-        const int64_t place =
-            lg_keep(key, (int64_t)region << 16 | lg_alignment((uintptr_t)x->data, LG_SCRATCH_ALIGNMENT));
+        const int alignment = lg_alignment(key->ignores_alignment ? 0 : (uintptr_t)x->data, LG_SCRATCH_ALIGNMENT);
+        const int64_t place = lg_keep(key, (int64_t)region << 16 | alignment);
         to.operand[i].data = lg_imaginary_address((int)(place >> 16), place & UINT16_MAX);
         to.operand[i].row_stride = lg_keep(key, x->row_stride);
         to.operand[i].column_stride = lg_keep(key, x->column_stride);

@@ -44,7 +44,7 @@ void lg_free_choices(lg_choice *choices, int count) {
 linalg_status lg_plan_afresh(const lg_plan_cache *cache, const lg_problem *problem, const lg_target *target,
                              lg_plan *plan) {
     lg_plan_key key;
-    lg_make_key(problem, &key);
+    lg_make_key(problem, target->type, &key);
     for (int i = 0; i < cache->tuned_count; i++)
         if (is_for(&cache->tuned[i], &key)) {
             *plan = lg_plan_row(problem, target, cache->tuned[i].row, cache->tuned[i].variant);
@@ -56,7 +56,7 @@ linalg_status lg_plan_afresh(const lg_plan_cache *cache, const lg_problem *probl
 
 linalg_status lg_plan_cached(lg_plan_cache *cache, const lg_problem *problem, const lg_target *target, lg_plan *plan) {
     lg_plan_key key;
-    lg_make_key(problem, &key);
+    lg_make_key(problem, target->type, &key);
     lg_choice *entry = &cache->entries[place_of(&key)];
     if (!is_for(entry, &key)) {
         LG_TRY(lg_plan_afresh(cache, problem, target, plan));

@@ -9,6 +9,7 @@ enum { LG_KEY_WORDS = 128, LG_KEYED_PROBLEM_BYTES = 1024 };
 /* All that a plan may depend on. Estimates never see a caller's problem, only a copy whose every field has gone through
    lg_keep(). So problems with equal keys get the same plan by construction. */
 typedef struct {
+    bool ignores_alignment;
     int length;
     int64_t words[LG_KEY_WORDS];
     _Alignas(max_align_t) char copy[LG_KEYED_PROBLEM_BYTES]; /* its addresses lead nowhere */
@@ -35,7 +36,9 @@ static inline bool lg_serves(const lg_route *route, linalg_operator op) {
     return route->family == lg_family_of(op) && route->family->serves(route, op);
 }
 
-static inline const lg_problem *lg_make_key(const lg_problem *problem, lg_plan_key *key) {
+/* No CPU route minds alignment, and a heap gives another for each array. */
+static inline const lg_problem *lg_make_key(const lg_problem *problem, linalg_device_type device, lg_plan_key *key) {
+    key->ignores_alignment = device == LINALG_CPU;
     key->length = 0;
     lg_family_of(problem->op)->make_key(problem, key);
     return (const lg_problem *)key->copy;

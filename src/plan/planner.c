@@ -84,7 +84,7 @@ linalg_status lg_find_route(linalg_device_type device, const char *name, lg_plan
 lg_plan lg_plan_row(const lg_problem *problem, const lg_target *target, int row, int variant) {
     lg_plan_key key;
     const lg_route *route = lg_backend_for(target->type)->routes->rows[row];
-    lg_plan plan = {route, row, lg_estimate_route(route, lg_make_key(problem, &key), target)};
+    lg_plan plan = {route, row, lg_estimate_route(route, lg_make_key(problem, target->type, &key), target)};
     if (route->variants > 0)
         plan.estimate.variant = variant;
     return plan;
@@ -92,7 +92,7 @@ lg_plan lg_plan_row(const lg_problem *problem, const lg_target *target, int row,
 
 lg_plan lg_plan_without(const lg_problem *problem, const lg_target *target, lg_rows ruled_out) {
     lg_plan_key key;
-    return lg_plan_cheapest(lg_make_key(problem, &key), target, ruled_out);
+    return lg_plan_cheapest(lg_make_key(problem, target->type, &key), target, ruled_out);
 }
 
 linalg_status lg_plan_problem(const lg_problem *problem, const lg_target *target, const char *forced, lg_plan *plan) {

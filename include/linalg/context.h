@@ -61,6 +61,9 @@ LINALG_API linalg_status linalg_context_wait(linalg_context *ctx);
 /* Follows a file from `linalg tune`, in place of any earlier one. A stale or damaged file changes nothing. */
 LINALG_API linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path);
 
+/* The same for every context that linalg_thread_context gives from now on, in any thread, on devices like this one. */
+LINALG_API linalg_status linalg_thread_contexts_load_tuning(linalg_device device, const char *path);
+
 /* Plans with cost models that were fitted for this kind of device, in place of the built-in ones. See docs/costs.md. */
 LINALG_API linalg_status linalg_context_load_costs(linalg_context *ctx, const char *path);
 

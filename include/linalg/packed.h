@@ -13,7 +13,7 @@ typedef struct linalg_packed linalg_packed;
 LINALG_API linalg_status linalg_pack(linalg_context *ctx, const linalg_tensor *b, bool transpose_b,
                                      linalg_packed **packed);
 
-/* `ctx` is the context that packed it. NULL is ignored. */
+/* `ctx` has the device and the allocator of the context that packed it. NULL is ignored. */
 LINALG_API void linalg_packed_destroy(linalg_context *ctx, linalg_packed *packed);
 
 #endif

@@ -1,9 +1,10 @@
 /* Loads a tuning file into a context. */
+#include "api/tuning.h"
+
 #include "api/dispatch.h"
 #include "plan/cache.h"
 #include "runtime/context.h"
 #include "workload/line_call.h"
-#include "workload/parse.h"
 
 #include <stdlib.h>
 
@@ -29,32 +30,39 @@ static linalg_status read_choices(const linalg_context *ctx, const lg_workload *
         if (lg_is_empty(&file->lines[i].problem))
             continue;
         lg_plan_key key;
-        lg_make_key(&problem.head, &key);
+        lg_make_key(&problem.head, ctx->device.type, &key);
         if (!lg_set_choice(&choices[i], &key, &plan))
             return LG_FAIL(LINALG_OUT_OF_MEMORY, "there is no memory for it");
     }
     return LINALG_OK;
 }
 
-linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path) {
+linalg_status lg_tune_context(linalg_context *ctx, const lg_workload *file) {
+    lg_choice *choices = calloc((size_t)file->count, sizeof *choices);
+    const linalg_status status =
+        choices ? read_choices(ctx, file, choices) : LG_FAIL(LINALG_OUT_OF_MEMORY, "there is no memory for it");
+    if (status != LINALG_OK) {
+        lg_free_choices(choices, file->count);
+        return status;
+    }
+    lg_follow_tuning(ctx->plans, choices, file->count);
+    lg_forget_calls(ctx);
+    return LINALG_OK;
+}
+
+linalg_status lg_load_tuning(linalg_context *ctx, const char *path, lg_workload *file) {
+    *file = (lg_workload){0};
     LG_TRY(lg_check_context(ctx));
     if (!path)
         return LG_FAIL(LINALG_INVALID_ARGUMENT, "path is NULL; expected a tuning file");
+    LG_TRY(lg_read_workload(path, file));
+    const linalg_status status = lg_tune_context(ctx, file);
+    return status == LINALG_OK ? status : LG_FAIL(status, "%s: %s", path, linalg_last_error());
+}
+
+linalg_status linalg_context_load_tuning(linalg_context *ctx, const char *path) {
     lg_workload file;
-    linalg_status status = lg_read_workload(path, &file);
-    lg_choice *choices = status == LINALG_OK ? calloc((size_t)file.count, sizeof *choices) : NULL;
-    if (status == LINALG_OK) {
-        status =
-            choices ? read_choices(ctx, &file, choices) : LG_FAIL(LINALG_OUT_OF_MEMORY, "there is no memory for it");
-        if (status != LINALG_OK)
-            linalg_fail(status, "%s: %s", path, linalg_last_error());
-    }
+    const linalg_status status = lg_load_tuning(ctx, path, &file);
     free(file.lines);
-    if (status != LINALG_OK) {
-        lg_free_choices(choices, file.count);
-        return status;
-    }
-    lg_follow_tuning(ctx->plans, choices, file.count);
-    lg_forget_calls(ctx);
     return status;
 }

@@ -16,8 +16,8 @@ linalg_status lg_read_call(const linalg_call *given, lg_call *known) {
                                                   call->c ? "c" : "options", lg_operators[call->op].name)
                                         : LINALG_OK;
     const linalg_triangle t = call->triangle;
-    if (call->second || call->values || call->pivots || call->info || call->rank ||
-        (call->rcond && !(*call->rcond < 0)) || t.upper || t.right || t.transpose || t.unit_diagonal)
+    if (call->second || call->values || call->pivots || call->info || call->rank || lg_sets_rcond(call) || t.upper ||
+        t.right || t.transpose || t.unit_diagonal)
         return LG_FAIL(LINALG_INVALID_ARGUMENT,
                        "a solver's field is set; expected only a, b, c, out, the scalars, route and options for gemm");
     lg_gemm_call *gemm = &known->gemm;

@@ -34,7 +34,7 @@ static linalg_status check_settings(const linalg_call *call) {
                         t.unit_diagonal,
                         call->alpha && *call->alpha != 1,
                         call->beta && *call->beta != 0,
-                        call->rcond && !(*call->rcond < 0)};
+                        lg_sets_rcond(call)};
     for (int i = 0; i < LG_COUNT(set); i++)
         if (set[i] && !(lg_operators[call->op].settings >> i & 1))
             return LG_FAIL(LINALG_INVALID_ARGUMENT, "%s is set; expected it not to be, for %s", names[i],

@@ -16,4 +16,8 @@ linalg_status lg_describe_solver(linalg_call *call, linalg_device device, lg_des
 /* Pointers and overlap. */
 linalg_status lg_check_solver_memory(linalg_call *call, const lg_description *problem);
 
+static inline bool lg_sets_rcond(const linalg_call *call) {
+    return call->rcond && !(*call->rcond < 0);
+}
+
 #endif

@@ -146,6 +146,15 @@ def test_bad_calls_name_the_cause():
         (ValueError, "overlaps", lambda: lb.gemm(a, a, out=a)),
         (ValueError, "out is read-only", lambda: lb.inverse(a, out=frozen)),
         (ValueError, "activation is 'tanh'", lambda: lb.gemm(a, a, activation="tanh")),
+        (TypeError, "alpha is 'two'", lambda: lb.gemm(a, a, alpha="two")),
+        (TypeError, "a_quantization is 3", lambda: lb.gemm(a, a, a_quantization=3)),
+        (TypeError, r"out_quantization is \(1, 0.5\)", lambda: lb.gemm(a, a, out_quantization=(1, 0.5))),
+        (TypeError, "b is a <class 'list'>", lambda: lb.Packed([[1.0]])),
+        (TypeError, "b cannot be used|b is a <class", lambda: lb.solve(a, lb.Packed(a))),
+        (BufferError, "b cannot be used", lambda: lb.gemm(a, a.astype(">f4"))),
+        (ValueError, "b has shape", lambda: lb.Packed(random(2, 3, 3))),
+        (ValueError, "device is 'gpu'", lambda: lb.load_tuning("tuned.txt", "gpu")),
+        (OSError, "absent.txt", lambda: lb.load_tuning("absent.txt", "cpu")),
         (ValueError, "route is", lambda: lb.gemm(a, a, route="quickest")),
     ]:
         with pytest.raises(kind, match=words):
@@ -156,6 +165,43 @@ def test_an_immutable_array_is_never_written():
     a = pytest.importorskip("jax").numpy.eye(2)
     with pytest.raises(ValueError, match="immutable"):
         lb.inverse(a, out=a)
+
+
+def test_packed_weights(convert):
+    x, weights, bias = random(2, 5, 70), random(33, 70), random(33)
+    source = convert(weights.copy())
+    packed = lb.Packed(source, transpose=True)
+    if "jax" in type(source).__module__:
+        with pytest.raises(TypeError, match=r"b is a .*XLA"):
+            lb.gemm(convert(x), packed)
+        return
+    source[...] = 0
+    close(lb.gemm(convert(x), packed, bias=convert(bias)), x @ weights.T + bias)
+
+
+def test_a_parameter_is_taken_where_no_gradient_is_recorded(device):
+    import torch
+
+    weight, out = (torch.nn.Parameter(torch.eye(3, device=device)) for _ in range(2))
+    x = torch.arange(9.0, device=device).view(3, 3)
+    with pytest.raises(RuntimeError, match="b requires grad"):
+        lb.gemm(x, weight)
+    for mode in torch.no_grad, torch.inference_mode:
+        with mode():
+            assert lb.gemm(weight, x).equal(x)
+            assert not lb.gemm(weight, x).requires_grad
+            assert lb.gemm(x, weight, out=out).equal(x)
+
+
+def test_views_of_pytorchs_keep_their_offset_and_strides(device):
+    import torch
+
+    memory = torch.arange(200.0, device=device).view(10, 20)
+    for a in memory[3:6, 5:11:2], memory[4:5, 7:10].expand(3, 3), memory[2:5, 1:4].T:
+        assert lb.gemm(a, a).equal(a @ a)
+    for unusable in memory.to_sparse(), memory.to("meta"):
+        with pytest.raises((BufferError, TypeError), match="b cannot be used"):
+            lb.gemm(memory.T, unusable)
 
 
 def test_a_negated_view_does_not_lose_its_sign():

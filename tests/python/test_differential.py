@@ -125,15 +125,17 @@ def test_singular_values(device, dtype, name):
             assert "zero" not in name or (stock_values[:, -1] > 0).any() or (values[:, -1] == 0).all(), shape
 
 
-@pytest.mark.parametrize("route", ["householder", "cusolver", "gram"])
+@pytest.mark.parametrize("route", ["lapack", "householder", "cusolver", "gram"])
 @pytest.mark.parametrize("name", ["columns-up", "rows-shuffled", "permuted-blocks"])
 def test_singular_values_whichever_route_is_estimated_fastest(device, dtype, name, route):
-    if device == "cpu":
-        pytest.skip("these are the GPU's routes")
+    if (device == "cpu") != (route == "lapack"):
+        pytest.skip("it is the other device's route")
     a = batch_of(families.GENERAL[name], (129, 129), 2, dtype, device)
     reference = np.stack([families.singular_values(x) for x in in_double(a)])
-    values = lb._call.run("gesvd", a, made=("out", "values", "second"), route=route)[1]
-    assert_as_accurate(values, errors_of_stock(lambda x: thin_svd(x).S, a, reference), reference, route)
+    outputs = dict.fromkeys(("out", "values", "second"), ...)
+    lb._call.run(("gesvd", 1, 0, -1, lb._call.NO_TRIANGLE, route, None), {"a": a}, outputs, None, None, None)
+    assert lb.last_route() == route
+    assert_as_accurate(outputs["values"], errors_of_stock(lambda x: thin_svd(x).S, a, reference), reference, route)
 
 
 def by_row_and_column(sizes):

@@ -40,7 +40,10 @@ def test_the_module_takes_tensors_of_any_gpu(monkeypatch):
 
     class OnSecondGpu(torch.Tensor):
         is_cuda = True
-        device = torch.device("cuda", 1)
+        __dlpack_c_exchange_api__ = None
+
+        def get_device(self):
+            return 1
 
         def __dlpack__(self, *, stream=None, **options):
             if current != [0, 1]:
@@ -54,6 +57,7 @@ def test_the_module_takes_tensors_of_any_gpu(monkeypatch):
         current.pop()
 
     monkeypatch.setattr(torch.cuda, "device", make_current)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
     monkeypatch.setattr("linalg_backend._arrays._Torch.stream", lambda self, like: None)  # the memory is the CPU's
     a = (2 * torch.eye(3)).as_subclass(OnSecondGpu)
     assert lb.gemm(a, a).tolist() == (4 * torch.eye(3)).tolist()

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ._arrays import Array
+from ._call import load_tuning
 from ._core import last_route
 from ._core import version as _version
-from ._products import gemm, gemv, ger
+from ._products import Packed, gemm, gemv, ger
 from ._solvers import (
     det,
     eigenvalues,
@@ -41,6 +42,7 @@ MXNET_PLUGIN = str(Path(__file__).resolve().with_name("liblinalg_mxnet.so"))
 __all__ = [
     "MXNET_PLUGIN",
     "Array",
+    "Packed",
     "det",
     "eigenvalues",
     "gelqf",
@@ -54,6 +56,7 @@ __all__ = [
     "getrs",
     "inverse",
     "last_route",
+    "load_tuning",
     "lstsq",
     "orgqr",
     "ormqr",

@@ -1,44 +1,58 @@
 """Any operator as one call. The library says what shape each output takes."""
 
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
 from typing import Any
 
 from . import _core
 from ._arrays import Array, library_of
 
-Triangle = tuple[bool, bool, bool, bool]  # upper, right, transpose, unit diagonal
+NO_TRIANGLE = (False, False, False, False)
+
+tuning_observers: list[Callable[[], object]] = []
+"""Each forgets what it has concluded from the planner's choices."""
 
 
 def run(
+    settings: _core.Settings,
+    inputs: dict[str, Any],
+    outputs: dict[str, Any],
+    out: Array | None,
+    info: Array | None,
+    dtype: Any,
+) -> None:
+    """Makes the outputs, which are given as Ellipses, except `out` and `info` if they are there."""
+    library = library_of(inputs["a"], "a")
+    if out is None and info is None:
+        return library.run(settings, inputs, outputs, dtype)
+    given = {name: array for name, array in (("out", out), ("info", info)) if array is not None}
+    for name, array in given.items():
+        if library_of(array, name).immutable:
+            raise ValueError(f"{name} is an immutable array; expected None, so that a new one is made")
+    outputs.update(given)
+    library.run(settings, inputs, outputs, dtype)
+    for name, array in given.items():
+        library_of(array, name).note_change(array)
+
+
+def solver_settings(
     operator: str,
-    a: Array,
-    b: object = ...,
-    *,
-    c: Array | None = None,
-    pivots: object = ...,
-    tau: object = ...,
-    made: tuple[str, ...] = ("out",),
-    out: Array | None = None,
-    info: Array | None = None,
-    dtype: Any = None,
+    triangle: _core.Triangle = NO_TRIANGLE,
     alpha: float = 1.0,
     beta: float = 0.0,
     rcond: float = -1.0,
-    triangle: Triangle = (False, False, False, False),
-    route: str | None = None,
-    gemm_options: tuple[object, ...] | None = None,
-) -> Any:
-    """Returns the outputs that `made` names, of which `out` may be given. An Ellipsis is an input that is not taken."""
-    library = library_of(a, out, info)
-    outputs: dict[str, Any] = dict.fromkeys(made, ...)
-    if out is not None:
-        outputs["out"] = out
-    if info is not None:
-        outputs["info"] = info
+) -> _core.Settings:
+    return operator, alpha, beta, rcond, triangle, None, None
 
-    def make(shape: tuple[int, ...], is_int32: int) -> Any:
-        by_default = "int32" if is_int32 else (a if c is None else c).dtype
-        return library.empty(a, shape, by_default if dtype is None else dtype)
 
-    settings = alpha, beta, rcond, triangle, route, gemm_options
-    library.call(_core.run, a, (out, info), operator, a, b, c, pivots, tau, outputs, make, *settings)
-    return outputs[made[0]] if len(made) == 1 else tuple(outputs[name] for name in made)
+def load_tuning(path: str | os.PathLike[str], device: object) -> None:
+    """Follows a file from `linalg tune` in every thread, also under the switches. `device` is such as "cuda:0"."""
+    match = re.fullmatch(r"(cpu|cuda)(?::(\d{1,4}))?", str(device))
+    if not match:
+        raise ValueError(f"device is {device!r}; expected 'cpu', 'cuda' or such as 'cuda:1'")
+    _core.load_tuning((match[1] == "cuda", int(match[2] or 0)), os.fsencode(path))
+    for observer in tuning_observers:
+        observer()

@@ -1,24 +1,24 @@
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
+
+Device: TypeAlias = tuple[bool, int]  # whether it is a GPU, and its index
+Triangle: TypeAlias = tuple[bool, bool, bool, bool]  # upper, right, transpose, unit diagonal
+# The operator, alpha, beta, rcond, the triangle, the route and GEMM's own.
+Settings: TypeAlias = tuple[str, float, float, float, Triangle, str | None, tuple[Hashable, ...] | None]
+Make: TypeAlias = Callable[[Any, tuple[int, ...], Any], object]  # from the first input, a shape and a dtype
 
 def run(
-    stream: int | None,
-    fresh: bool,
-    operator: str,
-    a: object,
-    b: object,
-    c: object,
-    pivots: object,
-    tau: object,
-    outputs: dict[str, Any],
-    make: Callable[[tuple[int, ...], int], object],
-    alpha: float,
-    beta: float,
-    rcond: float,
-    triangle: tuple[bool, bool, bool, bool],
-    route: str | None,
-    gemm_options: tuple[object, ...] | None,
-    /,
+    stream: int | None, settings: Settings, inputs: dict[str, Any], outputs: dict[str, Any], make: Make, dtype: Any, /
 ) -> None: ...
+
+# Each array is a shape and a dtype's name. It returns the route, whether that gains on the vendor's library, and the
+# attribute for the XLA handler.
+def plan(
+    device: Device, settings: Settings, inputs: dict[str, Any], outputs: dict[str, Any], make: Make, dtype: Any, /
+) -> tuple[str, bool, bytes]: ...
+def pack(stream: int | None, stream_owner: object, b: object, transpose: bool, /) -> object: ...
+def load_tuning(device: Device, path: bytes, /) -> None: ...
+def xla_handler(on_gpu: bool, /) -> object: ...
 def last_route() -> str: ...
+def set_last_route(route: str, /) -> None: ...
 def version() -> str: ...

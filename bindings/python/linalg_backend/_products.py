@@ -1,15 +1,42 @@
-from typing import Any, Literal, cast
+from __future__ import annotations
 
-from ._arrays import Array, ArrayT, check_axes
-from ._call import run
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from ._arrays import Array, ArrayT, check_axes, library_of
+from ._call import NO_TRIANGLE, run
+
+if TYPE_CHECKING:
+    from ._core import Settings
 
 Precision = Literal["default", "strict", "tf32"]
 Activation = Literal[None, "relu", "gelu", "gelu-tanh", "silu"]
 
 
+class Packed:
+    """A copy of op(b) in the form that the device reads fastest. gemm takes it in place of b."""
+
+    def __init__(self, b: Array, *, transpose: bool = False) -> None:
+        self._handle = library_of(b, "b").pack(b, transpose)
+
+
+def _take_arrays(quantization: Any, name: str, inputs: dict[str, Any]) -> tuple[Any, ...]:
+    """Moves a scale or a zero point that is an array to the inputs, and leaves 0 in its place."""
+    if not isinstance(quantization, tuple | list) or len(quantization) != 2:
+        raise TypeError(f"{name} is {quantization!r}; expected a scale and a zero point")
+    arrays = {f"{name}[{i}]": x for i, x in enumerate(quantization) if hasattr(x, "__dlpack__")}
+    inputs.update(arrays)
+    return tuple(0 if f"{name}[{i}]" in arrays else x for i, x in enumerate(quantization))
+
+
+def gemm_settings(transpose_a: bool, transpose_b: bool, precision: Precision) -> Settings:
+    """Of a plain product."""
+    options = transpose_a, transpose_b, False, precision, None, None, None, None
+    return "gemm", 1.0, 0.0, -1.0, NO_TRIANGLE, None, options
+
+
 def gemm(
     a: ArrayT,
-    b: Array,
+    b: Array | Packed,
     c: Array | None = None,
     *,
     alpha: float = 1.0,
@@ -32,12 +59,27 @@ def gemm(
     A quantization is a scale and a zero point. `dtype` is the result's: by default c's, else int32 for
     8-bit inputs, else a's.
     """
-    quantizations = a_quantization, b_quantization, out_quantization
-    options = bias, transpose_a, transpose_b, batch_invariant, precision, activation, *quantizations
-    beta = 0.0 if c is None else beta
-    result: ArrayT = run(
-        "gemm", a, b, c=c, out=out, dtype=dtype, alpha=alpha, beta=beta, route=route, gemm_options=options
+    inputs: dict[str, Any] = {"a": a, "b": b._handle if isinstance(b, Packed) else b}
+    if c is not None:
+        inputs["c"] = c
+    if bias is not None:
+        inputs["bias"] = bias
+    numbers = (
+        None if a_quantization is None else _take_arrays(a_quantization, "a_quantization", inputs),
+        None if b_quantization is None else _take_arrays(b_quantization, "b_quantization", inputs),
+        out_quantization,
     )
+    options = (transpose_a, transpose_b, batch_invariant, precision, activation, *numbers)
+    outputs: dict[str, Any] = {"out": ...}
+    run(
+        ("gemm", alpha, 0.0 if c is None else beta, -1.0, NO_TRIANGLE, route, options),
+        inputs,
+        outputs,
+        out,
+        None,
+        dtype,
+    )
+    result: ArrayT = outputs["out"]
     return result
 
 

@@ -44,15 +44,31 @@ def test_it_can_be_turned_on_and_off(device):
     assert backend.stats() == {"bmm": {"tiny" if device == "cpu" else "direct": 2, "torch": 1}}
 
 
+# As with a release of PyTorch that the wheel does not know.
+UNKNOWN_RELEASE = """
+import torch, linalg_backend.torch as backend
+torch.__version__ = "99.0.0"
+backend.enable(always=True)
+torch.eye(2) @ torch.eye(2)
+assert "torch" not in backend.stats()["mm"]
+"""
+
+
 def test_a_start_that_was_killed_while_compiling_holds_up_no_other(tmp_path):
-    start = [sys.executable, "-c", "import linalg_backend.torch as backend; backend.enable()"]
+    start = [sys.executable, "-c", UNKNOWN_RELEASE]
     environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path)}
     with subprocess.Popen(start, env=environment, start_new_session=True) as killed:
-        while killed.poll() is None and not list(tmp_path.rglob("build.ninja")):
+        while killed.poll() is None and not list(tmp_path.iterdir()):
             time.sleep(0.01)
         os.killpg(killed.pid, signal.SIGKILL)
     assert not list(tmp_path.glob("*.so"))
     subprocess.run(start, env=environment, check=True, timeout=600)
+
+
+def test_an_unknown_release_without_a_compiler_gets_a_clear_message(tmp_path):
+    environment = {**os.environ, "TORCH_EXTENSIONS_DIR": str(tmp_path), "PATH": "", "CXX": ""}
+    result = subprocess.run([sys.executable, "-c", UNKNOWN_RELEASE], env=environment, capture_output=True, text=True)
+    assert "the C++ compiler 'c++' was not found. Install g++" in result.stderr.splitlines()[-1]
 
 
 def test_what_the_vendor_does_best_stays_with_pytorch(device):
@@ -60,6 +76,25 @@ def test_what_the_vendor_does_best_stays_with_pytorch(device):
     with backend.enabled():
         a @ a
     assert backend.stats() == {"mm": {"torch": 1}}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_what_is_too_small_to_hand_over_stays_with_pytorch(dtype):
+    a = torch.ones(8, 8, dtype=dtype)
+    with backend.enabled():
+        a @ a, a @ a[0], a[0] @ a[0], a.addr(a[0], a[0])
+    assert not served()
+
+
+def test_addbmm_writes_only_where_it_is_asked_to(device):
+    a, term = torch.randn(20, 6, 6, device=device), torch.randn(6, 6, device=device)
+    kept, expected = term.clone(), 2 * term + (a @ a).sum(0)
+    with backend.enabled():
+        found = torch.addbmm(term, a, a, beta=2), torch.addbmm(term, a, a, beta=2, out=a.new_empty(0))
+        assert term.equal(kept)
+        term.addbmm_(a, a, beta=2)
+    torch.testing.assert_close((*found, term), (expected,) * 3, rtol=0, atol=1e-4)
+    assert "torch" not in backend.stats()["addbmm"]
 
 
 def positive(x):
@@ -220,11 +255,110 @@ def test_training_follows_the_same_loss_curve(device):
     assert found[-1] < 0.9 * found[0]
 
 
-def test_two_ranks_match_one(tmp_path):
+def test_compiled_code_follows_the_switch(device):
+    a = torch.randn(64, 40, 40, device=device)
+    compiled = torch.compile(lambda x: (x @ x).sin(), fullgraph=True, backend="aot_eager")
+    compiled(a)
+    with backend.enabled(always=True):
+        compiled(a)
+    compiled(a)
+    assert sum(backend.stats()["bmm"].values()) == 1
+
+
+def test_a_call_that_was_declined_is_served_once_the_settings_allow(device):
+    a = torch.randn(512, 512, device=device, dtype=torch.float64)
+    for always in False, False, True:
+        backend.enable(always=always)
+        a @ a
+    assert sorted(backend.stats()["mm"].values()) == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16])
+def test_a_models_rows_do_not_depend_on_the_batch(device, dtype):
+    layers = torch.nn.Linear(700, 300), torch.nn.ReLU(), torch.nn.Linear(300, 1, bias=False)
+    model = torch.nn.Sequential(*layers).to(device, dtype)
+    x, keys = (torch.randn(shape, device=device, dtype=dtype) for shape in [(130, 700), (130, 5, 700)])
+
+    def outputs(rows):
+        return model[0](x[rows]), model(x[rows]), x[rows] @ x[0], (keys[rows] @ x[rows, :, None])
+
+    expected = outputs(slice(None))
+    with backend.enabled(batch_invariant=True):
+        whole = outputs(slice(None))
+        for rows in slice(0, 1), slice(77, 78), slice(3, 11), slice(60, 127):
+            for part, every in zip(outputs(rows), whole, strict=True):
+                assert part.equal(every[rows])
+        assert (x[9] @ x[0]).equal(whole[2][9])
+    for found, stock in zip(whole, expected, strict=True):
+        assert (found - stock).double().norm() <= 30 * torch.finfo(dtype).eps * stock.double().norm()
+    assert not any("torch" in routes for routes in backend.stats().values())
+
+
+def test_eight_bit_products(device):
+    a, b = (torch.randint(-128, 128, shape, dtype=torch.int8, device=device) for shape in [(40, 72), (72, 24)])
+    exact = (a.double() @ b.double()).int()
+    with backend.enabled(always=True):
+        assert torch._int_mm(a, b).equal(exact)
+        assert torch._int_mm(a, b.T.contiguous().T, out=torch.empty_like(exact)).equal(exact)
+        assert torch._int_mm(a, b).dtype == torch.int32
+        assert "torch" not in backend.stats(reset=True)["_int_mm"]
+        assert (a.cpu() @ b.cpu()).equal(exact.cpu().to(torch.int8))
+    assert backend.stats() == {"mm": {"torch": 1}}
+
+
+@pytest.mark.parametrize("use_gelu", [False, True])
+def test_addmm_with_an_activation(device, use_gelu):
+    a, b, bias = (torch.randn(shape, device=device) for shape in [(33, 16), (16, 24), (24,)])
+
+    def compute():
+        return [
+            torch._addmm_activation(term, a / 4, b, beta=beta, use_gelu=use_gelu)
+            for term, beta in [(bias, 1), (a @ b, 0.1)]
+        ]
+
+    torch.testing.assert_close(*on_and_off(compute), rtol=0, atol=1e-5)
+    assert "torch" not in backend.stats()["_addmm_activation"]
+
+
+@pytest.fixture
+def _out_dtype_on_the_cpu():
+    """PyTorch has these overloads only on the GPU. The stand-ins are never called."""
+    library = torch.library.Library("aten", "IMPL")
+    for name in "mm", "bmm", "addmm", "baddbmm":
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}.dtype", "CPU"):
+            library.impl(f"{name}.dtype", lambda *_, **__: pytest.fail("it was declined"), "CPU")
+    yield
+    backend.disable()
+    library._destroy()
+
+
+@pytest.mark.usefixtures("_out_dtype_on_the_cpu")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_out_dtype(device, dtype):
+    a, b = (torch.randn(shape, device=device, dtype=dtype) for shape in [(3, 9, 50), (3, 50, 7)])
+    term, exact = torch.randn(9, 7, device=device), a.float() @ b.float()
+    with backend.enabled(always=True):
+        found = (
+            torch.mm(a[0], b[0], torch.float32),
+            torch.bmm(a, b, torch.float32),
+            torch.addmm(term, a[0], b[0], torch.float32, beta=2, alpha=3),
+            torch.baddbmm(term, a, b, torch.float32),
+        )
+    torch.testing.assert_close(found, (exact[0], exact, 2 * term + 3 * exact[0], term + exact), rtol=0, atol=1e-4)
+    assert served() == {"mm", "bmm", "addmm", "baddbmm"}
+
+
+def train(folder, ranks, *ways):
     script = Path(__file__).parents[2] / "examples" / "distributed.py"
-    for ranks in (1, 2):
-        command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-        subprocess.run([*command, f"--nproc-per-node={ranks}", script, tmp_path / str(ranks)], check=True)
-    one, two = (torch.load(tmp_path / str(ranks)) for ranks in (1, 2))
-    torch.testing.assert_close(two["weights"], one["weights"], rtol=1e-4, atol=1e-5)
-    assert set(two["stats"]["addmm"]) != {"torch"}
+    command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    subprocess.run([*command, f"--nproc-per-node={ranks}", script, folder / str(ranks), *ways], check=True, timeout=600)
+    return torch.load(folder / str(ranks))
+
+
+def test_two_ranks_match_one(tmp_path):
+    one = train(tmp_path, 1, "ddp")["ddp"]
+    two = train(tmp_path, 2, "ddp", "fsdp", "dtensor")
+    assert len(two) == 3
+    for result in two.values():
+        torch.testing.assert_close(result["weights"], one["weights"], rtol=1e-4, atol=1e-5)
+        assert "torch" not in result["stats"]["addmm"] | result["stats"]["mm"]

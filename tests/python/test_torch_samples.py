@@ -6,7 +6,7 @@ torch = pytest.importorskip("torch")
 backend = pytest.importorskip("linalg_backend.torch")
 op_db = pytest.importorskip("torch.testing._internal.common_methods_invocations").op_db
 
-PRODUCTS = ["mm", "addmm", "bmm", "baddbmm", "matmul"]
+PRODUCTS = ["mm", "addmm", "bmm", "baddbmm", "matmul", "addbmm", "mv", "addmv", "addr", "dot"]
 SOLVERS = "cholesky cholesky_ex lu_factor lu_factor_ex lu_solve inv inv_ex solve solve_ex solve_triangular det slogdet"
 SOLVERS += " qr eigh eigvalsh svd svdvals lstsq householder_product"
 OLDER_SOLVERS = ["cholesky_solve", "cholesky_inverse", "triangular_solve", "geqrf", "ormqr"]

@@ -1,6 +1,6 @@
 // The switch's call on a double of a machine with two GPUs. The double stands in for PyTorch's device guard, allocator
 // and streams, and for a library that takes scratch memory, as a real call does.
-#include "torch_call.hpp"
+#include "torch_glue/call.hpp"
 
 #include <c10/core/impl/FakeGuardImpl.h>
 

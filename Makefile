@@ -6,7 +6,7 @@ ARCHITECTURES ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,no
 	grep -E '^[0-9]+\.[0-9]$$' | tr -d . | sort -u | paste -sd';'),90)
 export PATH := $(CURDIR)/.cache/cmake/bin:$(PATH)
 
-.PHONY: all demo test clean
+.PHONY: all demo test wheel clean
 all:
 	scripts/install-dependencies
 	cmake -B $(BUILD) -G Ninja -DCMAKE_CUDA_ARCHITECTURES='$(ARCHITECTURES)' $(CMAKE_FLAGS)
@@ -21,6 +21,13 @@ demo: all
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $$(nproc)
+
+# PYTORCH narrows the glue to some releases, by version or by an installed torch's folder.
+wheel:
+	scripts/install-dependencies python3-dev python3-venv
+	python3 -m venv .cache/wheel
+	.cache/wheel/bin/pip install --quiet --requirement scripts/wheel-requirements.txt
+	.cache/wheel/bin/python scripts/build_wheel.py $(PYTORCH)
 
 clean:
 	rm -rf $(BUILD)

@@ -26,11 +26,19 @@ portable_build() {
     quietly cmake --build "$1" "${@:3}"
 }
 
+# take_turn PREFIX: holds a lock until the calling subshell ends, since two lanes may want one environment.
+take_turn() {
+    mkdir -p "$tools"
+    exec {lock}>"$1.lock"
+    flock "$lock"
+}
+
 # python_environment NAME PACKAGE...: installs them from PyPI once, and prints the prefix. MXNet needs Python 3.11.
 python_environment() {
-    local prefix=$tools/python-$1 base
+    local prefix=$tools/python-$1 version=${PYTHON_VERSION:-3.11} base
+    take_turn "$prefix"
     if [[ $(cat "$prefix/.packages" 2>/dev/null) != "${*:2}" ]]; then
-        base=$(conda_environment python python=3.11)
+        base=$(conda_environment "python-$version" "python=$version")
         quietly "$base/bin/python" -m venv --clear "$prefix"
         quietly "$prefix/bin/pip" install --no-compile "${@:2}"
         echo "${*:2}" >"$prefix/.packages"
@@ -41,6 +49,7 @@ python_environment() {
 # conda_environment NAME PACKAGE...: installs them from conda-forge once, and prints the prefix.
 conda_environment() {
     local prefix=$tools/$1
+    take_turn "$prefix"
     if [[ $(cat "$prefix/.packages" 2>/dev/null) != "${*:2}" ]]; then
         command -v micromamba >/dev/null || fail "micromamba is needed to install $1"
         rm -rf "$prefix"
@@ -55,4 +64,16 @@ cuda_toolkit() {
     local packages=(cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static libcublas-dev cuda-cuobjdump)
     [[ $1 == 12.1 ]] || packages+=(cuda-nvtx-dev)
     conda_environment "cuda-$1" "cuda-version=$1" "${packages[@]}"
+}
+
+# pytorch_environment main|oldest|newest: prints its prefix.
+pytorch_environment() {
+    case $1 in
+    main)
+        python_environment torch torch==2.11.0 transformers==5.27.1 'jax==0.10.*' numpy ninja setuptools expecttest pytest \
+            matplotlib scipy ruff==0.17.8 mypy==2.5.0
+        ;;
+    oldest) python_environment torch-oldest torch==2.9.0 numpy scipy pytest ;;
+    newest) python_environment torch-newest 'torch==2.16.*' numpy scipy pytest ;;
+    esac
 }

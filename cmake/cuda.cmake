@@ -9,7 +9,8 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   find_program(linalg_nvcc nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT PATHS /usr/local/cuda
                PATH_SUFFIXES bin NO_CACHE)
   if(NOT linalg_nvcc AND LINALG_CUDA STREQUAL "AUTO")
-    message(STATUS "linalg: no CUDA compiler was found, so only the CPU back end is built")
+    message(WARNING "linalg found no nvcc, so this build will not use a GPU. For that, put nvcc 12.0 or later on the "
+                    "path or set CUDACXX. LINALG_CUDA=OFF silences this.")
     return()
   elseif(NOT linalg_nvcc)
     message(FATAL_ERROR "LINALG_CUDA is ON, but no nvcc was found. Set CMAKE_CUDA_COMPILER.")

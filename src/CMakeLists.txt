@@ -33,8 +33,10 @@ if(linalg_with_cuda)
   file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
   target_sources(linalg_objects PRIVATE ${cuda_runtime_sources} ${kernels})
   list(APPEND dependencies CUDA::cudart_static)
-  set_property(SOURCE gpu/vendor/library.c PROPERTY COMPILE_DEFINITIONS
-    LINALG_TOOLKIT_CUBLAS="${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
+  if(LINALG_FIND_TOOLKIT_CUBLAS)
+    set_property(SOURCE gpu/vendor/library.c PROPERTY COMPILE_DEFINITIONS
+      LINALG_TOOLKIT_CUBLAS="${CUDAToolkit_LIBRARY_DIR}/libcublas.so.${CUDAToolkit_VERSION_MAJOR}")
+  endif()
   if(linalg_nvtx_headers)
     set_property(SOURCE runtime/trace.c PROPERTY COMPILE_DEFINITIONS LINALG_WITH_NVTX)
   endif()

@@ -31,7 +31,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [make test, make && .ci/onednn, .ci/sanitizers, .ci/fuzz, .ci/python, .ci/lint, .ci/embedding]
+        command: [make test, make && .ci/onednn, .ci/sanitizers, .ci/fuzz, .ci/python, .ci/wheel, .ci/lint, .ci/embedding]
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

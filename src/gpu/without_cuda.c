@@ -3,7 +3,8 @@
 #include "runtime/context.h"
 
 static linalg_status absent(void) {
-    return LG_FAIL(LINALG_UNSUPPORTED, "this linalg was built without CUDA; expected a CPU device");
+    return LG_FAIL(LINALG_UNSUPPORTED,
+                   "this linalg was built without CUDA; expected a CPU device, or a build that found nvcc");
 }
 
 linalg_status lg_gpu_open(linalg_context *ctx, const linalg_context_options *options) {

@@ -41,6 +41,16 @@ expect 0 'no route runs' explain --gpu h100 gemm f32 m=0 n=4 k=4
 "$linalg" explain --gpu h100 gemm f32 m=8 n=8 k=8 >/dev/full 2>"$folder/error" && exit 1
 grep -q 'could not be written' "$folder/error"
 
+# Under any cap on memory a call ends, with its result or a message. The sanitizers need more than any of these.
+if (ulimit -v 4000000 && "$linalg" --version) >/dev/null 2>&1; then
+    for cap in $(seq 340000 40000 700000); do
+        status=0
+        output=$(ulimit -v "$cap" && OMP_NUM_THREADS=2 timeout 60 "$linalg" check --device cpu gesvd f64 n=90 batch=6 2>&1) ||
+            status=$?
+        [[ $status == 0 || ($status != 124 && $output == *"no room for OpenBLAS"*) ]] || { echo "$cap: $output" && exit 1; }
+    done
+fi
+
 printf 'gemm f32 m=8 n=8 k=8\n\ngemm f32 m=8 n=eight k=8\n' >"$folder/bad.txt"
 expect 2 'bad.txt:3: n is "eight"' bench -f "$folder/bad.txt"
 expect 2 'absent.so: cannot open' bench --device cpu --peer "$folder/absent.so" gemm f32 m=8 n=8 k=8

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +33,9 @@ class Timings:
     seconds: dict[str, dict[str, float]]  # by problem, then by route:variant
     from_sweep: set[str]
 
-    def is_held_out(self, problem: str) -> bool:
-        return problem in self.from_sweep and zlib.crc32(problem.encode()) % HELD_OUT_SHARE == 0
+    @property
+    def held_out(self) -> set[str]:
+        return {problem for problem in self.from_sweep if zlib.crc32(problem.encode()) % HELD_OUT_SHARE == 0}
 
 
 def read_timings(path: Path) -> Timings:
@@ -113,6 +114,25 @@ def find_work(linalg: str, timings: Timings, costs: Path | None, wanted: set[str
         waits=columns[2] > 0,
         seconds=columns[3],
         share_of_choices_timed=1 - sum(untimed for *_, untimed in choices.values()) / len(choices),
+    )
+
+
+def joined(parts: list[Samples]) -> Samples:
+    """Each machine's times are scaled to the common speed, so that the fit weighs only how their routes compare."""
+    speeds = np.array([np.median(np.log(part.seconds / part.estimate)) for part in parts])
+    firsts = np.cumsum([0, *(len(part.problems) for part in parts)])
+    return replace(
+        parts[0],
+        problems=[problem for part in parts for problem in part.problems],
+        problem=np.concatenate([part.problem + first for part, first in zip(parts, firsts, strict=False)]),
+        lines=[lines for part in parts for lines in part.lines],
+        work=np.concatenate([part.work for part in parts]),
+        calls=np.concatenate([part.calls for part in parts]),
+        estimate=np.concatenate([part.estimate for part in parts]),
+        waits=np.concatenate([part.waits for part in parts]),
+        seconds=np.concatenate(
+            [part.seconds * np.exp(speeds.mean() - speed) for part, speed in zip(parts, speeds, strict=True)]
+        ),
     )
 
 
@@ -202,16 +222,21 @@ class Fit:
                 yield " ".join([line, *entries])
 
 
-def fit(linalg: str, timings: Timings, problems: set[str], costs: Path, rounds: int) -> None:
+def fit(linalg: str, machines: list[Timings], costs: Path, holds_out: bool, rounds: int) -> None:
     """A route that calls others is fitted on their estimates, so each round starts from the one before."""
     for _ in range(rounds):
-        samples = find_work(linalg, timings, costs if costs.exists() else None, problems)
-        weights = np.array([1.0 if problem in timings.from_sweep else WORKLOAD_WEIGHT for problem in samples.problems])
-        model = Fit(samples, weights, knows_peak="gpu" in timings.header)
+        start = costs if costs.exists() else None
+        parts = [find_work(linalg, t, start, set(t.seconds) - (t.held_out if holds_out else set())) for t in machines]
+        weights = [
+            1.0 if problem in timings.from_sweep else WORKLOAD_WEIGHT
+            for timings, part in zip(machines, parts, strict=True)
+            for problem in part.problems
+        ]
+        model = Fit(joined(parts), np.array(weights), knows_peak="gpu" in machines[0].header)
         head = [
-            f"# From scripts/fit_costs.py, on {timings.path.name}.",
+            f"# From scripts/fit_costs.py, on {', '.join(timings.path.name for timings in machines)}.",
             "version 1",
-            f"device {timings.header['device']}",
+            f"device {machines[0].header['device']}",
         ]
         costs.write_text("\n".join([*head, *model.file_lines(model.solve())]) + "\n")
 
@@ -240,20 +265,25 @@ def report(title: str, samples: Samples) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("timings", type=Path, help="the output of `linalg measure`, which may be compressed by xz")
+    parser.add_argument(
+        "timings", type=Path, nargs="+", help="from `linalg measure` on one kind of device, plain or xz"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, help="the file of costs to write")
     parser.add_argument("--linalg", default="linalg", help="the command, if it is not on the path")
     arguments = parser.parse_args()
-    timings = read_timings(arguments.timings)
-    held_out = set(filter(timings.is_held_out, timings.seconds))
+    machines = [read_timings(path) for path in arguments.timings]
+    if len(devices := {timings.header["device"] for timings in machines}) > 1:
+        raise SystemExit(f"the timings are of {' and '.join(sorted(devices))}; expected one kind of device")
     with tempfile.TemporaryDirectory() as folder:
         costs = Path(folder) / "costs.txt"
-        fit(arguments.linalg, timings, set(timings.seconds) - held_out, costs, rounds=2)
-        if held_out:
-            report("On held-out problems:", find_work(arguments.linalg, timings, costs, held_out))
-        fit(arguments.linalg, timings, set(timings.seconds), costs, rounds=1)
+        fit(arguments.linalg, machines, costs, holds_out=True, rounds=2)
+        for timings in machines:
+            if timings.held_out:
+                samples = find_work(arguments.linalg, timings, costs, timings.held_out)
+                report(f"On held-out problems of {timings.path.name}:", samples)
+        fit(arguments.linalg, machines, costs, holds_out=False, rounds=1)
         arguments.output.write_text(costs.read_text())
-    print(f"Wrote {arguments.output}, fitted on all {len(timings.seconds)} problems.")
+    print(f"Wrote {arguments.output}, fitted on all {sum(len(timings.seconds) for timings in machines)} problems.")
 
 
 if __name__ == "__main__":

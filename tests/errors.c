@@ -48,7 +48,7 @@ static void operands_that_do_not_fit(void **state) {
     ASSERT_BAD(x.c.shape[1] = 3, LINALG_SHAPE_MISMATCH, "c has shape (2, 3); expected matrices of 2 x 4");
     ASSERT_BAD(x.a = linalg_dense(a_data, CPU, LINALG_F32, 3, (int64_t[]){5, 2, 3}), LINALG_SHAPE_MISMATCH,
                "size 5 on axis 0");
-    ASSERT_BAD(x.b.dtype = LINALG_I8, LINALG_DTYPE_MISMATCH, "b has dtype i8; expected f32");
+    ASSERT_BAD(x.b.dtype = LINALG_U8, LINALG_DTYPE_MISMATCH, "b has dtype u8; expected f32");
     ASSERT_BAD(x.c.dtype = LINALG_I32, LINALG_DTYPE_MISMATCH, "c has dtype i32; expected f32, f16 or bf16");
     ASSERT_BAD(x.a.dtype = LINALG_I32, LINALG_UNSUPPORTED, "a has dtype i32");
     ASSERT_BAD(x.b.device.type = LINALG_CUDA, LINALG_DEVICE_MISMATCH, "b is on device cuda:0");

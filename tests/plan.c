@@ -74,6 +74,8 @@ static lg_workload_line extreme_line(generator *g) {
     lg_description *p = &line.problem;
     if (f.op == LINALG_GEMM && one_in(g, 3))
         add_random_epilogue(g, &line);
+    if (f.op == LINALG_GEMM && lg_is_16_bit_float(p->input) && one_in(g, 4))
+        add_random_weights(g, &line);
     const bool is_square = p->m == p->n;
     p->n = one_in(g, 3) ? p->n : any_magnitude(g, 56);
     p->m = is_square ? p->n : one_in(g, 3) ? p->m : any_magnitude(g, 56);

@@ -116,6 +116,38 @@ static void one_operand_misaligned_or_across_k(void **state) {
     }
 }
 
+static void random_problems_with_int8_weights(void **state) {
+    static const linalg_dtype activations[] = {LINALG_F32, LINALG_F16, LINALG_BF16};
+    generator g = {81};
+    for (int round = 0; round < (ready(state)->quick ? 45 : 300); round++) {
+        fixture *f = ready_for(state, activations[round % 3]);
+        lg_workload_line line = random_line(&g, f->dtype, round % 4 ? 40 : 400);
+        if (one_in(&g, 2))
+            add_random_epilogue(&g, &line);
+        add_random_weights(&g, &line);
+        trial t;
+        assert_ok(trial_open(&t, &line, f->ctx, random_bits(&g), INT64_MAX));
+        assert_on_every_route(f, &t, BOUNDED);
+    }
+}
+
+/* Small integers and a scale that is a power of two leave nothing to round. A zero weight keeps its NaN. */
+static void int8_weights_are_widened_exactly(void **state) {
+    static const char *const layouts[] = {"nt", "nn", "nt packed=1", "tn invariant=1"};
+    fixture *f = ready_for(state, LINALG_BF16);
+    for (int i = 0; i < 3 * LG_COUNT(layouts); i++) {
+        trial t = open_trial(f, "m=%d n=131 k=1100 b_dtype=i8 b_scales=column out=f32 layout=%s", 1 + i % 3 * 9,
+                             layouts[i / 3]);
+        trial_set_all(&t, LG_A, -3);
+        trial_set_all(&t, LG_B_SCALES, 0.125);
+        trial_set(&t, LG_B_SCALES, 0, 0, 130, 4);
+        trial_set(&t, LG_B, 0, 1099, 130, -128);
+        trial_set(&t, LG_B, 0, 7, 5, 0);
+        trial_set(&t, LG_A, 0, t.line.problem.m - 1, 7, i % 3 ? INFINITY : 1);
+        assert_on_every_route(f, &t, EXACT);
+    }
+}
+
 static void what_could_not_be_exact_is_refused(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -129,6 +161,10 @@ static void what_could_not_be_exact_is_refused(void **state) {
         {"gemm u8 m=1 n=1 k=1 out=f32 activation=gelu", "expected none or LINALG_RELU"},
         {"gemm u8 m=2 n=2 k=1 out=f32 a_scales=column", "expected (m, 1)"},
         {"gemm f32 m=1 n=1 k=1 a_zero=1", "a has dtype f32; expected i8 or u8"},
+        {"gemm f16 m=1 n=1 k=1 b_dtype=i8 b_zero=1", "has a zero point; expected none"},
+        {"gemm f16 m=1 n=1 k=1 b_dtype=i8 a_scale=2", "a has dtype f16; expected i8 or u8"},
+        {"gemm f16 m=1 n=1 k=1 b_dtype=u8", "b has dtype u8; expected f16 or i8"},
+        {"gemm f64 m=1 n=1 k=1 b_dtype=i8", "b has dtype i8; expected f64"},
         {"gemm f32 m=2 n=2 k=1 bias_strides=2,1", "a whole matrix can be c"},
     };
     for (int i = 0; i < LG_COUNT(cases); i++) {
@@ -141,4 +177,5 @@ static void what_could_not_be_exact_is_refused(void **state) {
 SUITE(quantized, PER_DEVICE, cmocka_unit_test(the_largest_values_do_not_saturate),
       cmocka_unit_test(seventeen_rows_in_every_layout), cmocka_unit_test(fbgemm_outputs_with_a_wide_leading_dimension),
       cmocka_unit_test(requantizing_rounds_ties_to_even_and_saturates), cmocka_unit_test(random_quantized_problems),
-      cmocka_unit_test(one_operand_misaligned_or_across_k), cmocka_unit_test(what_could_not_be_exact_is_refused));
+      cmocka_unit_test(one_operand_misaligned_or_across_k), cmocka_unit_test(random_problems_with_int8_weights),
+      cmocka_unit_test(int8_weights_are_widened_exactly), cmocka_unit_test(what_could_not_be_exact_is_refused));

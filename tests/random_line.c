@@ -133,6 +133,14 @@ void add_random_epilogue(generator *g, lg_workload_line *line) {
         add_vector(g, line, LG_BIAS, one_in(g, 3));
 }
 
+void add_random_weights(generator *g, lg_workload_line *line) {
+    line->problem.b_input = LINALG_I8;
+    if (one_in(g, 3))
+        line->problem.epilogue.affine[LG_B].scale = one_in(g, 3) ? 1 : (float)random_fraction(g);
+    else
+        add_vector(g, line, LG_B_SCALES, false);
+}
+
 /* Padded, reversed, transposed, moved, or for an input broadcast. */
 static void disturb_layout(generator *g, lg_workload_line *line, lg_operand which) {
     const lg_batch *batch = &line->problem.batch;

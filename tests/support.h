@@ -78,6 +78,9 @@ lg_workload_line random_line(generator *g, linalg_dtype dtype, int64_t largest);
 /* Bias, activation and output dtype; for bytes also scales and zero points. */
 void add_random_epilogue(generator *g, lg_workload_line *line);
 
+/* Makes B INT8 under a floating-point A, with one scale or one for each column. */
+void add_random_weights(generator *g, lg_workload_line *line);
+
 /* Of the fixture's operator and dtype. */
 lg_workload_line random_solver_line(const fixture *f, generator *g, int64_t largest);
 

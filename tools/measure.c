@@ -141,7 +141,7 @@ static linalg_status measure_sources(const arguments *args, linalg_context *ctx,
            ctx->backend->identify(&ctx->target).chars);
     printf("# device %s\n", ctx->backend->device_kind(&ctx->target).chars);
     if (on_cpu)
-        printf("# cpu %s\n", ctx->target.cpu->name);
+        printf("# cpu %s,%d,%u\n", ctx->target.cpu->name, ctx->target.blas_vector_bytes, ctx->target.abilities);
     else
         printf("# gpu %d,%d,%d,%d,%.4g,%.4g\n", gpu->architecture, gpu->multiprocessors, gpu->shared_bytes,
                gpu->fp64_ratio, gpu->bandwidth, gpu->clock);

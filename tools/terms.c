@@ -1,5 +1,6 @@
 /* `linalg explain --terms`: the work of every candidate, as scripts/fit_costs.py reads it. */
 #include "command.h"
+#include "plan/family.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
 
@@ -18,9 +19,9 @@ static void print_candidate(void *state, const lg_estimate *candidate, const lg_
     double values[LG_TERMS];
     lg_expand_work(work, at->target, values);
     printf("  %s:%d %s %s %s %s %.6g %.6g %d", at->route->name, candidate->variant, model->name,
-           linalg_dtype_name(lg_costed_dtype(at->problem->input)), linalg_operator_name(at->problem->op),
-           model->kinds[0] ? model->kinds[work->kind] : "-", fmax(work->calls, 1), candidate->seconds,
-           candidate->waits);
+           linalg_dtype_name(lg_costed_dtype(at->route->family->kernel_dtype(at->problem))),
+           linalg_operator_name(at->problem->op), model->kinds[0] ? model->kinds[work->kind] : "-",
+           fmax(work->calls, 1), candidate->seconds, candidate->waits);
     for (int i = 0; i < LG_TERMS; i++)
         if (values[i] > 0)
             printf(" %d=%.5g", i, values[i]);

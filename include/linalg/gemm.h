@@ -44,7 +44,7 @@ typedef struct {
     linalg_activation activation;
     bool batch_invariant;          /* a row's bits depend neither on the other rows nor on how many there are */
     const linalg_packed *packed_b; /* in place of op(b); then b must be NULL */
-    linalg_quantization a_quantization, b_quantization; /* of 8-bit inputs */
+    linalg_quantization a_quantization, b_quantization; /* of 8-bit inputs; under a float a, b takes scales only */
     linalg_quantization d_quantization;                 /* of an 8-bit output; numbers only */
 } linalg_gemm_options;
 

@@ -1,5 +1,6 @@
 #include "cpu/runtime/threads.h"
 #include "cpu/simd/isa.h"
+#include "cpu/vendor/blas.h"
 #include "ops/gemm/packed.h"
 #include "ops/gemm/route.h"
 #include "ops/solve/route.h"
@@ -37,6 +38,7 @@ static linalg_status open_cpu(linalg_context *ctx, const linalg_context_options 
         ctx->allocator = (linalg_allocator){allocate, release, NULL};
     ctx->target.bandwidth = ctx->target.clock = LG_CPU_NOMINAL_RATE;
     ctx->target.threads = lg_available_threads(options->max_threads);
+    ctx->target.blas_vector_bytes = lg_blas_vector_bytes();
     LG_TRY(lg_choose_cpu_kernels(&ctx->target.cpu));
     ctx->target.abilities = lg_cpu_abilities(ctx->target.cpu);
     return LINALG_OK;

@@ -1,5 +1,7 @@
 #include "plan/costs.h"
 
+#include "plan/family.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -33,7 +35,7 @@ void lg_expand_work(const lg_work *work, const lg_target *target, double values[
 
 lg_prediction lg_predict(const lg_coefficients *model, const lg_problem *problem, const lg_work *work,
                          const lg_target *target) {
-    const float *by_dtype = model->by_dtype[lg_costed_dtype(problem->input)];
+    const float *by_dtype = model->by_dtype[lg_costed_dtype(lg_family_of(problem->op)->kernel_dtype(problem))];
     const float *by_operator = model->by_operator[problem->op];
     const float *by_kind = model->by_kind[work->kind];
     double values[LG_TERMS];

@@ -26,7 +26,8 @@ typedef struct lg_family {
     linalg_status (*run)(const lg_route *route, linalg_context *ctx, const lg_problem *problem);
     bool (*serves)(const lg_route *route, linalg_operator op);
     double (*flops)(const lg_problem *problem);
-    double (*bytes)(const lg_problem *problem); /* with each distinct matrix read or written once */
+    double (*bytes)(const lg_problem *problem);              /* with each distinct matrix read or written once */
+    linalg_dtype (*kernel_dtype)(const lg_problem *problem); /* whose costs it has */
 } lg_family;
 
 /* From the table of operators. */

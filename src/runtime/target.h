@@ -20,14 +20,15 @@ typedef struct {
 
 typedef struct {
     linalg_device_type type;
-    const struct lg_cpu_kernels *cpu;
     int threads;
+    const struct lg_cpu_kernels *cpu;
     lg_gpu_model gpu;
     double bandwidth, clock; /* that the cost models' coefficients are relative to */
     const struct lg_costs *costs;
     bool is_measured; /* they were fitted on a device like this one */
     int cuda_version;
-    unsigned abilities; /* from gpu/versions.h, or cpu/isa.h */
+    int blas_vector_bytes; /* of the linked BLAS's kernels; 0 if unknown */
+    unsigned abilities;    /* from gpu/runtime/versions.h, or cpu/simd/isa.h */
 } lg_target;
 
 #endif

@@ -56,6 +56,8 @@ def test_eight_bit_products(convert):
         convert(a), convert(b), a_quantization=(1, 100), b_quantization=(convert(scales), 0), dtype="float32"
     )
     close(found, exact * scales)
+    x = random(3, 4)
+    close(lb.gemm(convert(x), convert(b), b_quantization=(convert(scales), 0)), x @ b * scales)
 
 
 @pytest.mark.parametrize("batch", [(), (3,)])

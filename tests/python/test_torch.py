@@ -306,6 +306,20 @@ def test_eight_bit_products(device):
     assert backend.stats() == {"mm": {"torch": 1}}
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("rows", [1, 70])
+def test_eight_bit_weights(device, dtype, rows):
+    x, scales = torch.randn(rows, 512, device=device, dtype=dtype), torch.rand(96, device=device, dtype=dtype) / 100
+    weights = torch.randint(-128, 128, (96, 512), dtype=torch.int8, device=device)
+    weights[3], x[0, 5:] = 0, 0
+    exact = x.double() @ weights.double().T * scales.double()
+    found, stock = on_and_off(lambda: torch._weight_int8pack_mm(x, weights, scales))
+    assert (found.dtype, found.stride()) == (dtype, (96, 1))
+    assert (found - exact).norm() <= 2 * (stock - exact).norm()
+    assert not found[:, 3].any()
+    assert served() == {"_weight_int8pack_mm"}
+
+
 @pytest.mark.parametrize("use_gelu", [False, True])
 def test_addmm_with_an_activation(device, use_gelu):
     a, b, bias = (torch.randn(shape, device=device) for shape in [(33, 16), (16, 24), (24,)])

@@ -55,15 +55,21 @@ static linalg_status measure_rate(peer *vendor, const stopwatch *watch, linalg_d
     return status;
 }
 
+static linalg_dtype dtype_of_arithmetic(const lg_problem *problem, linalg_device_type device) {
+    if (problem->op != LINALG_GEMM)
+        return lg_compute_dtype(problem->input);
+    const lg_gemm *p = (const lg_gemm *)problem;
+    if (lg_sums_integers(p))
+        return device == LINALG_CUDA ? LINALG_I8 : p->input;
+    const linalg_dtype floating = lg_is_int8(p->input) ? p->b_input : p->input;
+    return device == LINALG_CUDA ? floating : lg_compute_dtype(floating);
+}
+
 linalg_status floor_seconds(ceilings *known, peer *vendor, const stopwatch *watch, const lg_problem *problem,
                             double *seconds) {
     stopwatch cold = *watch;
     cold.repeated = false;
-    const linalg_dtype dtype = problem->input == LINALG_U8 && watch->device.type == LINALG_CUDA ? LINALG_I8
-                               : lg_is_int8(problem->input)                                     ? problem->input
-                               : watch->device.type == LINALG_CPU || problem->op != LINALG_GEMM
-                                   ? lg_compute_dtype(problem->input)
-                                   : problem->input;
+    const linalg_dtype dtype = dtype_of_arithmetic(problem, watch->device.type);
     const bool tf32 = problem->op == LINALG_GEMM && ((const lg_gemm *)problem)->precision == LINALG_PRECISION_TF32;
     double *rate = &known->flop_rate[dtype][tf32];
     if (known->bandwidth == 0)

@@ -91,9 +91,9 @@ linalg_status draw_sweep(linalg_device_type device, uint64_t seed, int count, lg
 }
 
 void add_options_to_sweep(uint64_t seed, lg_workload *sweep) {
-    static const char *const for_products[] = {"bias=column",    "bias=column",      "bias=column activation=relu",
-                                               "precision=tf32", "precision=strict", "invariant=1",
-                                               "out=f32"};
+    static const char *const for_products[] = {
+        "bias=column", "bias=column", "bias=column activation=relu", "precision=tf32", "precision=strict",
+        "invariant=1", "out=f32",     "b_dtype=i8 b_scales=column"};
     generator g = {~seed};
     for (lg_workload_line *line = sweep->lines; line < sweep->lines + sweep->count; line++) {
         lg_text text = lg_format_workload_line(line);

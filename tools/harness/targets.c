@@ -7,6 +7,7 @@
 #include "workload/cost_file.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool read_figures(const char *text, lg_gpu_model *gpu) {
     double figures[6];
@@ -37,6 +38,18 @@ linalg_status gpu_target_named(const char *name, int cuda_version, lg_target *ta
 
 linalg_status cpu_target_named(const char *name, lg_target *target) {
     *target = (lg_target){LINALG_CPU, .threads = 1, .bandwidth = LG_CPU_NOMINAL_RATE, .clock = LG_CPU_NOMINAL_RATE};
-    LG_TRY(lg_cpu_kernels_named(name, &target->cpu, &target->abilities));
+    const size_t length = strcspn(name, ",");
+    lg_text isa = {0};
+    lg_text_add(&isa, "%.*s", (int)length, name);
+    LG_TRY(lg_cpu_kernels_named(isa.chars, &target->cpu, &target->abilities));
+    if (name[length]) {
+        char *end = NULL;
+        target->blas_vector_bytes = (int)lg_min(strtol(name + length + 1, &end, 10), 256);
+        const bool has_abilities = *end == ',';
+        target->abilities &= has_abilities ? (unsigned)strtoul(end + 1, &end, 10) : 0;
+        if (!has_abilities || *end)
+            return LG_FAIL(LINALG_INVALID_ARGUMENT, "--cpu is \"%s\"; expected a name, or what `linalg measure` prints",
+                           name);
+    }
     return lg_use_built_in_costs(target);
 }

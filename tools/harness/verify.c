@@ -72,7 +72,8 @@ reference reference_output(const trial *t, int64_t matrix, int64_t row, int64_t 
     }
     if (lg_is_int8(p->input))
         return (reference){quantized_output(t, sum.value, matrix, row, column), sum.magnitude};
-    const long double alpha = p->k > 0 ? p->alpha : 0;
+    const double scale = vector_or(t, LG_B_SCALES, matrix, row, column, p->epilogue.affine[LG_B].scale);
+    const long double alpha = p->k > 0 ? (long double)p->alpha * scale : 0;
     const long double bias = vector_or(t, LG_BIAS, matrix, row, column, 0);
     const long double addend = p->beta != 0 ? (long double)p->beta * trial_get(t, LG_C, matrix, row, column) : 0;
     return (reference){activated(p->epilogue.activation, alpha * sum.value + bias + addend),

@@ -55,6 +55,8 @@ static lg_work count_work(const lg_gemm *p, const lg_target *target) {
         (double)(p->n * p->k) * (double)lg_ceil_div(p->m, MOST_ROWS);
     *(p->d.row_stride == 1 ? &w.stores : &w.scattered_stores) = (double)(rows * p->n);
     w.steps = (double)(lg_ceil_div(p->m, LG_BLOCK_ROWS) * p->k);
+    w.kind = lg_has_epilogue(p);
+    w.pivots = (double)lg_ceil_div(p->m, LG_BLOCK_ROWS) * (double)p->n * (double)lg_ceil_div(p->k, LG_BLOCK_DEPTH);
     w.cache_lines = (double)p->n;
     return w;
 }
@@ -77,7 +79,7 @@ static const char *propose(const lg_gemm *problem, lg_search *search) {
     return NULL;
 }
 
-static const lg_cost_model model = {"blocked"};
+static const lg_cost_model model = {"blocked", {"plain", "fused"}};
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *problem) {
     const lg_gemm turned = turned_to_fill_vectors(problem);

@@ -26,6 +26,7 @@ static lg_work count_work(const lg_gemm *p, const lg_target *target) {
     *(p->b.row_stride == 1 ? &w.loads : &w.shuffles) = (double)(p->n * p->k);
     w.cache_lines = p->n * p->k > 1 << 17 ? (double)p->m * (double)(p->n * p->k) : 0; /* B has left the cache */
     w.steps = (double)p->m * (double)p->k;
+    w.pivots = (double)p->m;
     w.stores = (double)(p->m * p->n);
     return w;
 }
@@ -49,7 +50,7 @@ static const char *propose(const lg_gemm *problem, lg_search *search) {
         return LG_NO_PRODUCT;
     if (p.n > LG_FEW_ROWS)
         return "both sides are over 32";
-    if (p.a.column_stride != 1 && (p.a.row_stride != 1 || lg_is_int8(p.input)))
+    if (p.a.column_stride != 1 && (p.a.row_stride != 1 || lg_sums_integers(&p)))
         return "the large matrix is not contiguous along a side that it can use";
     if (scratch_each(&p) > p.scratch_cap)
         return "the widened rows exceed the scratch cap";

@@ -59,7 +59,7 @@ static bool has_symmetric_c(const lg_gemm *p) {
 
 bool lg_is_symmetric_product(const lg_gemm *problem) {
     const lg_gemm *p = problem;
-    if (p->m != p->n || p->m == 1 || p->vectors || lg_is_int8(p->input))
+    if (p->m != p->n || p->m == 1 || p->vectors || lg_is_int8(p->input) || lg_is_int8(p->b_input))
         return false;
     const lg_matrix turned = lg_transposed(p->b);
     const bool one_view = lg_same_view(&(lg_batch){0}, &p->a, &turned, p->m, p->k);

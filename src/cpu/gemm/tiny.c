@@ -4,6 +4,7 @@
 #include "runtime/context.h"
 
 enum { SHORT_DEPTH = 16 };
+enum { DIRECT, CONVERTED, FUSED };
 
 static bool is_dense(const lg_matrix *x, int64_t rows, int64_t columns) {
     return x->row_stride == 1 ? x->column_stride == rows : x->column_stride == 1 && x->row_stride == columns;
@@ -37,13 +38,15 @@ static const char *propose(const lg_gemm *p, lg_search *search) {
     w.stores = strips * (double)p->n;
     w.multiplies = w.stores * (double)p->k;
     w.steps = strips * (double)(p->k * lg_ceil_div(p->n, LG_TINY_COLUMNS));
+    w.kind = lg_has_epilogue(p) ? FUSED : lg_is_narrow(p->input) || p->a.row_stride != 1 ? CONVERTED : DIRECT;
+    w.pivots = (double)p->n;
     if (lg_is_narrow(p->input) || p->a.row_stride != 1)
         count_conversions(p, &w);
     lg_offer_on_threads(search, &w, INT32_MAX, 0);
     return NULL;
 }
 
-static const lg_cost_model model = {"tiny"};
+static const lg_cost_model model = {"tiny", {"direct", "converted", "fused"}};
 
 static linalg_status run(linalg_context *ctx, const lg_gemm *p) {
     const int threads = p->detail;

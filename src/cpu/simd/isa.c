@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef LINALG_X86_KERNELS
+#include <cpuid.h>
+#endif
+
 extern const lg_cpu_kernels lg_kernels_portable, lg_kernels_avx2, lg_kernels_avx512, lg_kernels_avx512_vnni;
 
 static const char *const names[] = {"portable", "avx2", "avx512", "avx512_vnni"};
@@ -28,12 +32,22 @@ static int processor_level(void) {
 #endif
 }
 
+#ifdef LINALG_X86_KERNELS
+/* Older compilers' __builtin_cpu_supports does not know it. */
+static bool has_amx(void) {
+    enum { EXTENDED_FEATURES = 7, AMX_TILE_IN_EDX = 1 << 24 };
+    unsigned registers[4] = {0};
+    __get_cpuid_count(EXTENDED_FEATURES, 0, &registers[0], &registers[1], &registers[2], &registers[3]);
+    return registers[3] & AMX_TILE_IN_EDX;
+}
+#endif
+
 /* oneDNN is large, so it is loaded only where it can be used. */
 unsigned lg_cpu_abilities(const lg_cpu_kernels *kernels) {
 #ifdef LINALG_X86_KERNELS
     if (kernels == &lg_kernels_avx512_vnni)
         return LG_CPU_VNNI | (__builtin_cpu_supports("avx512bf16") ? LG_CPU_BF16 : 0) |
-               (lg_process_onednn() ? LG_CPU_ONEDNN : 0);
+               (lg_process_onednn() ? LG_CPU_ONEDNN : 0) | (has_amx() ? LG_CPU_AMX : 0);
 #endif
     (void)kernels;
     return 0;
@@ -65,6 +79,6 @@ linalg_status lg_cpu_kernels_named(const char *name, const lg_cpu_kernels **kern
     if (level >= LG_COUNT(builds))
         return LG_FAIL(LINALG_UNSUPPORTED, "this build has no kernels for %s; expected portable", name);
     *kernels = builds[level];
-    *abilities = level == LG_COUNT(names) - 1 ? LG_CPU_VNNI | LG_CPU_BF16 | LG_CPU_ONEDNN : 0;
+    *abilities = level == LG_COUNT(names) - 1 ? LG_CPU_VNNI | LG_CPU_BF16 | LG_CPU_ONEDNN | LG_CPU_AMX : 0;
     return LINALG_OK;
 }

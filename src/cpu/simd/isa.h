@@ -1,4 +1,4 @@
-/* The kernels in vector/ are compiled once for each instruction set, and one build is chosen at run time. */
+/* The kernels in kernels/ are compiled once for each instruction set, and one build is chosen at run time. */
 #ifndef LG_CPU_SIMD_ISA_H
 #define LG_CPU_SIMD_ISA_H
 
@@ -25,7 +25,7 @@ typedef struct lg_cpu_kernels {
 } lg_cpu_kernels;
 
 /* A CPU target's abilities. Without VNNI, oneDNN's INT8 products saturate. */
-enum { LG_CPU_VNNI = 1, LG_CPU_BF16 = 2, LG_CPU_ONEDNN = 4 };
+enum { LG_CPU_VNNI = 1, LG_CPU_BF16 = 2, LG_CPU_ONEDNN = 4, LG_CPU_AMX = 8 };
 
 enum {
     LG_BLOCK_DEPTH = 256,  /* 32-bit units of k, or doubles, that the blocked kernel packs at a time */

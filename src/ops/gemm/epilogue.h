@@ -103,6 +103,11 @@ LG_INLINE float lg_scale_at(const lg_gemm *p, int side, lg_place at) {
                                                 : p->epilogue.affine[side].scale;
 }
 
+/* Normalizing may have made them A. */
+LG_INLINE int lg_side_of_weights(const lg_gemm *p) {
+    return lg_is_int8(p->input) ? LG_A : LG_B;
+}
+
 LG_INLINE int32_t lg_zero_point_at(const lg_gemm *p, int side, lg_place at) {
     const lg_matrix *zeros = lg_vector(p, LG_A_ZEROS + side);
     return lg_has_vector(p, LG_A_ZEROS + side)
@@ -148,8 +153,10 @@ LG_INLINE void lg_finish_integer(const lg_gemm *p, int32_t sum, lg_place at, voi
 
 /* A double holds any sum exactly. */
 LG_INLINE void lg_finish(const lg_gemm *p, double sum, lg_place at, void *to) {
-    if (lg_is_int8(p->input))
+    if (lg_sums_integers(p))
         lg_finish_integer(p, (int32_t)sum, at, to);
+    else if (lg_has_int8_weights(p))
+        lg_finish_float(p, (float)sum * lg_scale_at(p, lg_side_of_weights(p), at), at, to);
     else if (p->input == LINALG_F64)
         lg_finish_double(p, sum, at, to);
     else

@@ -62,7 +62,7 @@ static const char *propose(const lg_route *route, const lg_problem *problem, lg_
         return "it has no epilogue of its own";
     if (!r->mixes && lg_mixes_inputs(p))
         return "its inputs must have one dtype";
-    if (p->batch_invariant && !lg_is_int8(p->input) && !(r->invariant && r->invariant(p, search->target)))
+    if (p->batch_invariant && !lg_sums_integers(p) && !(r->invariant && r->invariant(p, search->target)))
         return "its bits are not the batch-invariant ones";
     return r->propose(p, search);
 }
@@ -84,4 +84,9 @@ static double bytes(const lg_problem *problem) {
     return lg_gemm_bytes((const lg_gemm *)problem);
 }
 
-const lg_family lg_gemm_family = {make_key, propose, run, serves, flops, bytes};
+/* INT8 weights are widened in registers, as 16-bit floats are. */
+static linalg_dtype kernel_dtype(const lg_problem *problem) {
+    return lg_has_int8_weights((const lg_gemm *)problem) ? LINALG_F16 : problem->input;
+}
+
+const lg_family lg_gemm_family = {make_key, propose, run, serves, flops, bytes, kernel_dtype};

@@ -10,7 +10,7 @@
    normalize.h describes. */
 typedef struct {
     LG_PROBLEM_HEAD;
-    linalg_dtype b_input, output; /* the inputs may be INT8 of either sign, or FP32 with a 16-bit float */
+    linalg_dtype b_input, output; /* the inputs may differ: INT8 in sign, FP32 with 16 bits, or a float with INT8 */
     linalg_precision precision;
     /* For a factorization's products, whose inputs have rounding errors of their own. Sums that cancel then need no
        more than the usual error bound; and in an orthogonal one, neither do sums of only a few terms. */
@@ -52,8 +52,12 @@ LG_INLINE bool lg_has_epilogue(const lg_gemm *p) {
     return p->output != p->input && p->output != LINALG_F32;
 }
 
+/* These take a problem or a description. Otherwise an INT8 input is a matrix of weights, which is widened to float. */
+#define lg_sums_integers(p) (lg_is_int8((p)->input) && lg_is_int8((p)->b_input))
+#define lg_has_int8_weights(p) (lg_is_int8((p)->input) != lg_is_int8((p)->b_input))
+
 static inline bool lg_mixes_inputs(const lg_gemm *p) {
-    return p->input != p->b_input && !lg_is_int8(p->input);
+    return p->input != p->b_input && !lg_sums_integers(p);
 }
 
 static inline bool lg_gemm_in_place(const lg_gemm *p) {

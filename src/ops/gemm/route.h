@@ -8,7 +8,7 @@
 typedef struct {
     lg_route route;
     bool fuses;          /* it takes problems that have an epilogue */
-    bool mixes;          /* it takes one FP32 input with one 16-bit input */
+    bool mixes;          /* it takes a floating-point input with a narrower one */
     bool keeps_symmetry; /* of A * A^T, since it adds the terms of every output in the same order */
     /* Whether it serves batch-invariant calls. For each dtype and target, the routes that do give the same bits. May be
        NULL. Integer products are exact, so every route serves those. */

@@ -74,9 +74,10 @@ static linalg_status check_dtypes(const lg_gemm_call *call) {
                              : lg_is_int8(input) ? floats | LG_INT8S | LG_DTYPE(LINALG_I32)
                                                  : floats;
     LG_TRY(check_dtype_among(call->b, call->b_name,
-                             lg_is_int8(input)     ? LG_INT8S
-                             : input == LINALG_F32 ? floats
-                                                   : LG_DTYPE(input),
+                             lg_is_int8(input) ? LG_INT8S
+                             : input == LINALG_F64
+                                 ? LG_DTYPE(input)
+                                 : (input == LINALG_F32 ? floats : LG_DTYPE(input)) | LG_DTYPE(LINALG_I8),
                              call->a_name, input));
     LG_TRY(check_dtype_among(call->d, call->d_name, outputs, call->a_name, input));
     if (call->c)

@@ -42,6 +42,9 @@ linalg_status lg_check_quantization(const lg_gemm_call *call) {
     const linalg_dtype dtypes[] = {call->a->dtype, call->b->dtype, call->d->dtype};
     for (int side = LG_A; side <= OUTPUT; side++)
         LG_TRY(check_side(call, side, dtypes[side]));
+    if (!lg_is_int8(dtypes[LG_A]) && (call->affine[LG_B].zero_point != 0 || has_vector(call, LG_B, LG_A_ZEROS)))
+        return LG_FAIL(LINALG_UNSUPPORTED, "options.b_quantization has a zero point; expected none, as a has dtype %s",
+                       linalg_dtype_name(dtypes[LG_A]));
     if (!lg_is_int8(dtypes[LG_A]))
         return LINALG_OK;
 

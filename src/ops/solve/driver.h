@@ -56,7 +56,7 @@ typedef struct {
 } lg_actions;
 
 typedef enum {
-    LG_SVD_BY_GESVD,
+    LG_SVD_IN_ONE_STEP,        /* as eigenvalues always are */
     LG_SVD_BY_GRAM,            /* of floats, from the eigenvectors of A^T A in double */
     LG_SVD_BY_GRAM_AND_JACOBI, /* in double, where those are only a start */
     LG_SVD_BY_JACOBI           /* in double */

@@ -45,4 +45,8 @@ static double bytes(const lg_problem *problem) {
     return lg_solver_bytes((const lg_solver *)problem);
 }
 
-const lg_family lg_solver_family = {make_key, propose, run, serves, flops, bytes};
+static linalg_dtype kernel_dtype(const lg_problem *problem) {
+    return problem->input;
+}
+
+const lg_family lg_solver_family = {make_key, propose, run, serves, flops, bytes, kernel_dtype};

@@ -114,6 +114,34 @@ inline bool int_mm(call &c) {
     return !has_gaps && multiply(c, p);
 }
 
+// INT8 weights, by rows, with a scale for each row in x's dtype. No GPU route is tuned for these.
+inline bool weight_int8pack_mm(call &c) {
+    const at::Tensor &x = c[0].toTensor(), &weights = c[1].toTensor(), &scales = c[2].toTensor();
+    if (x.dim() != 2 || weights.dim() != 2 || scales.dim() != 1 || scales.size(0) != weights.size(0) ||
+        scales.scalar_type() != x.scalar_type() || weights.scalar_type() != at::kChar || !x.is_floating_point() ||
+        !x.is_contiguous() || !weights.is_contiguous() || x.scalar_type() == at::kDouble)
+        return false;
+    // On the CPU, PyTorch has a vector kernel for BF16 alone.
+    const bool is_bf16 = x.scalar_type() == at::kBFloat16;
+    const bool is_small =
+        static_cast<double>(x.size(0)) * static_cast<double>(weights.numel()) <= (is_bf16 ? 1 << 18 : 1 << 12);
+    if ((c.on_gpu() || is_small) && !settings.always && !settings.batch_invariant)
+        return c.decline(reasons::no_gain);
+    const c10::IValue inputs[] = {x, weights, scales.to(at::kFloat)};
+    call inner(inputs, {});
+    linalg_gemm_options options{sizeof options};
+    options.b_quantization.scales = inner.input(2);
+    options.batch_invariant = settings.batch_invariant;
+    linalg_call &r = inner.request = {sizeof r, LINALG_GEMM, inner.input(0), inner.input(1, true)};
+    if (!r.a || !r.b || !options.b_quantization.scales)
+        return c.conclude(inner, false);
+    r.options = &options;
+    r.out = inner.product_output(r.a->dtype, 2);
+    const bool is_served = inner.multiply(is_bf16 ? gain::as_the_route_says : gain::certain);
+    c.outputs = inner.outputs;
+    return c.conclude(inner, is_served);
+}
+
 // PyTorch builds mv from this.
 inline bool addmv(call &c) {
     product p{input_with(2, c, 1), as_matrix(input_with(1, c, 2)), 1};

@@ -22,6 +22,7 @@ constexpr replacement replacements[] = {{"mm", "", "out", matrix_product<2, fals
                                         {"baddbmm", "dtype", "dtype_out", matrix_product<3, true, true>},
                                         {"_addmm_activation", "", "out", addmm_activation},
                                         {"_int_mm", "", "out", int_mm},
+                                        {"_weight_int8pack_mm", "", "out", weight_int8pack_mm},
                                         {"addbmm", "", "out", addbmm, true},
                                         {"addmv", "", "out", addmv, true},
                                         {"addr", "", "out", addr},

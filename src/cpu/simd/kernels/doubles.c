@@ -9,6 +9,7 @@ typedef doubles units;
 enum { TERMS_PER_UNIT = 1 };
 
 #define WITH_DTYPE(dtype, function, ...) function(LINALG_F64, __VA_ARGS__)
+#define WITH_INPUT_DTYPE WITH_DTYPE
 #define UNIT_DTYPE LINALG_F64
 
 SPECIALIZED units load_units(linalg_dtype dtype, const char *address, int zero_point) {

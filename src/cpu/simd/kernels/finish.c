@@ -1,4 +1,4 @@
-/* Widening inputs, and the epilogue of core/epilogue.h a column at a time. */
+/* Widening inputs, and the epilogue of ops/gemm/epilogue.h a column at a time. */
 #include "cpu/simd/kernels/kernels.h"
 #include "ops/gemm/epilogue.h"
 
@@ -75,7 +75,14 @@ static void scale_and_add_bias(const lg_gemm *p, lg_place at, int count, const v
     const float alpha = (float)p->alpha;
     float scales[2][LG_FINISH_ROWS];
     load_run(p, LG_BIAS, at, count, 0, values);
-    if (!lg_is_int8(p->input)) {
+    if (lg_has_int8_weights(p)) {
+        const int side = lg_side_of_weights(p);
+        load_run(p, LG_A_SCALES + side, at, count, p->epilogue.affine[side].scale, scales[side]);
+        for (int i = 0; i < count; i++)
+            scales[side][i] *= ((const float *)sums)[i];
+        sums = scales[side];
+    }
+    if (!lg_sums_integers(p)) {
         for (int i = 0; i < count; i++)
             // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it does not follow vector stores
             values[i] += alpha * ((const float *)sums)[i];
@@ -163,7 +170,7 @@ SPECIALIZED void finish_plainly(linalg_dtype dtype, const lg_gemm *p, const char
 
 void lg_finish_sums(const lg_gemm *piece, void *sums, int64_t pitch) {
     const lg_gemm *p = piece;
-    if (!lg_has_epilogue(p)) {
+    if (!lg_has_epilogue(p) && !lg_has_int8_weights(p)) {
         switch (p->output) {
         case LINALG_F16: finish_plainly(LINALG_F16, p, sums, pitch); break;
         case LINALG_BF16: finish_plainly(LINALG_BF16, p, sums, pitch); break;

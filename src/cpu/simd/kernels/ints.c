@@ -8,7 +8,7 @@ typedef int32_t unit;
 typedef ints units;
 enum { TERMS_PER_UNIT = 2 };
 
-#define WITH_DTYPE(dtype, function, ...)                                                                               \
+#define WITH_INPUT_DTYPE(dtype, function, ...)                                                                         \
     ((dtype) == LINALG_I8 ? function(LINALG_I8, __VA_ARGS__) : function(LINALG_U8, __VA_ARGS__))
 #define UNIT_DTYPE LINALG_I32
 

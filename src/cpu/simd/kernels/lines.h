@@ -148,12 +148,12 @@ SPECIALIZED void copy_across(linalg_dtype dtype, const lines *x, int64_t first, 
 }
 
 static void read_lines(const lines *x, int64_t first, int64_t depth, int64_t count, unit *to, int64_t pitch) {
-    WITH_DTYPE(x->dtype, copy_lines, x, first, depth, count, to, pitch);
+    WITH_INPUT_DTYPE(x->dtype, copy_lines, x, first, depth, count, to, pitch);
 }
 
 static void read_across(const lines *x, int64_t first, int64_t end, int64_t depth, int64_t count, unit *to,
                         int64_t pitch) {
-    WITH_DTYPE(x->dtype, copy_across, x, first, end, depth, count, to, pitch);
+    WITH_INPUT_DTYPE(x->dtype, copy_across, x, first, end, depth, count, to, pitch);
 }
 
 #endif

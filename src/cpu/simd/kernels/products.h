@@ -295,10 +295,10 @@ void KERNEL(few_rows, KIND)(const lg_gemm *piece, char *scratch) {
     read_lines(&b, 0, 0, count, columns, b_pitch);
     if (a.depth_stride == 1)
         for (int64_t row = 0; row < piece->m; row += (int64_t)DOT_GROUPS * DOT_ROWS)
-            WITH_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);
+            WITH_INPUT_DTYPE(a.dtype, dot_rows, &a, row, columns, b_pitch, sums, pitch);
     for (int64_t first = 0; a.depth_stride != 1 && TERMS_PER_UNIT == 1 && first < piece->k; first += SWEEP_STRETCH) {
         unit *stretch = first > 0 ? sums + piece->n * pitch : sums;
-        WITH_DTYPE(a.dtype, sweep_columns, &a, first, columns, b_pitch, stretch, pitch);
+        WITH_INPUT_DTYPE(a.dtype, sweep_columns, &a, first, columns, b_pitch, stretch, pitch);
         for (int64_t column = 0; first > 0 && column < piece->n; column++)
             for (int64_t row = 0; row < piece->m; row += LANES)
                 *(units *)(sums + column * pitch + row) += *(const units *)(stretch + column * pitch + row);

@@ -1,13 +1,13 @@
 #include "cpu/simd/kernels/kernels.h"
 
 static void blocked(const lg_gemm *p, char *scratch) {
-    (lg_is_int8(p->input)     ? KERNEL(blocked, ints)
+    (lg_sums_integers(p)      ? KERNEL(blocked, ints)
      : p->input == LINALG_F64 ? KERNEL(blocked, doubles)
                               : KERNEL(blocked, floats))(p, scratch);
 }
 
 static void few_rows(const lg_gemm *p, char *scratch) {
-    (lg_is_int8(p->input)     ? KERNEL(few_rows, ints)
+    (lg_sums_integers(p)      ? KERNEL(few_rows, ints)
      : p->input == LINALG_F64 ? KERNEL(few_rows, doubles)
                               : KERNEL(few_rows, floats))(p, scratch);
 }

@@ -50,6 +50,14 @@ struct strip {
     }
 };
 
+template <class Sum>
+LG_DEVICE Sum with_weights_scale(const lg_gemm &p, Sum sum, lg_place at) {
+    if constexpr (std::is_same_v<Sum, float>)
+        if (lg_has_int8_weights(&p) && at.row < p.m && at.column < p.n)
+            return sum * lg_scale_at(&p, lg_side_of_weights(&p), at);
+    return sum;
+}
+
 template <class T>
 LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row, int64_t first_column) {
     __shared__ compute_type<T> a_panel[depth][tile + 1];
@@ -91,7 +99,10 @@ LG_DEVICE void multiply_tile(const lg_gemm &p, int64_t matrix, int64_t first_row
     for (int j = 0; j < per_thread; j++)
 #pragma unroll
         for (int i = 0; i < per_thread; i++)
-            output.store(i * threads_across, j * threads_across, sum[i][j]);
+            output.store(i * threads_across, j * threads_across,
+                         with_weights_scale(p, sum[i][j],
+                                            {matrix, output.corner.row + i * threads_across,
+                                             output.corner.column + j * threads_across}));
 }
 
 template <class T>

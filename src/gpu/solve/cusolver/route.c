@@ -110,7 +110,7 @@ static const char *propose_method(const lg_solver *p, lg_svd_method method, lg_s
 
 /* cuSOLVER's gesvd loses small values and zeros that its Jacobi method keeps, and PyTorch calls that one. */
 static const char *propose(const lg_solver *p, lg_search *search) {
-    return propose_method(p, p->op == LINALG_GESVD ? LG_SVD_BY_JACOBI : LG_SVD_BY_GESVD, search);
+    return propose_method(p, p->op == LINALG_GESVD ? LG_SVD_BY_JACOBI : LG_SVD_IN_ONE_STEP, search);
 }
 
 static const char *propose_by_squaring(const lg_solver *p, lg_search *search) {

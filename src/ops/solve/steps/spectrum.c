@@ -112,7 +112,7 @@ void lg_drive_spectrum(driver *d, block a) {
     const block values = values_of(d);
     inspect(d, a, singular ? LG_WHOLE : LG_LOWER);
     take_in(d, x, a, singular ? LG_WHOLE : LG_LOWER, 1);
-    const lg_svd_method method = singular ? d->engine.svd_method : LG_SVD_BY_GESVD;
+    const lg_svd_method method = singular ? d->engine.svd_method : LG_SVD_IN_ONE_STEP;
     if (!singular && d->engine.needs_swaps)
         d->pivots = carve(d, x.count * (p->n + 1) * (int64_t)sizeof(int32_t));
     lg_step step = step_on(d, singular ? LG_GESVD : LG_SYEVD, x);
@@ -120,7 +120,7 @@ void lg_drive_spectrum(driver *d, block a) {
     step.v = v.matrix;
     step.values = values.matrix.data;
     step.vectors = vectors;
-    if (method == LG_SVD_BY_GESVD)
+    if (method == LG_SVD_IN_ONE_STEP)
         take_step(d, step);
     else if (method == LG_SVD_BY_GRAM)
         find_right_vectors(d, x, values, v);

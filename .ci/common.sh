@@ -66,6 +66,13 @@ cuda_toolkit() {
     conda_environment "cuda-$1" "cuda-version=$1" "${packages[@]}"
 }
 
+# pip's build needs CMake 3.26, and each release orders the flags in its own way. So the stages that compile CUDA all take
+# this one, and share their objects. The others keep the system's, which may be the oldest that is supported.
+use_common_cmake() {
+    PATH=$(conda_environment cmake 'cmake=4.*')/bin:$PATH
+    export CC=cc
+}
+
 # pytorch_environment main|oldest|newest: prints its prefix.
 pytorch_environment() {
     case $1 in

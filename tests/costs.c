@@ -1,6 +1,7 @@
 /* The cost models' formula, and the files that hold their coefficients. */
 #include "support.h"
 
+#include "ops/gemm/problem.h"
 #include "plan/planner.h"
 #include "runtime/context.h"
 #include "workload/cost_file.h"
@@ -22,8 +23,8 @@ static double predict(const char *text, linalg_dtype dtype, const lg_work *work)
     lg_plan plan;
     assert_ok(load(text, &target, &loaded));
     assert_ok(lg_find_route(LINALG_CUDA, "general", &plan));
-    const lg_problem problem = {.op = LINALG_GEMM, .input = dtype};
-    const double seconds = lg_predict(&loaded->of_row[plan.row], &problem, work, &target).seconds;
+    const lg_gemm problem = {.head = {.op = LINALG_GEMM, .input = dtype}, .b_input = dtype};
+    const double seconds = lg_predict(&loaded->of_row[plan.row], &problem.head, work, &target).seconds;
     free(loaded);
     return seconds;
 }

@@ -90,7 +90,7 @@ def main() -> None:
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
     for path in parser.parse_args().files:
-        lines = (line.partition("#")[0].strip() for line in path.read_text(encoding="utf-8-sig").splitlines())
+        lines = (line.partition("#")[0].strip().lower() for line in path.read_text(encoding="utf-8-sig").splitlines())
         ratios = [ratio for ratio in map(ratio_of, lines) if ratio is not None]
         if ratios:
             print(f"{path}: geometric mean {math.exp(statistics.fmean(map(math.log, ratios))):.2f}x")

@@ -8,8 +8,9 @@ import pytest
 
 TRAINING = """
 import os, sys
-assert "torch" not in sys.modules
+os.environ["OMP_NUM_THREADS"] = "1"
 import torch, neighbour
+assert torch.get_num_threads() == 1
 torch.manual_seed(0)
 x, total = torch.randn(3000, 4, 4), torch.zeros(4, 4)
 for _ in range(5):

@@ -177,7 +177,7 @@ inline bool dot(call &c) {
 }
 
 // The batch becomes part of k, at the price of a copy. PyTorch's own is a loop of addmm_, which suits large products.
-inline bool addbmm(call &c) {
+inline bool addbmm(call &c) try {
     enum { FEWEST_MATRICES = 4, MOST_MULTIPLICATIONS_EACH = 1 << 21, MOST_COPIED_ELEMENTS = 1 << 26 };
     const linalg_tensor *a = input_with(3, c, 1), *b = input_with(3, c, 2);
     if (!a || !b || batch_of(a) != batch_of(b) || columns_of(a) != rows_of(b))
@@ -197,6 +197,8 @@ inline bool addbmm(call &c) {
     const bool is_served = multiply(inner, p);
     c.outputs = inner.outputs;
     return c.conclude(inner, is_served);
+} catch (const c10::OutOfMemoryError &) {
+    return c.decline(reasons::failed);
 }
 
 } // namespace linalg_backend

@@ -67,16 +67,35 @@ inline void wait_for(c10::Device device) {
     }
 }
 
+// What the call would write to is copied, so that the program sees nothing of the timing.
+inline torch::jit::Stack with_own_outputs(const c10::FunctionSchema &schema, c10::ArrayRef<c10::IValue> arguments,
+                                          bool only_empty_ones) {
+    torch::jit::Stack stack = arguments.vec();
+    for (size_t i = 0; i < stack.size(); i++) {
+        const c10::AliasInfo *alias = schema.arguments()[i].alias_info();
+        if (!alias || !alias->isWrite())
+            continue;
+        const at::Tensor x = stack[i].toTensor();
+        if (x.numel() == 0)
+            stack[i] = at::empty_strided(x.sizes(), x.strides(), x.options());
+        else if (!only_empty_ones)
+            stack[i] = at::empty_strided(x.sizes(), x.strides(), x.options()).copy_(x);
+    }
+    return stack;
+}
+
 // The least mean over three rounds. A first call warms up, and tells how many make a round.
-inline double seconds_of(c10::function_ref<void(torch::jit::Stack *)> run, const torch::jit::Stack &arguments) {
+inline double seconds_of(c10::function_ref<void(torch::jit::Stack *)> run, const c10::FunctionSchema &schema,
+                         const torch::jit::Stack &arguments) {
     const c10::Device device = arguments[0].toTensor().device();
     const auto mean_of = [&](int calls) {
+        std::vector<torch::jit::Stack> stacks; // a call resizes an empty output, so each needs its own
+        for (int i = 0; i < calls; i++)
+            stacks.push_back(with_own_outputs(schema, arguments, true));
         wait_for(device);
         const auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < calls; i++) {
-            torch::jit::Stack stack = arguments;
-            run(&stack);
-        }
+        for (; !stacks.empty(); stacks.pop_back())
+            run(&stacks.back());
         wait_for(device);
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
     };
@@ -84,17 +103,6 @@ inline double seconds_of(c10::function_ref<void(torch::jit::Stack *)> run, const
     for (int round = 0; round < 3 && round * least < 0.1; round++)
         least = std::min(least, mean_of(static_cast<int>(std::clamp(1e-3 / least, 1.0, 50.0))));
     return least;
-}
-
-// What the call would write to is copied, so that the program sees nothing of the timing.
-inline torch::jit::Stack with_own_outputs(const c10::FunctionSchema &schema, c10::ArrayRef<c10::IValue> arguments) {
-    torch::jit::Stack stack = arguments.vec();
-    for (size_t i = 0; i < stack.size(); i++)
-        if (const c10::AliasInfo *alias = schema.arguments()[i].alias_info(); alias && alias->isWrite()) {
-            const at::Tensor x = stack[i].toTensor();
-            stack[i] = at::empty_strided(x.sizes(), x.strides(), x.options()).copy_(x);
-        }
-    return stack;
 }
 
 // What this thread is in the middle of. One of PyTorch's kernels may call another, which is then part of its row.
@@ -133,11 +141,11 @@ inline std::optional<outcome> run_and_report(const char *name, const c10::Functi
     if (times) {
         try {
             const at::AutoDispatchBelowADInplaceOrView unrecorded;
-            const torch::jit::Stack copies = with_own_outputs(schema, arguments);
+            const torch::jit::Stack copies = with_own_outputs(schema, arguments, false);
             const activity_guard first(activity::timing_stock);
-            const double stock_seconds = seconds_of(stock, copies);
+            const double stock_seconds = seconds_of(stock, schema, copies);
             const activity_guard second(activity::timing_ours);
-            const double seconds = seconds_of([&](torch::jit::Stack *copy) { ours(copy); }, copies);
+            const double seconds = seconds_of([&](torch::jit::Stack *copy) { ours(copy); }, schema, copies);
             const std::lock_guard<std::mutex> relock(report_mutex);
             entry.seconds = seconds;
             entry.stock_seconds = stock_seconds;

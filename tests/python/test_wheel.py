@@ -33,7 +33,7 @@ assert sum("libgomp" in path for path in loaded) == 1, loaded
 
 
 @pytest.mark.parametrize(
-    "order", list(itertools.permutations(["linalg_backend", "scipy.linalg", "torch"])), ids=" ".join
+    "order", list(itertools.permutations(["linalg_backend._core", "scipy.linalg", "torch"])), ids=" ".join
 )
 def test_any_order_of_import(order):
     pytest.importorskip("torch")
